@@ -5,10 +5,10 @@ use serde::Serialize;
 
 use super::{
     Entry, Ledger, Role, Verdict,
-    intake::{Draft, entry_draft},
+    intake::{Draft, entry_draft, history_draft},
     survey::Survey,
 };
-use crate::{Result, Seq, ahead::Ahead, event::Source};
+use crate::{Result, Seq, ahead::Ahead};
 
 /// Other cores mask and read this much at a time.
 const BATCH_BYTES: usize = 64 << 10;
@@ -95,10 +95,10 @@ impl<'a> Bulk<'a> {
         Ok(Self { ledger, done: Appended::default(), blocks_before })
     }
 
-    /// Says whether the entry was new. `source` overrides the one that its content implies.
-    pub(crate) fn push(&mut self, entry: Entry, source: Source) -> Result<Verdict<bool>> {
-        let draft = entry_draft(&self.ledger.session()?.state().policy, entry)?;
-        self.push_draft(Draft { source, ..draft }, true)
+    /// Adds an entry as inert history, and says whether it was new.
+    pub(crate) fn import(&mut self, entry: Entry) -> Result<Verdict<bool>> {
+        let draft = history_draft(&self.ledger.session()?.state().policy, entry)?;
+        self.push_draft(draft, true)
     }
 
     fn push_draft(&mut self, mut draft: Draft, needs_lookup: bool) -> Result<Verdict<bool>> {

@@ -7,7 +7,10 @@ use crate::{
         DeskFact, Ending, Enquiry, Fact, Kin, MemoryId, Record, Scope, Sender, Source, Teaching,
         checked_name,
     },
-    read::desk::{self as read, Claim},
+    read::{
+        are_same_words,
+        desk::{self as read, Claim},
+    },
     rules::Guest,
 };
 
@@ -118,7 +121,7 @@ fn enquiry(
     let mut repeats = None;
     for &asked in Guest::of(&session.past(), &sender)?.conversation.asked.keys() {
         let earlier = session.record(asked)?;
-        let is_same = earlier.text().is_some_and(|earlier| read::are_same_words(earlier, text));
+        let is_same = earlier.text().is_some_and(|earlier| are_same_words(earlier, text));
         // The one that was answered matters most, and is the latest.
         repeats = is_same.then_some(asked).or(repeats);
     }

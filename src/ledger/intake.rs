@@ -67,9 +67,7 @@ pub(super) fn draft(session: &Session, mut ask: Ask, now: Timestamp) -> Result<O
     let agent = |fact| Draft::new(Source::Agent, fact);
     Ok(Some(match ask {
         Ask::Append(entry) => entry_draft(&state.policy, entry)?,
-        Ask::Overhear(entry) => {
-            Draft { source: Source::Import, ..entry_draft(&state.policy, entry)? }
-        }
+        Ask::Overhear(entry) => history_draft(&state.policy, entry)?,
         Ask::Room(fact) => Draft::new(fact.source(), Fact::Room(fact)),
         Ask::Acknowledge { through, at, key } => {
             if through > session.head().seq {
@@ -216,6 +214,11 @@ pub(super) fn entry_draft(policy: &Policy, entry: Entry) -> Result<Draft> {
     Ok(Draft { at, key, ..draft })
 }
 
+/// The same as history, which asks for nothing and authorises nothing.
+pub(super) fn history_draft(policy: &Policy, entry: Entry) -> Result<Draft> {
+    Ok(Draft { source: Source::Import, ..entry_draft(policy, entry)? })
+}
+
 /// Spells a persona as the policy does, so that `@loom-daemon` and `loom_daemon` are one.
 fn addressee(policy: &Policy, to: &str) -> String {
     let personas = [&policy.concierge().persona, &policy.chatops().persona];
@@ -264,17 +267,14 @@ fn cite(
 }
 
 fn find(session: &Session, sender: &Sender, body: &str) -> Result<Option<Seq>> {
-    let mention_bytes =
-        read::message(body, None, session.state().policy.vocabulary()).mention_bytes;
     let whole = body.trim();
     let is_it = |record: &Record| {
         record.event.live_utterance().is_some_and(|message| message.sender == *sender)
             && (record.spoken() == Some(whole) || record.text().map(str::trim) == Some(whole))
     };
-    let mut spellings = vec![whole];
-    if mention_bytes > 0 {
-        spellings.extend(body.get(mention_bytes as usize..).map(str::trim));
-    }
+    let mut spellings =
+        vec![whole, read::after_persona(body, session.state().policy.vocabulary()).trim()];
+    spellings.dedup();
     let mut latest = None;
     for spoken in spellings {
         let found = session.find_last(Facet::Spoken(sender, spoken), is_it)?;

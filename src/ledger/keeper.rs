@@ -14,7 +14,10 @@ use std::{
 use tokio::sync::{oneshot, watch};
 
 use super::{Caller, Ledger, Receipt, Request, Verdict};
-use crate::{Error, Result, Seq, Timestamp, store::Store};
+use crate::{
+    Error, Result, Seq, Timestamp,
+    store::{Store, files::is_locked},
+};
 
 const GROUP_MAX: usize = 256;
 /// How often it looks for another process's wait, and for its writes.
@@ -79,9 +82,7 @@ pub(super) fn keep(
 }
 
 fn lend_if_wanted(ledger: &mut Ledger, wanted: &File) {
-    if wanted.try_lock().is_ok() {
-        let _ = wanted.unlock();
-    } else if ledger.take_turn(LOOK_EVERY).is_ok() {
+    if is_locked(wanted) && ledger.take_turn(LOOK_EVERY).is_ok() {
         if ledger.open.is_some() {
             ledger.close();
             thread::sleep(HANDOVER);

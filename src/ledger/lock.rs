@@ -7,7 +7,10 @@ use std::{
 };
 
 use super::{Label, Ledger, Session};
-use crate::{Error, Result, Seq, store::Store};
+use crate::{
+    Error, Result, Seq,
+    store::{Store, files::is_locked},
+};
 
 const CHANGE_POLL: Duration = Duration::from_millis(25);
 
@@ -66,7 +69,7 @@ impl Ledger {
 
     /// Whether another process is waiting for the ledger, or another thread may be.
     pub(crate) fn is_wanted(&self) -> bool {
-        self.seat.is_some() || !self.dir.wanted().is_ok_and(|wanted| wanted.try_lock().is_ok())
+        self.seat.is_some() || self.dir.wanted().ok().is_none_or(|file| is_locked(&file))
     }
 
     /// Fails once a server's client has gone, or the server is stopping.

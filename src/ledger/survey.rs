@@ -5,7 +5,7 @@ use std::{
     hash::{BuildHasher, RandomState},
 };
 
-use super::{Entry, Ledger, Refusal, Verdict, intake::entry_draft};
+use super::{Entry, Ledger, Refusal, Verdict, intake::entry_draft, write::key_conflict};
 use crate::{Code, Result};
 
 /// One list would need twice its memory each time that it grew.
@@ -95,9 +95,7 @@ impl Survey {
 fn is_in(ledger: &mut Ledger, entry: Entry) -> Result<Verdict<bool>> {
     let Some(key) = &entry.key else { return Ok(Ok(false)) };
     let session = ledger.session()?;
-    if session.keyed(key)?.is_none() {
-        return Ok(Ok(false));
-    }
-    let mut draft = entry_draft(&session.state().policy, entry)?;
-    Ok(session.check_key(&mut draft)?.map(|earlier| earlier.is_some()))
+    let Some(earlier) = session.keyed(key)? else { return Ok(Ok(false)) };
+    let draft = entry_draft(&session.state().policy, entry)?;
+    Ok(if draft.repeats(&earlier) { Ok(true) } else { Err(key_conflict(&earlier)) })
 }

@@ -131,11 +131,7 @@ impl Session {
                 Some(_) if draft.source == Source::Import => {
                     key = versioned_key(&first_key, version)
                 }
-                Some(earlier) => {
-                    let message =
-                        format!("event {} has the key `{key}`, with other content", earlier.seq());
-                    return Ok(Err(Refusal::new(Code::KeyConflict).saying(message)));
-                }
+                Some(earlier) => return Ok(Err(key_conflict(&earlier))),
             }
         }
         draft.key = Some(key);
@@ -174,6 +170,12 @@ impl Session {
         }
         Ok(records)
     }
+}
+
+pub(super) fn key_conflict(earlier: &Record) -> Refusal {
+    let key = earlier.event.input().and_then(|input| input.key.as_deref()).unwrap_or_default();
+    let message = format!("event {} has the key `{key}`, with other content", earlier.seq());
+    Refusal::new(Code::KeyConflict).saying(message)
 }
 
 /// The key of an imported message's first, second or later version.

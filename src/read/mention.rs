@@ -23,6 +23,11 @@ pub(crate) fn leading_mention(text: &str, vocabulary: &Vocabulary) -> Option<Str
     }
 }
 
+/// The text after any mention of a persona that it opens with.
+pub(crate) fn after_persona<'a>(text: &'a str, vocabulary: &Vocabulary) -> &'a str {
+    split_persona(text, vocabulary).1
+}
+
 /// The persona that the text opens by addressing, and the text after that mention.
 pub(super) fn split_persona<'a>(
     text: &'a str,

@@ -10,7 +10,6 @@ mod delegation;
 pub(crate) mod desk;
 mod injection;
 mod intent;
-mod keywords;
 mod mention;
 mod normalise;
 mod phrases;
@@ -22,12 +21,13 @@ mod tests;
 mod token;
 mod typed;
 mod vocabulary;
+mod words;
 
 pub(crate) use delegation::DEFAULT_CAPABILITIES;
-pub(crate) use keywords::keywords;
-pub(crate) use mention::leading_mention;
+pub(crate) use mention::{after_persona, leading_mention};
 pub(crate) use speech::speech;
 pub(crate) use vocabulary::{ActionWords, CapabilityWords, Vocabulary, mentions_confirm};
+pub(crate) use words::{are_same_words, keywords};
 
 use crate::event::{DelegationAction, Doubt, Intent, Persona, Reading, Reply, Stance, Typed};
 use token::Token;

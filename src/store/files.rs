@@ -36,6 +36,11 @@ pub(crate) fn lock_within(file: &File, limit: Duration, path: &Path) -> Result<(
     }
 }
 
+/// Whether someone else has a lock on it.
+pub(crate) fn is_locked(file: &File) -> bool {
+    file.try_lock().map(|()| file.unlock()).is_err()
+}
+
 /// Opens a file that exists only to be locked.
 pub(crate) fn lock_file(path: &Path, limit: Duration) -> Result<File> {
     let file = File::options().create(true).truncate(false).write(true).open(path);

@@ -10,7 +10,7 @@ use super::{LEDGER_STEPS, check::Meant, drive};
 use crate::{
     Code, Entry, Error, Ledger, Message, Query, Receipt, Request, Seq, Timestamp, Verdict,
     audit::export::{self, Format},
-    event::{Hash, Source},
+    event::Hash,
     ledger::{Ask, Bulk, Caller, Progress, Role},
 };
 
@@ -130,7 +130,7 @@ impl World {
         }
         if self.one_in(60) {
             let mut bulk = Bulk::new(&mut self.ledger).unwrap();
-            bulk.push(entry, Source::Import).unwrap().unwrap();
+            bulk.import(entry).unwrap().unwrap();
             self.meant.insert(bulk.finish().unwrap().head.0, meant);
             return None;
         }

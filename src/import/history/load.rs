@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{History, Imported, Item};
-use crate::{Error, Ledger, Result, Seq, event::Source, ledger::Bulk};
+use crate::{Error, Ledger, Result, Seq, ledger::Bulk};
 
 /// What an import did.
 #[derive(Debug, Default, Serialize, JsonSchema)]
@@ -31,7 +31,7 @@ impl History {
         let mut loaded = Loaded { format: self.format(), ..Loaded::default() };
         let mut bulk = Bulk::new(ledger)?;
         let mut is_new = |Imported { id, entry }| {
-            bulk.push(entry.key(format!("import:{id}")), Source::Import)?.map_err(Error::invalid)
+            bulk.import(entry.key(format!("import:{id}")))?.map_err(Error::invalid)
         };
         self.each(&mut |item| {
             match item {

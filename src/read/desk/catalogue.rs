@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
-use super::words::{split, stems};
+use crate::read::words::{split, stems};
 
 pub(crate) struct Found {
     /// Its place among the texts.

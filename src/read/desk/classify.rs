@@ -5,7 +5,6 @@ use std::cmp::Reverse;
 use super::{
     CategoryWords, Menu, QUERY,
     cues::{CUES, EXPLAIN, LEAD_INS, NEGATIONS, PREDICATES, QUESTIONS, STRONG, SUBJECTS},
-    words::{split, stem},
 };
 use crate::{
     event::Evidence,
@@ -13,6 +12,7 @@ use crate::{
         LIST_MAX,
         phrases::{Cursor, Phrases},
         token::{Token, hash},
+        words::{split, stem},
     },
 };
 

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::words::{is_in, split, stem, stems};
+use crate::read::words::{is_in, split, stem, stems};
 
 const NEGATIONS: &str =
     "not never no dont doesnt isnt arent cant wont shouldnt mustnt avoid stopped";

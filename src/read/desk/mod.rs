@@ -9,13 +9,11 @@ mod teaching;
 #[cfg(test)]
 mod tests;
 mod trouble;
-mod words;
 
 pub(crate) use catalogue::rank;
 pub(crate) use contradiction::Claim;
 pub(crate) use teaching::taught;
 pub(crate) use trouble::classify as trouble;
-pub(crate) use words::are_same_words;
 
 use super::{VERSION, Vocabulary, mention, normalise::normalise, token::tokenise};
 use crate::event::{

@@ -1,14 +1,12 @@
 //! Small talk, the desk's own errands, and answers to its questions. Each has to be the whole text.
 
-use super::{
-    Menu,
-    words::{split, stems},
-};
+use super::Menu;
 use crate::{
     event::{Choice, Errand, Scope},
     read::{
         phrases::{Cursor, Phrases},
         token::{Kind, Token},
+        words::{split, stems},
     },
 };
 
