@@ -9,7 +9,8 @@ use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 /// One thread takes all the results, and could not keep up with more.
 const THREADS_MAX: usize = 4;
-const JOBS_MAX: usize = 2 * THREADS_MAX;
+/// Enough to keep a thread busy. Results that wait longer have left the processor's cache.
+const JOBS_PER_THREAD: usize = 2;
 
 /// If threads cannot be had, each job is done by its caller.
 static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
@@ -30,7 +31,11 @@ impl<T> Default for Ahead<T> {
 
 impl<T: Send + 'static> Ahead<T> {
     pub(crate) fn has_room(&self) -> bool {
-        self.results.len() < JOBS_MAX
+        let waiting = self.results.len();
+        waiting < JOBS_PER_THREAD
+            || POOL
+                .as_ref()
+                .is_some_and(|pool| waiting < JOBS_PER_THREAD * pool.current_num_threads())
     }
 
     /// The first job is done on the spot, so that short work starts no thread.

@@ -1,8 +1,8 @@
 //! Reading long stretches of the log without keeping others out.
 //!
 //! Blocks are fetched a batch at a time and unpacked after the lock is released. That lets writers
-//! in, keeps a slow reader of the output from holding anything, and bounds sled's memory. Opening
-//! sled again is dear, so a [`Sweep`] keeps the lock while nobody else wants it.
+//! in, and keeps a slow reader of the output from holding anything. Opening sled again is dear, so
+//! a [`Sweep`] keeps the lock while nobody else wants it.
 
 use std::{collections::VecDeque, ops::RangeInclusive};
 
@@ -17,14 +17,11 @@ use crate::{
 /// Batches start small for callers that stop early, and grow so that reopening stays cheap.
 const BATCH_BYTES_FIRST: usize = 256 << 10;
 const BATCH_BYTES_MAX: usize = 16 << 20;
-/// sled keeps much of what it has read until it is closed, whatever its cache's capacity.
-const REOPEN_AFTER_BYTES: usize = 64 << 20;
 
 pub(super) struct Scan {
     wanted: VecDeque<RangeInclusive<Seq>>,
     fetched: VecDeque<Piece>,
     batch_bytes: usize,
-    bytes_since_open: usize,
     /// Its caller never blocks, so it keeps the store open until someone else wants it.
     never_waits: bool,
     with_caches: bool,
@@ -85,7 +82,6 @@ impl Scan {
             wanted,
             fetched: VecDeque::new(),
             batch_bytes: BATCH_BYTES_FIRST,
-            bytes_since_open: 0,
             never_waits: false,
             with_caches: false,
             last,
@@ -120,10 +116,6 @@ impl Scan {
         let holds_on = self.never_waits && !ledger.is_wanted();
         self.fetch(ledger, if holds_on { BATCH_BYTES_FIRST } else { self.batch_bytes })?;
         self.batch_bytes = (self.batch_bytes * 4).min(BATCH_BYTES_MAX);
-        if self.bytes_since_open >= REOPEN_AFTER_BYTES {
-            self.bytes_since_open = 0;
-            ledger.close();
-        }
         if !holds_on || self.wanted.is_empty() {
             ledger.release();
         }
@@ -157,7 +149,6 @@ impl Scan {
             let (range, fetched) = (first..=last.min(span.last), Fetched::Block(packed, cached));
             self.fetched.push_back(Piece { range, fetched });
         }
-        self.bytes_since_open += bytes;
         Ok(())
     }
 }

@@ -1,6 +1,10 @@
 //! Values to bytes and back. No other module names bincode.
 
-use bincode::config::{self, Config};
+use bincode::{
+    config::{self, Config},
+    enc::write::Writer,
+    error::EncodeError,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
@@ -14,10 +18,24 @@ fn format() -> impl Config {
 
 pub(crate) fn encode<T: Serialize>(value: &T) -> Vec<u8> {
     // Room for nearly any event, which spares several regrowths.
-    let mut bytes = Vec::with_capacity(192);
-    let written = bincode::serde::encode_into_std_write(value, &mut bytes, format());
+    let mut sink = Sink(Vec::with_capacity(192));
+    let written = bincode::serde::encode_into_writer(value, &mut sink, format());
     written.expect("stored types have known lengths");
-    bytes
+    sink.0
+}
+
+/// Hashes and salts come a byte at a time, and bincode's own writers make a call for each.
+struct Sink(Vec<u8>);
+
+impl Writer for Sink {
+    #[inline(always)]
+    fn write(&mut self, bytes: &[u8]) -> Result<(), EncodeError> {
+        match bytes {
+            [byte] => self.0.push(*byte),
+            _ => self.0.extend_from_slice(bytes),
+        }
+        Ok(())
+    }
 }
 
 /// Decodes all of `bytes`. `what` names the value in an error.

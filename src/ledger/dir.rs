@@ -278,7 +278,7 @@ fn is_writable(path: &Path) -> bool {
 }
 
 /// Copies contents and not permissions. The signing key stays where it is.
-fn copy_tree(from: &Path, to: &Path) -> Result<()> {
+pub(crate) fn copy_tree(from: &Path, to: &Path) -> Result<()> {
     let action = format!("copy {}", from.display());
     fs::create_dir_all(to).doing(&action)?;
     for entry in fs::read_dir(from).doing(&action)? {

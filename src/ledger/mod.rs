@@ -32,6 +32,8 @@ use std::{path::Path, sync::Arc, time::Duration};
 pub use bulk::Appended;
 pub(crate) use bulk::Bulk;
 pub(crate) use desk::{DeskAsk, Report};
+#[cfg(test)]
+pub(crate) use dir::copy_tree;
 pub(crate) use dir::{DEFAULT_NAME, Dir, Label};
 pub(crate) use entry::{Content, JSON_LEVELS_MAX, TEXT_BYTES_MAX};
 pub use entry::{Entry, Message};
@@ -210,7 +212,7 @@ impl Ledger {
 
     pub(crate) fn make_durable(&mut self) -> Result<()> {
         self.opened()?.session.flush().inspect_err(|_| self.close())?;
-        self.after_commit(Self::tidy);
+        self.after_commit(|ledger| ledger.tidy_by(Session::tidy_and_settle));
         Ok(())
     }
 
@@ -270,8 +272,13 @@ impl Ledger {
         })
     }
 
+    /// For a long run of writes, which goes on while a block is sealed.
     fn tidy(&mut self) -> Result<()> {
-        if self.session()?.needs_tidying() { self.replace_session(Session::tidy) } else { Ok(()) }
+        self.tidy_by(Session::tidy)
+    }
+
+    fn tidy_by(&mut self, tidy: fn(Session) -> Result<Session>) -> Result<()> {
+        if self.session()?.needs_tidying() { self.replace_session(tidy) } else { Ok(()) }
     }
 
     /// Keeps the lock throughout.

@@ -40,6 +40,7 @@ impl Session {
         };
         let mut session = Self { dir: dir.into(), store, fold, staged: Vec::new() };
         session.fold_tail()?;
+        session.blocks().settle()?;
         tracing::debug!(head = session.head().seq.0, "opened");
         Ok(session)
     }
@@ -166,7 +167,7 @@ impl Session {
         self.store.append(expected, records)
     }
 
-    /// Between commits: seals a full block, and reopens the store when it asks for that.
+    /// Between commits: begins to seal a full block, and reopens the store when it asks for that.
     pub(super) fn tidy(mut self) -> Result<Self> {
         if !self.fold.fills_a_block() {
             return Ok(self);
@@ -174,6 +175,12 @@ impl Session {
         self.flush()?;
         self.store.blocks.seal(self.fold.unsealed_events(), &self.fold.seal())?;
         if self.store.should_reopen() { self.reopen() } else { Ok(self) }
+    }
+
+    /// Waits for the seal as well, so that no later request is the one to learn that it failed.
+    pub(super) fn tidy_and_settle(self) -> Result<Self> {
+        let session = self.tidy()?;
+        session.blocks().settle().map(|()| session)
     }
 
     pub(crate) fn needs_tidying(&self) -> bool {

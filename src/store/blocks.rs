@@ -170,34 +170,41 @@ impl Blocks {
     pub(super) fn save_tail(&mut self) -> Result<()> {
         let unsaved = self.saved_events()..self.tail.len();
         if unsaved.is_empty() {
-            return Ok(());
+            return self.settle();
         }
         let mut changes = Changes::default();
         let value = put_tail(&mut changes, &self.tail[unsaved]);
         self.commit(changes, Manifest { head: self.head(), ..self.manifest })?;
         self.tail_values.extend(value);
-        Ok(())
+        self.settle()
     }
 
     fn commit(&mut self, mut changes: Changes, manifest: Manifest) -> Result<()> {
         changes.put(MANIFEST, &encode(&manifest));
-        self.kv.apply(changes)?;
+        self.kv.start(changes)?;
         self.manifest = manifest;
         Ok(())
     }
 
-    /// Turns the first `count` events of the tail into a block, in one transaction.
+    /// Returns once sled has on disk all that it was given. Until then, a write may yet fail.
+    pub(crate) fn settle(&self) -> Result<()> {
+        self.kv.settle()
+    }
+
+    /// Turns the first `count` events of the tail into a block, in one transaction, which another
+    /// core carries out. After an error, the store has to be dropped.
     pub(crate) fn seal(&mut self, count: usize, caches: &Caches) -> Result<()> {
         let block = self.spans.len();
         if block + 1 >= index::BLOCKS_MAX {
             return Err(Error::Unavailable("the ledger is full; start a new one".into()));
         }
-        let sealed = &self.tail[..count];
-        let still_saved = &self.tail[count..self.saved_events().max(count)];
+        let sealed: Arc<[Record]> = self.tail.drain(..count).collect();
+        let still_saved = &self.tail[..self.saved_events().saturating_sub(count)];
         let Some(last) = sealed.last().map(Record::head) else { return Ok(()) };
         let mut changes = self.cache_changes(block, caches)?;
-        changes.put(Key(Table::Block, block as u64, 0), &batch::compress(&batch::encode(sealed))?);
-        let (page, span) = (block / SPANS_PER_PAGE, Span::of(sealed));
+        let (key, records) = (Key(Table::Block, block as u64, 0), Arc::clone(&sealed));
+        changes.put_with(key, move || batch::compress(&batch::encode(&records)));
+        let (page, span) = (block / SPANS_PER_PAGE, Span::of(&sealed));
         let spans = [&self.spans[page * SPANS_PER_PAGE..], &[span]].concat();
         changes.put(Key(Table::Directory, page as u64, 0), &encode(&spans));
         for &(key, bytes) in &self.tail_values {
@@ -213,8 +220,7 @@ impl Blocks {
         tracing::debug!(block, last = last.seq.0, "sealed");
         self.spans.push(span);
         self.tail_values = value.into_iter().collect();
-        let records = self.tail.drain(..count).collect();
-        self.keep_decoded(block, records);
+        self.keep_decoded(block, sealed);
         Ok(())
     }
 

@@ -20,7 +20,7 @@ pub(super) const BLOCKS_MAX: usize = 1 << BLOCK_BITS;
 /// Idempotency keys have the upper half of each run to themselves, so they can be read alone.
 const KEY_BIT: u64 = 1 << 63;
 const FANOUT_BITS: u32 = 3;
-/// Keeps the largest merge to about 10 MB, which one transaction can carry.
+/// Keeps the largest merge to about 10 MB.
 const LEVEL_MAX: u32 = 3;
 
 /// The hash of something to look for, such as a sender or an idempotency key.
@@ -123,7 +123,7 @@ pub(super) fn add(kv: &Kv, changes: &mut Changes, block: usize, terms: &[Term]) 
     for bucket in merged.buckets() {
         let (own, later) = rest.split_at(rest.partition_point(|e| merged.bucket_of(*e) <= bucket));
         let bytes: Vec<u8> = own.iter().flat_map(|entry| entry.to_be_bytes()).collect();
-        changes.put(merged.key(bucket), &bytes);
+        changes.put_early(merged.key(bucket), &bytes);
         rest = later;
     }
     Ok(())

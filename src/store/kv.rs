@@ -2,6 +2,9 @@
 //!
 //! Values of any size are stored in chunks, every write is synced, and a panic is an error.
 
+mod changes;
+mod write;
+
 use std::{
     cell::Cell,
     collections::BTreeSet,
@@ -9,11 +12,14 @@ use std::{
     io::ErrorKind,
     panic::{AssertUnwindSafe, catch_unwind},
     path::Path,
-    sync::mpsc::{self, RecvTimeoutError},
+    sync::Arc,
     thread,
     time::Duration,
 };
 
+pub(super) use changes::{Changes, Key, Table};
+
+use self::write::Write;
 use super::{
     files::{exists, lock_within, sync_dir},
     sled_files,
@@ -31,7 +37,9 @@ const RESERVED_BYTES_MAX: usize = 8 << 20;
 const CACHE_BYTES: u64 = 16 << 20;
 /// sled's own lock outlives a drop by some milliseconds.
 const HANDOVER_WAIT: Duration = Duration::from_secs(10);
-const FAILURE_POLL: Duration = Duration::from_millis(50);
+/// Each of the 256 shards of sled's cache evicts only after 64 lookups, so a scan, which looks at
+/// a page a few times, would keep hundreds of megabytes. Looking again costs next to nothing.
+const LOOKUPS_PER_FULL_CHUNK: usize = 4;
 
 thread_local! {
     static INSIDE_SLED: Cell<bool> = const { Cell::new(false) };
@@ -42,65 +50,13 @@ pub(crate) fn is_panic_caught() -> bool {
     INSIDE_SLED.get() || thread::current().name().is_some_and(|name| name.starts_with("sled-"))
 }
 
-/// The address of one value: a table, and two numbers that order it there.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Key(pub Table, pub u64, pub u32);
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[repr(u8)]
-pub(super) enum Table {
-    Archive = b'a',
-    Block = b'b',
-    Directory = b'd',
-    Index = b'i',
-    Snapshot = b's',
-    Tail = b't',
-    Manifest = b'u',
-}
-
-impl Key {
-    fn chunk(self, index: usize) -> Vec<u8> {
-        let Self(table, major, minor) = self;
-        let index = index as u16;
-        [&[table as u8][..], &major.to_be_bytes(), &minor.to_be_bytes(), &index.to_be_bytes()]
-            .concat()
-    }
-}
-
-/// Values that are stored all together or not at all, and others that they make needless.
-///
-/// A read that fails in the middle of a batch makes sled keep half of it. So the removals wait
-/// for the next batch, where they cannot take the only copy of an event. A crash may skip them.
-#[derive(Default)]
-pub(super) struct Changes {
-    chunks: Vec<(Vec<u8>, sled::IVec)>,
-    /// The first chunk of each value, which is read beforehand to meet such a failure early.
-    firsts: Vec<Vec<u8>>,
-    removals: BTreeSet<Vec<u8>>,
-}
-
-impl Changes {
-    pub(super) fn put(&mut self, key: Key, value: &[u8]) {
-        let framed = [&(value.len() as u32).to_le_bytes(), value].concat();
-        for (index, chunk) in framed.chunks(CHUNK_BYTES_MAX).enumerate() {
-            self.removals.remove(&key.chunk(index));
-            self.chunks.push((key.chunk(index), chunk.into()));
-        }
-        self.firsts.push(key.chunk(0));
-    }
-
-    pub(super) fn remove(&mut self, key: Key, value_bytes: usize) {
-        for index in 0..(LENGTH_BYTES + value_bytes).div_ceil(CHUNK_BYTES_MAX) {
-            self.removals.insert(key.chunk(index));
-        }
-    }
-}
-
 pub(super) struct Kv {
     /// `None` only while it is being dropped.
-    db: Option<sled::Db>,
+    db: Option<Arc<sled::Db>>,
     /// sled's `db` file, for the `fdatasync` that its own flush leaves out.
-    file: File,
+    file: Arc<File>,
+    /// The write that was started last, until something has waited for it.
+    underway: Cell<Option<Write>>,
     /// After a failed write or a panic, it is not used again.
     wedged: Cell<bool>,
     /// sled finished its last write, and only the sync after it failed.
@@ -140,8 +96,9 @@ impl Kv {
             return Ok(Err(Error::damaged("sled cannot read the end of its log")));
         }
         let kv = Self {
-            db: Some(db?),
-            file,
+            db: Some(db?.into()),
+            file: file.into(),
+            underway: Cell::default(),
             wedged,
             is_flushed: Cell::new(false),
             needless: Cell::default(),
@@ -157,22 +114,43 @@ impl Kv {
         Ok(Ok(kv))
     }
 
-    fn with_db<T>(&self, call: impl FnOnce(&sled::Db) -> sled::Result<T>) -> Result<T> {
-        match &self.db {
-            Some(db) if !self.wedged.get() => guarded(&self.wedged, || call(db)),
-            _ => Err(Error::Unavailable("sled failed earlier, and is no longer in use".into())),
+    /// sled, with every write so far on disk.
+    fn settled(&self) -> Result<&Arc<sled::Db>> {
+        let db = self.db.as_ref().filter(|_| !self.wedged.get());
+        let unusable = || Error::Unavailable("sled failed earlier, and is no longer in use".into());
+        let db = db.ok_or_else(unusable)?;
+        if let Some(Err(failure)) = self.underway.take().map(|write| write.finish(db)) {
+            self.wedged.set(true);
+            self.is_flushed.set(failure.is_flushed);
+            return Err(failure.cause);
         }
+        Ok(db)
+    }
+
+    fn with_db<T>(&self, call: impl FnOnce(&sled::Db) -> sled::Result<T>) -> Result<T> {
+        let db = self.settled()?;
+        guarded(&self.wedged, || call(db))
+    }
+
+    fn chunk(&self, key: &[u8]) -> Result<Option<sled::IVec>> {
+        self.with_db(|db| {
+            let chunk = db.get(key)?;
+            if chunk.as_ref().is_some_and(|chunk| chunk.len() == CHUNK_BYTES_MAX) {
+                (1..LOOKUPS_PER_FULL_CHUNK).try_for_each(|_| db.get(key).map(drop))?;
+            }
+            Ok(chunk)
+        })
     }
 
     pub(super) fn get(&self, key: Key) -> Result<Option<Vec<u8>>> {
         let incomplete = || Error::damaged(format!("sled has lost part of {key:?}"));
-        let Some(first) = self.with_db(|db| db.get(key.chunk(0)))? else { return Ok(None) };
+        let Some(first) = self.chunk(&key.chunk(0))? else { return Ok(None) };
         let (length, start) = first.split_first_chunk::<LENGTH_BYTES>().ok_or_else(incomplete)?;
         let length = u32::from_le_bytes(*length) as usize;
         let mut value = Vec::with_capacity(length.min(RESERVED_BYTES_MAX));
         value.extend_from_slice(start);
         for index in 1..(LENGTH_BYTES + length).div_ceil(CHUNK_BYTES_MAX) {
-            let chunk = self.with_db(|db| db.get(key.chunk(index)))?.ok_or_else(incomplete)?;
+            let chunk = self.chunk(&key.chunk(index))?.ok_or_else(incomplete)?;
             value.extend_from_slice(&chunk);
         }
         if value.len() == length { Ok(Some(value)) } else { Err(incomplete()) }
@@ -188,29 +166,33 @@ impl Kv {
         self.with_db(|db| db.iter().try_for_each(|entry| entry.map(drop)))
     }
 
-    /// Returns once the changes are on disk.
+    /// Begins to store the changes. Whatever uses sled next waits for that, and fails if it did.
+    pub(super) fn start(&self, mut changes: Changes) -> Result<()> {
+        let handles = (Arc::clone(self.settled()?), Arc::clone(&self.file));
+        let needless = self.needless.replace(std::mem::take(&mut changes.removals));
+        // Its removals must not follow a write that never was.
+        let write =
+            Write::start(handles, needless, changes).inspect_err(|_| drop(self.needless.take()))?;
+        self.underway.set(Some(write));
+        Ok(())
+    }
+
+    /// Returns once all changes so far are on disk.
+    pub(super) fn settle(&self) -> Result<()> {
+        self.settled().map(drop)
+    }
+
     pub(super) fn apply(&self, changes: Changes) -> Result<()> {
-        let mut batch = sled::Batch::default();
-        self.needless.replace(changes.removals).into_iter().for_each(|key| batch.remove(key));
-        changes.chunks.into_iter().for_each(|(key, chunk)| batch.insert(key, chunk));
-        let written = self.with_db(|db| {
-            changes.firsts.iter().try_for_each(|key| db.get(key).map(drop))?;
-            write_watched(db, batch)
-        });
-        let written = written.and_then(|()| {
-            self.file.sync_data().doing("sync sled").inspect_err(|_| self.is_flushed.set(true))
-        });
-        written.inspect_err(|_| self.wedged.set(true))
+        self.start(changes).and_then(|()| self.settle())
     }
 }
 
 impl Drop for Kv {
     fn drop(&mut self) {
-        if !self.wedged.get()
-            && !self.needless.get_mut().is_empty()
-            && let Err(cause) = self.apply(Changes::default())
-        {
-            tracing::warn!("closing sled: {cause}");
+        if !self.wedged.get() {
+            let has_removals = !self.needless.get_mut().is_empty();
+            let closed = if has_removals { self.apply(Changes::default()) } else { self.settle() };
+            closed.unwrap_or_else(|cause| tracing::warn!("closing sled: {cause}"));
         }
         let db = self.db.take();
         // Dropping it in the middle of a batch could hang, or flush half. But it holds sled's lock,
@@ -225,21 +207,6 @@ impl Drop for Kv {
             tracing::warn!("closing sled: {cause}");
         }
     }
-}
-
-/// When the write of a batch fails, sled's I/O thread wakes nobody. Another flush does.
-fn write_watched(db: &sled::Db, batch: sled::Batch) -> sled::Result<()> {
-    thread::scope(|scope| {
-        let (_writing, ended) = mpsc::channel::<()>();
-        thread::Builder::new().name("sled-watch".into()).spawn_scoped(scope, move || {
-            while ended.recv_timeout(FAILURE_POLL) == Err(RecvTimeoutError::Timeout) {
-                if db.context.global_error().is_err() {
-                    let _ = db.flush();
-                }
-            }
-        })?;
-        db.apply_batch(batch).and_then(|()| db.flush()).map(drop)
-    })
 }
 
 fn guarded<T>(wedged: &Cell<bool>, call: impl FnOnce() -> sled::Result<T>) -> Result<T> {

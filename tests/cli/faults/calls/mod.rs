@@ -8,7 +8,7 @@ mod shim;
 use std::fs;
 
 use serde_json::json;
-use weftlog::{Entry, Ledger, Policy};
+use weftlog::{Entry, Ledger, Message, Policy};
 
 use self::campaign::{Campaign, LEDGER, Scene};
 use super::{
@@ -75,6 +75,29 @@ fn sealing_a_block_with_its_snapshot() {
     drop(old(&bench, BLOCK_EVENTS - 1));
     let campaign = Campaign::rehearse(&bench, scene(APPEND, &[BLOCK_EVENTS - 1, BLOCK_EVENTS]));
     assert!(campaign.calls.iter().any(|call| call.data.len() > MIB / 4 && call.offset > MIB));
+    campaign.run();
+}
+
+/// The eighth block merges the index. With so many terms, that takes several of sled's batches.
+#[test]
+fn sealing_with_a_large_merge_of_the_index() {
+    const LAST: u64 = 8 * BLOCK_EVENTS;
+    let bench = Bench::empty();
+    let naming_issues = |seq: u64| {
+        let issues: String = (0..8).map(|issue| format!(" #{}", seq * 8 + issue)).collect();
+        Entry::from(Message::new("stranger", format!("no, not{issues}")))
+    };
+    let messages: Vec<Entry> = (6..LAST).map(naming_issues).collect();
+    old(&bench, 5).append_all(&messages).unwrap().unwrap();
+    let campaign = Campaign::rehearse(&bench, scene(APPEND, &[LAST - 1, LAST]));
+    let from_commit = campaign
+        .calls
+        .iter()
+        .skip_while(|call| !call.path.ends_with("store/head") || call.data.is_empty());
+    let syncs =
+        from_commit.filter(|call| call.name == "fdatasync" && call.path.ends_with("sled/db"));
+    // One for each batch, and one for the removals.
+    assert!(syncs.count() >= 3);
     campaign.run();
 }
 

@@ -1,0 +1,110 @@
+//! One write to sled. It has a thread of its own, so that its caller can carry on, or watch it.
+
+use std::{
+    cell::Cell,
+    collections::BTreeSet,
+    fs::File,
+    sync::{
+        Arc,
+        mpsc::{self, Receiver, RecvTimeoutError},
+    },
+    thread::{self, JoinHandle},
+    time::Duration,
+};
+
+use super::{Changes, guarded};
+use crate::{Error, Result, error::Doing};
+
+const FAILURE_POLL: Duration = Duration::from_millis(50);
+/// sled rewrites a batch several times over, and can reuse that room only after the batch. A
+/// large one would leave many empty segments, and every open wipes each of those again.
+const EARLY_CHUNKS_MAX: usize = 64;
+
+pub(super) struct Failure {
+    pub cause: Error,
+    /// sled finished its batch, and only the sync after it failed.
+    pub is_flushed: bool,
+}
+
+impl From<Error> for Failure {
+    fn from(cause: Error) -> Self {
+        Self { cause, is_flushed: false }
+    }
+}
+
+pub(super) struct Write {
+    thread: JoinHandle<Result<(), Failure>>,
+    /// Nothing is sent. It is closed when the thread ends.
+    running: Receiver<()>,
+}
+
+impl Write {
+    /// `needless` are the removals of the write before.
+    pub(super) fn start(
+        (db, file): (Arc<sled::Db>, Arc<File>),
+        needless: BTreeSet<Vec<u8>>,
+        changes: Changes,
+    ) -> Result<Self> {
+        let (is_running, running) = mpsc::channel();
+        let thread = thread::Builder::new().name("sled-write".into()).spawn(move || {
+            let _is_running = is_running;
+            write(&db, &file, needless, changes)
+        });
+        Ok(Self { thread: thread.doing("start a thread")?, running })
+    }
+
+    /// Returns once the changes are on disk.
+    pub(super) fn finish(self, db: &sled::Db) -> Result<(), Failure> {
+        while self.running.recv_timeout(FAILURE_POLL) == Err(RecvTimeoutError::Timeout) {
+            // When the write of a batch fails, sled's I/O thread wakes nobody. Another flush does.
+            if db.context.global_error().is_err() {
+                let _ = guarded(&Cell::default(), || db.flush());
+            }
+        }
+        let panicked = |_| Err(Error::Unavailable("the write to sled broke off".into()).into());
+        self.thread.join().unwrap_or_else(panicked)
+    }
+}
+
+fn write(
+    db: &sled::Db,
+    file: &File,
+    needless: BTreeSet<Vec<u8>>,
+    mut changes: Changes,
+) -> Result<(), Failure> {
+    for (key, make) in std::mem::take(&mut changes.unmade) {
+        changes.put(key, &make()?);
+    }
+    let stored = |(key, chunk)| (key, Some(chunk));
+    let mut batch: Vec<_> = needless.into_iter().map(|key| (key, None)).collect();
+    let mut early = changes.early.into_iter().map(stored).peekable();
+    loop {
+        batch.extend(early.by_ref().take(EARLY_CHUNKS_MAX));
+        if early.peek().is_none() {
+            batch.extend(changes.together.into_iter().map(stored));
+            return write_batch(db, file, batch);
+        }
+        write_batch(db, file, std::mem::take(&mut batch))?;
+    }
+}
+
+/// A chunk of `None` is a removal.
+fn write_batch(
+    db: &sled::Db,
+    file: &File,
+    chunks: Vec<(Vec<u8>, Option<sled::IVec>)>,
+) -> Result<(), Failure> {
+    guarded(&Cell::default(), || {
+        let mut batch = sled::Batch::default();
+        for (key, chunk) in chunks {
+            // If a page cannot be read, it is better found out before the batch than within it.
+            db.get(&key)?;
+            match chunk {
+                Some(chunk) => batch.insert(key, chunk),
+                None => batch.remove(key),
+            }
+        }
+        db.apply_batch(batch).and_then(|()| db.flush())
+    })?;
+    file.sync_data().doing("sync sled").map_err(|cause| Failure { cause, is_flushed: true })
+}
