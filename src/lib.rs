@@ -5,6 +5,9 @@
 //! [`query`](Ledger::query), [`show`](Ledger::show), [`replay`](Ledger::replay),
 //! [`diff`](Ledger::diff) and [`verify`](Ledger::verify) read the log back.
 //!
+//! A program that compiles against one release keeps working with later ones. That leaves out
+//! the traits of `clap`, `schemars` and `strum`, which some types have for weftlog's own use.
+//!
 //! This is `examples/gate.rs`, with made-up chat:
 //!
 //! ```

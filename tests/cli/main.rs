@@ -1,5 +1,6 @@
 //! The binary, tested as a user runs it. One test program, since each takes a while to link.
 
+mod api;
 mod audit;
 mod bench;
 mod console;

@@ -6,21 +6,23 @@
 
 mod check;
 mod drive;
+mod freeze;
 mod world;
 
 use std::{collections::BTreeMap, env, fs, path::Path};
 
 use world::World;
 
+use crate::event::Event;
+
 /// Enough to seal a few blocks, so that decisions rest on snapshots and the archive too.
 const LEDGER_STEPS: u64 = 1500;
 const QUICK_STEPS: u64 = 8 * LEDGER_STEPS;
 
-/// Kinds, refusal codes and accepted verbs that a run has to meet, or it has shown too little.
+/// Accepted verbs and refusals that a run has to meet, besides every kind of event.
 const EXPECTED: &str = "
     accepted:dispatch accepted:cancel accepted:deploy accepted:rollback accepted:restart
-    accepted:watch accepted:status command.finished listen.delivered reply.late narration.digest
-    narration.watch clock.corrected ledger.resumed text.erased forbidden
+    accepted:watch accepted:status forbidden
     persona-off clock-behind confirm-never-relayed addresses-daemon unknown-verb not-typable
     sender-not-allowed sender-not-allowlisted injection-suspected origin-not-recorded origin-stale
     origin-spent origin-mismatch no-turn-in-progress authorization-required
@@ -30,12 +32,9 @@ const EXPECTED: &str = "
     authorization-not-approver confirm-unknown-nonce confirm-expired confirm-wrong-sender
     tick-messages-exhausted turn-says-exhausted daily-turns-exhausted daily-actions-exhausted
     daily-narrations-exhausted command-not-started
-    authorize.accepted card.approved card.denied card.voided delegation.revoked not-operator
-    not-delegated approval-required delegation-expired delegation-ended card-expired card-settled
-    mail.delivered mail.requeued mail.withdrawn mail.undelivered inbox.moved agent-busy agent-idle
-    mail-not-recipient mail-already-replied mail-thread-too-deep mailbox-full
-    desk.retried memory.recalled memory.superseded memory.forgotten memory-unknown memory-full
-    post.sent post.failed room.retracted relay.forwarded transport-unavailable";
+    not-operator not-delegated approval-required delegation-expired delegation-ended card-expired
+    card-settled agent-busy agent-idle mail-not-recipient mail-already-replied mail-thread-too-deep
+    mailbox-full memory-unknown memory-full transport-unavailable";
 
 /// How often each thing came up.
 type Tally = BTreeMap<String, u64>;
@@ -101,7 +100,8 @@ fn every_invariant_holds() {
     // A shorter run is for looking at one ledger.
     if steps >= QUICK_STEPS {
         let count = |name: &str| tally.get(name).copied().unwrap_or(0);
-        let unmet: Vec<_> = EXPECTED.split_whitespace().filter(|name| count(name) == 0).collect();
+        let expected = EXPECTED.split_whitespace().chain(Event::kinds());
+        let unmet: Vec<_> = expected.filter(|name| count(name) == 0).collect();
         assert!(unmet.is_empty(), "the run never met {unmet:?}");
         assert!(count("relay.accepted") * 100 >= steps, "under 1% of steps got a relay through");
     }

@@ -34,7 +34,7 @@ pub(crate) struct World {
     seed: u64,
     wall_millis: i64,
     acknowledged: BTreeMap<Seq, Hash>,
-    path: PathBuf,
+    pub(super) path: PathBuf,
     folder: TempDir,
 }
 

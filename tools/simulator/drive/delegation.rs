@@ -43,8 +43,8 @@ impl Domain for Delegation {
             (18..38, Some((id, _)), _) => {
                 let mode = if world.one_in(6) { Mode::Standing } else { Mode::PerAction };
                 let ruling = match world.rng.u8(..16) {
-                    0 => Ruling::Discard,
-                    1 => Ruling::Revoke,
+                    0..2 => Ruling::Discard,
+                    2 => Ruling::Revoke,
                     _ => Ruling::Commit { mode, scope: deed[1].into() },
                 };
                 let by = world.person().into();

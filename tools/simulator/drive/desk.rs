@@ -42,7 +42,7 @@ impl Desk {
     fn choose(&self, world: &mut World) -> (DeskAsk, Meant) {
         let say =
             |text: &str| DeskAsk::Request { text: text.into(), provider: None, emulate: false };
-        let ask = match (world.rng.u8(..24), world.recall(&self.memories)) {
+        let ask = match (world.rng.u8(..25), world.recall(&self.memories)) {
             (0, _) => return (say("you can render"), Meant::Grant("initiate_render".into())),
             (1, _) => return (say("you can't render"), Meant::Revoke("initiate_render".into())),
             (2..4, _) => {
@@ -63,6 +63,11 @@ impl Desk {
                 let report = Report { result: Ending::Failed, is_error: true, output, answer };
                 let (number, is_repeatable) = (world.rng.u8(1..=3), world.rng.bool());
                 DeskAsk::Attempt { request: self.request, number, is_repeatable, report }
+            }
+            (18, _) => {
+                let (output, answer) = ("12 tests passed".into(), "All 12 passed.".into());
+                let report = Report { result: Ending::Ok, is_error: false, output, answer };
+                DeskAsk::Output { exit_code: Some(0), report }
             }
             _ => say(world.pick(&TALK)),
         };

@@ -4,8 +4,8 @@ use super::Domain;
 use crate::{
     Receipt,
     event::{
-        Address, Agent, Due, ItemAction, ItemId, MailAction, MailFact, MailId, MailOutcome,
-        Outcome, ProfileEdit, Response, RunEnd,
+        Address, Agent, Due, ForeignMail, ItemAction, ItemId, LinkKind, MailAction, MailFact,
+        MailId, MailOutcome, Outcome, ProfileEdit, Response, RunEnd,
     },
     ledger::{Ask, Role},
     simulator::world::World,
@@ -49,7 +49,8 @@ impl Mail {
             }
             (16..28, Some((id, from, to)), _) => {
                 use MailAction::*;
-                let action = world.pick(&[Retry, Retry, Retry, NoReply, Cancel, Supersede]);
+                let action =
+                    world.pick(&[Retry, Retry, Retry, NoReply, NoReply, Cancel, Supersede]);
                 let owner = if action == NoReply { to } else { from };
                 agent = if is_rightful { owner } else { agent };
                 MailFact::Act { id, from: agent.clone(), action }
@@ -67,7 +68,15 @@ impl Mail {
                 let (origin, from) = ("forum".into(), "dave".into());
                 return (MailFact::AddItem { agent, origin, from }, None);
             }
-            (37..66, ..) => MailFact::Next { agent: agent.clone() },
+            (37, ..) => {
+                let link = world.pick(&[LinkKind::Collaboration, LinkKind::Organization]);
+                return (
+                    MailFact::Link { link, from: agent, to: other, removes: world.one_in(3) },
+                    None,
+                );
+            }
+            (38, ..) => return (MailFact::Imported(foreign_mail(world)), None),
+            (39..66, ..) => MailFact::Next { agent: agent.clone() },
             (66..69, ..) => MailFact::StartRun { agent: agent.clone() },
             (69..87, ..) => {
                 use RunEnd::*;
@@ -88,7 +97,8 @@ impl Mail {
 impl Domain for Mail {
     fn step(&mut self, world: &mut World) {
         let (fact, caller) = self.choose(world);
-        let texts = vec![format!("text {}", world.rng.u32(..)); 2];
+        let mut texts = vec![format!("text {}", world.rng.u32(..)); 2];
+        texts.extend(matches!(fact, MailFact::Imported(_)).then(|| "{}".into()));
         let request = Ask::Mail { fact, texts, key: None }.into();
         let receipt = match caller {
             Some(name) => world.submit_as(Role::Agent, name.as_str(), request).and_then(Result::ok),
@@ -105,6 +115,21 @@ impl Domain for Mail {
                 _ => {}
             }
         }
+    }
+}
+
+/// History from another system, which must reach nobody.
+fn foreign_mail(world: &mut World) -> ForeignMail {
+    let id = format!("msg_{}", world.rng.u32(..));
+    ForeignMail {
+        thread: id.clone(),
+        id,
+        from: world.pick(&AGENTS).into(),
+        to: world.pick(&AGENTS).into(),
+        status: "open".into(),
+        resolution: None,
+        delivery: "queued".into(),
+        handling: None,
     }
 }
 

@@ -31,7 +31,8 @@ impl Domain for Room {
             (3..5, _) if is_external => RoomFact::Lost {},
             (5..13, Some(post)) => RoomFact::NotSent { post, reason: Undelivered::Rejected },
             (13..16, Some(through)) => RoomFact::Sent { through },
-            (..16, _) => return,
+            (..15, _) => return,
+            (15, _) => return world.ledger.announce_checkpoint().unwrap(),
             _ => {
                 let Some(message) = world.meant.keys().next_back() else { return };
                 RoomFact::Retracted { message: Seq(*message) }

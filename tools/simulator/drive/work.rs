@@ -1,9 +1,11 @@
-//! An executor that falls behind, reports twice and reports what it never took; and narration.
+//! An executor that falls behind, reports twice and reports what it never took; notes; narration.
+
+use serde_json::json;
 
 use super::Domain;
 use crate::{
-    CommandResult, Request, Seq,
-    event::{Resolution, Topic},
+    CommandResult, Entry, Request, Seq,
+    event::{self, Command, Resolution, RoomFact, Topic, Verb},
     ledger::Ask,
     simulator::world::World,
 };
@@ -17,7 +19,7 @@ impl Domain for Work {
     fn step(&mut self, world: &mut World) {
         let result = world.pick(&[CommandResult::Ok, CommandResult::Ok, CommandResult::Failed]);
         let number = world.pick(&[41, 42]);
-        let request = match world.rng.u8(..12) {
+        let request = match world.rng.u8(..14) {
             0..4 => Request::next_command(),
             4..8 => {
                 let any = Seq(world.rng.u64(1..=world.ledger.head().unwrap().0));
@@ -30,6 +32,14 @@ impl Domain for Work {
             9 => {
                 let (resolution, summary) = (Resolution::Merged, "yes #42".into());
                 Ask::ResolveWatch { number, resolution, summary, key: None }.into()
+            }
+            10 => Request::append(Entry::note("deploy", json!({"approved": "yes #42"}))),
+            11 => {
+                let (verb, since) = (Verb::Dispatch, world.ledger.now().unwrap());
+                let command = Command { verb, arg: Some(number.to_string()) };
+                let running =
+                    vec![event::Work { command, since, repo: Some("example/app".into()) }];
+                Ask::Room(RoomFact::Surveyed { running, watches: Vec::new() }).into()
             }
             _ => {
                 let topics = [Topic::Digest, Topic::ForcedDigest, Topic::NextWatch];

@@ -1,0 +1,62 @@
+//! Makes this version's folder under `replay/frozen/`. `replay/README.md` says when.
+
+use std::{collections::BTreeSet, fs, path::Path};
+
+use serde_json::json;
+
+use super::{
+    LEDGER_STEPS, Tally,
+    check::Meant,
+    check_ledger, play,
+    world::{CAROL, World},
+};
+use crate::{
+    Entry, Request,
+    audit::export::Format,
+    event::{Answerer, Carrier, Event, RoomFact},
+    ledger::{Ask, Erasure, copy_tree},
+};
+
+#[test]
+#[ignore = "it writes into the repository"]
+fn freeze_this_version() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("replay/frozen");
+    let folder = root.join(env!("CARGO_PKG_VERSION"));
+    assert!(!folder.exists(), "{} is frozen already", folder.display());
+    let mut world = (0..).find_map(with_every_kind).unwrap();
+    spread_over_the_store(&mut world);
+
+    copy_tree(&world.path, &folder.join("ledger")).unwrap();
+    let (ledger, write) = (&mut world.ledger, |name, text| fs::write(folder.join(name), text));
+    write("checkpoint", ledger.checkpoint().unwrap()).unwrap();
+    write("verifier.key", format!("{}\n", ledger.verifier_key().unwrap())).unwrap();
+    write("show.json", format!("{:#}\n", ledger.show(None, None).unwrap())).unwrap();
+    ledger.export(&folder.join("export.jsonl"), Format::Jsonl, true).unwrap();
+    check_ledger(world, &mut Tally::new());
+}
+
+fn with_every_kind(seed: u64) -> Option<World> {
+    let mut world = play(seed, LEDGER_STEPS);
+    world.operator(Request::correct_clock());
+    world.speak(CAROL, "please forget that I said this", Meant::Nothing);
+    world.ledger.erase(&Erasure::Sender(CAROL.into()), "they asked").unwrap();
+    world.restore();
+    let room = RoomFact::Attached { carrier: Carrier::Embedded, daemon: Answerer::Weftlog };
+    world.operator(Ask::Room(room).into());
+    let rows = world.rows();
+    let met: BTreeSet<&str> = rows.iter().filter_map(|row| row["kind"].as_str()).collect();
+    let unmet: Vec<_> = Event::kinds().filter(|kind| !met.contains(kind)).collect();
+    println!("seed {seed} lacks {unmet:?}");
+    unmet.is_empty().then_some(world)
+}
+
+/// Leaves events that only sled has, one that the journal has too, and one that only it has.
+fn spread_over_the_store(world: &mut World) {
+    let note = |place| Request::append(Entry::note("frozen", json!({"in": place})));
+    world.ledger.release();
+    // The next open starts a new one, from the head.
+    fs::remove_file(world.path.join("store/journal")).unwrap();
+    world.operator(note("sled and the journal"));
+    world.restart();
+    world.operator(note("the journal alone"));
+}
