@@ -3,6 +3,7 @@
 mod diffs;
 mod erasure;
 mod exports;
+mod frozen;
 mod incident;
 mod positions;
 mod proofs;
