@@ -15,7 +15,7 @@ const SHARDS: usize = 256;
 #[derive(Default)]
 pub(super) struct Survey {
     hasher: RandomState,
-    /// Whether each entry, in order, is in the ledger already.
+    /// Whether each entry is in the ledger already, up to the last that is.
     is_known: Vec<bool>,
     /// Hashes of the new keys that occur more than once among the entries.
     repeated: HashSet<u64>,
@@ -29,14 +29,16 @@ impl Survey {
         entries: &mut impl FnMut() -> Result<I>,
     ) -> Result<Verdict<Self>> {
         let (mut survey, mut new_keys) = (Self::default(), vec![Vec::new(); SHARDS]);
-        for numbered in entries()? {
+        for (index, numbered) in entries()?.enumerate() {
             let (number, entry) = numbered?;
             entry.validate().map_err(|cause| cause.within(format_args!("{unit} {number}")))?;
             let hash = entry.key.as_deref().map(|key| survey.hasher.hash_one(key));
             match is_in(ledger, entry)? {
-                Ok(true) => survey.is_known.push(true),
+                Ok(true) => {
+                    survey.is_known.resize(index, false);
+                    survey.is_known.push(true);
+                }
                 Ok(false) => {
-                    survey.is_known.push(false);
                     hash.into_iter().for_each(|hash| new_keys[hash as usize % SHARDS].push(hash));
                 }
                 Err(refusal) => {

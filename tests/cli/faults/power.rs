@@ -5,11 +5,9 @@ use weftlog::{Entry, Ledger};
 
 use super::{
     image::{DB, HEAD, Image, JOURNAL, SNAPSHOT_PREFIX, torn},
-    support::{BLOCK_EVENTS, MIB, append, fill_to, journal_base, note, rng, trials},
+    support::{BLOCK_EVENTS, MIB, SEGMENT_BYTES, append, fill_to, journal_base, note, rng, trials},
 };
 use crate::bench::Bench;
-
-const SEGMENT_BYTES: usize = 512 << 10;
 
 /// The files as a power cut left them, and the heads that recovery may come to.
 struct Cut {

@@ -18,6 +18,8 @@ use crate::bench::{Bench, Ran};
 pub const ALICE: &str = "@alice:example.org";
 pub const BLOCK_EVENTS: u64 = 1024;
 pub const MIB: usize = 1 << 20;
+/// What sled's file is made of.
+pub const SEGMENT_BYTES: usize = MIB / 2;
 /// Only a hang takes this long.
 const HANG: Duration = Duration::from_secs(120);
 
