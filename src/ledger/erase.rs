@@ -158,7 +158,7 @@ fn with_text(session: &Session, seqs: &[Seq]) -> Result<BTreeSet<Seq>> {
         let record = session.record(seq)?;
         if record.texts.is_empty() {
             return Err(Error::invalid(format!(
-                "event {seq} is a {}, which has no text",
+                "event {seq} ({}) has no text",
                 record.event.kind()
             )));
         }
