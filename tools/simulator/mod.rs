@@ -17,7 +17,7 @@ use crate::event::Event;
 
 /// Enough to seal a few blocks, so that decisions rest on snapshots and the archive too.
 const LEDGER_STEPS: u64 = 1500;
-const QUICK_STEPS: u64 = 8 * LEDGER_STEPS;
+const QUICK_STEPS: u64 = 12 * LEDGER_STEPS;
 
 /// Accepted verbs and refusals that a run has to meet, besides every kind of event.
 const EXPECTED: &str = "
