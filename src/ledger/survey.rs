@@ -8,8 +8,9 @@ use std::{
 use super::{Entry, Ledger, Refusal, Verdict, intake::entry_draft, write::key_conflict};
 use crate::{Code, Result};
 
-/// One list would need twice its memory each time that it grew.
-const SHARDS: usize = 256;
+/// New keys are filed by this many bits of their hash, and 32 more are kept. Two keys that share
+/// all of those only cost another pass.
+const SHARD_BITS: u32 = 16;
 
 /// What it learnt, so that the second pass seldom has to look a key up.
 #[derive(Default)]
@@ -18,7 +19,7 @@ pub(super) struct Survey {
     /// Whether each entry is in the ledger already, up to the last that is.
     is_known: Vec<bool>,
     /// Hashes of the new keys that occur more than once among the entries.
-    repeated: HashSet<u64>,
+    repeated: HashSet<(usize, u32)>,
 }
 
 impl Survey {
@@ -28,18 +29,18 @@ impl Survey {
         unit: &str,
         entries: &mut impl FnMut() -> Result<I>,
     ) -> Result<Verdict<Self>> {
-        let (mut survey, mut new_keys) = (Self::default(), vec![Vec::new(); SHARDS]);
+        let (mut survey, mut new_keys) = (Self::default(), vec![Vec::new(); 1 << SHARD_BITS]);
         for (index, numbered) in entries()?.enumerate() {
             let (number, entry) = numbered?;
             entry.validate().map_err(|cause| cause.within(format_args!("{unit} {number}")))?;
-            let hash = entry.key.as_deref().map(|key| survey.hasher.hash_one(key));
+            let hash = entry.key.as_deref().map(|key| survey.hash(key));
             match is_in(ledger, entry)? {
                 Ok(true) => {
                     survey.is_known.resize(index, false);
                     survey.is_known.push(true);
                 }
                 Ok(false) => {
-                    hash.into_iter().for_each(|hash| new_keys[hash as usize % SHARDS].push(hash));
+                    hash.into_iter().for_each(|(shard, rest)| new_keys[shard].push(rest));
                 }
                 Err(refusal) => {
                     let message = format!("{unit} {number}: {}", refusal.message);
@@ -47,10 +48,10 @@ impl Survey {
                 }
             }
         }
-        for mut shard in new_keys {
-            shard.sort_unstable();
-            let equal_pairs = shard.windows(2).filter(|pair| pair[0] == pair[1]);
-            survey.repeated.extend(equal_pairs.map(|pair| pair[0]));
+        for (shard, mut rests) in new_keys.into_iter().enumerate() {
+            rests.sort_unstable();
+            let equal_pairs = rests.windows(2).filter(|pair| pair[0] == pair[1]);
+            survey.repeated.extend(equal_pairs.map(|pair| (shard, pair[0])));
         }
         if survey.repeated.is_empty() {
             return Ok(Ok(survey));
@@ -89,7 +90,12 @@ impl Survey {
     }
 
     pub(super) fn is_repeated(&self, key: &str) -> bool {
-        !self.repeated.is_empty() && self.repeated.contains(&self.hasher.hash_one(key))
+        !self.repeated.is_empty() && self.repeated.contains(&self.hash(key))
+    }
+
+    fn hash(&self, key: &str) -> (usize, u32) {
+        let hash = self.hasher.hash_one(key);
+        ((hash >> (u64::BITS - SHARD_BITS)) as usize, hash as u32)
     }
 }
 

@@ -22,6 +22,8 @@ const KEY_BIT: u64 = 1 << 63;
 const FANOUT_BITS: u32 = 3;
 /// Keeps the largest merge to about 10 MB.
 const LEVEL_MAX: u32 = 3;
+/// Enough to clear away what one largest merge has replaced before the next.
+const BUCKETS_CLEARED_PER_BLOCK: usize = 4;
 
 /// The hash of something to look for, such as a sender or an idempotency key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -115,7 +117,9 @@ pub(super) fn add(kv: &Kv, changes: &mut Changes, block: usize, terms: &[Term]) 
         for bucket in run.buckets() {
             let bytes = run.read(kv, bucket)?;
             all.extend(entries(&bytes));
-            changes.remove(run.key(bucket), bytes.len());
+            if run.level < LEVEL_MAX - 1 {
+                changes.remove(run.key(bucket), bytes.len());
+            }
         }
     }
     all.sort_unstable();
@@ -125,6 +129,25 @@ pub(super) fn add(kv: &Kv, changes: &mut Changes, block: usize, terms: &[Term]) 
         let bytes: Vec<u8> = own.iter().flat_map(|entry| entry.to_be_bytes()).collect();
         changes.put_early(merged.key(bucket), &bytes);
         rest = later;
+    }
+    clear_replaced(kv, changes, block)
+}
+
+/// The largest runs that a merge replaces go a little at a time, as new blocks fill their room.
+/// All at once, they would leave empty segments, which sled wipes again at every open.
+fn clear_replaced(kv: &Kv, changes: &mut Changes, block: usize) -> Result<()> {
+    let Some(largest) = runs(block).into_iter().rfind(|run| run.level == LEVEL_MAX) else {
+        return Ok(());
+    };
+    let mut replaced = runs(largest.blocks().end - 1);
+    replaced.retain(|run| run.level == LEVEL_MAX - 1);
+    let keys =
+        replaced.into_iter().flat_map(|run| run.buckets().map(move |bucket| run.key(bucket)));
+    let cleared = (block - largest.blocks().end) * BUCKETS_CLEARED_PER_BLOCK;
+    for key in keys.skip(cleared).take(BUCKETS_CLEARED_PER_BLOCK) {
+        if let Some(bytes) = kv.get(key)? {
+            changes.remove(key, bytes.len());
+        }
     }
     Ok(())
 }
@@ -201,5 +224,24 @@ mod tests {
         let mut count = 0;
         each(&kv, blocks, |_| count += 1).unwrap();
         assert_eq!(count, 2 * blocks);
+    }
+
+    #[test]
+    fn only_runs_in_use_are_left_when_the_next_largest_merge_is_due() {
+        let dir = tempfile::tempdir().unwrap();
+        let kv = Kv::open(&dir.path().join("sled")).unwrap();
+        let (term, blocks) = (Term::new(0, &[]), 2 * 512 - 1);
+        for block in 0..blocks {
+            let mut changes = Changes::default();
+            add(&kv, &mut changes, block, &[term]).unwrap();
+            kv.apply(changes).unwrap();
+        }
+        kv.apply(Changes::default()).unwrap();
+        assert_eq!(find(&kv, blocks, term, 0..blocks).unwrap(), Vec::from_iter(0..blocks));
+        let in_use: Vec<Key> = runs(blocks).iter().map(|run| run.key(0)).collect();
+        for run in (1..blocks).filter_map(|count| runs(count).pop()) {
+            let is_stored = |bucket| kv.get(run.key(bucket)).unwrap().is_some();
+            assert!(run.buckets().all(|bucket| is_stored(bucket) == in_use.contains(&run.key(0))));
+        }
     }
 }

@@ -38,8 +38,8 @@ const CACHE_BYTES: u64 = 16 << 20;
 /// sled's own lock outlives a drop by some milliseconds.
 const HANDOVER_WAIT: Duration = Duration::from_secs(10);
 /// Each of the 256 shards of sled's cache evicts only after 64 lookups, so a scan, which looks at
-/// a page a few times, would keep hundreds of megabytes. Looking again costs next to nothing.
-const LOOKUPS_PER_FULL_CHUNK: usize = 4;
+/// a page a few times, would keep hundreds of megabytes. Looking again costs little.
+const LOOKUPS_PER_FULL_CHUNK: usize = 2;
 
 thread_local! {
     static INSIDE_SLED: Cell<bool> = const { Cell::new(false) };

@@ -41,7 +41,7 @@ const SLED_DIR: &str = "sled";
 const SLED_DAMAGED_DIR: &str = "sled.damaged";
 
 /// Only reopening lets the journal start afresh, and gives back the memory of sled's cache.
-const REOPEN_AFTER_JOURNAL_BYTES: u64 = 12 << 20;
+const REOPEN_AFTER_JOURNAL_BYTES: u64 = 16 << 20;
 
 /// All that the write path needs of the place where events are kept.
 pub(crate) trait Log {
