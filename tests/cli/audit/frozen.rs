@@ -24,7 +24,7 @@ fn frozen_events(release: &Path) -> Vec<Value> {
 }
 
 /// A later release may add fields, and may change none.
-fn assert_keeps(new: &Value, old: &Value, path: &str) {
+pub(super) fn assert_keeps(new: &Value, old: &Value, path: &str) {
     match (new, old) {
         (Value::Object(new), Value::Object(old)) => old.iter().for_each(|(name, old)| {
             let path = format!("{path}.{name}");

@@ -8,6 +8,7 @@ mod incident;
 mod positions;
 mod proofs;
 mod read_only;
+mod rules_1;
 mod tampering;
 
 use std::{
