@@ -67,6 +67,8 @@ fn the_event_schema_is_current() {
         kinds::<DeskFact>,
         kinds::<DeskOutcome>,
         kinds::<RoomFact>,
+        kinds::<ExtensionFact>,
+        kinds::<ExtensionOutcome>,
     ];
     let all: Vec<Value> = families.into_iter().flat_map(|kinds| kinds(&mut generator)).collect();
     assert_eq!(all.len(), Event::kinds().count());
@@ -113,7 +115,12 @@ fn the_schemas_of_files_and_answers_are_current() {
 
 #[test]
 fn the_byte_layout_is_current() {
-    let (mut tracer, samples) = (Tracer::new(TracerConfig::default()), Samples::new());
+    let mut tracer = Tracer::new(TracerConfig::default().record_samples_for_structs(true));
+    // An extension decodes only from a real kind and body. Both enums are stored as one struct.
+    let (mut facts, mut samples) = (Samples::new(), Samples::new());
+    tracer.trace_value(&mut facts, &ExtensionFact::Abort(AbortCommand { id: Seq(1) })).unwrap();
+    let spent = TurnsSpent { day: Day::default(), cap: 1, room: Room::normalised("main") };
+    tracer.trace_value(&mut samples, &ExtensionOutcome::TurnsSpent(spent)).unwrap();
     // The tracer explores every variant only of the enums that it is given.
     macro_rules! trace {
         ($($name:ty),*) => { $(tracer.trace_type::<$name>(&samples).unwrap();)* };
@@ -144,6 +151,7 @@ fn the_byte_layout_is_current() {
     trace!(Scope, Ending, Errand, Choice, Nature, Prompt, ErrorClass, Fallback);
     trace!(DeskFact, DeskOutcome);
     trace!(Carrier, Answerer, Undelivered, RoomFact);
-    trace!(Fact, Outcome, Body, Event);
+    tracer.trace_type::<Fact>(&facts).unwrap();
+    trace!(Outcome, Body, Event);
     check("layout.json", &json!(tracer.registry().unwrap()));
 }

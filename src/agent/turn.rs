@@ -7,9 +7,9 @@ use serde::Serialize;
 use super::{narrate_watches, waiting};
 use crate::{
     Code, Heard, Ledger, Receipt, Refusal, Request, Result, Seq, Verdict,
-    event::{Advice, Command, Ground, Outcome, Proposal, Stance, Topic},
+    event::{Advice, Command, Ground, Meter, Outcome, Proposal, Stance, Topic},
     ledger::{Ask, prose},
-    rules::{Key, is_marked},
+    rules::{Key, is_for_concierge, is_marked},
 };
 
 /// What a turn did.
@@ -49,10 +49,13 @@ struct Pending {
     ask: Heard,
     echoed_at: Instant,
     echo: Seq,
+    /// A yes that names no target has had its one answer.
+    has_asked_again: bool,
 }
 
 pub(super) struct Turn {
-    id: String,
+    /// None if no message needed a turn, so that none was spent.
+    id: Option<String>,
     pending: Vec<Pending>,
     has_echoed: bool,
 }
@@ -71,10 +74,14 @@ impl Turn {
             let narrated = narrate_watches(ledger, &mut report.said)?;
             report.refused.extend(narrated.err().map(|refusal| refusal.code));
         }
+        let turn = |id| Self { id, pending: Vec::new(), has_echoed: false };
+        if pass_over_chatter(ledger, report)? {
+            return Ok(Ok(turn(None)));
+        }
         let id = format!("tick-{}", ledger.head()?.next());
         let begun = ledger.submit(Request::begin_turn(&id))?;
         report.turn = begun.is_ok().then(|| id.clone());
-        Ok(begun.map(|_| Self { id, pending: Vec::new(), has_echoed: false }))
+        Ok(begun.map(|_| turn(Some(id))))
     }
 
     /// How much longer the newest echo may wait, given that each gets `limit`. `None` if none waits.
@@ -89,6 +96,9 @@ impl Turn {
         report: &mut Report,
         wait: Duration,
     ) -> Result<()> {
+        if self.id.is_none() {
+            return Ok(());
+        }
         match waiting::wait_for_message(ledger, wait)? {
             // Once the turn is over, a message is left for whoever has the next.
             Ok(true) if self.is_open(ledger)? => self.listen(ledger, report)?,
@@ -155,19 +165,19 @@ impl Turn {
             .state()
             .turns
             .open(now)
-            .is_some_and(|turn| turn.id.as_str() == self.id))
+            .is_some_and(|turn| Some(turn.id.as_str()) == self.id.as_deref()))
     }
 
     fn handle(&mut self, ledger: &mut Ledger, report: &mut Report, heard: &Heard) -> Result<()> {
         let session = ledger.session()?;
         let is_answered = is_marked(&session.past(), &Key::Answered(heard.seq))?;
-        let reply = session
-            .record(heard.seq)?
-            .event
-            .utterance()
-            .map(|message| message.reading.reply.stance);
-        let is_stop = reply == Some(Stance::No) && self.has_echoed;
-        if is_stop {
+        let (policy, event) = (&session.state().policy, session.record(heard.seq)?.event);
+        let is_no = event.utterance().is_some_and(|it| it.reading.reply.stance == Stance::No);
+        let is_stop = is_no && self.has_echoed;
+        // People talk among themselves while an echo is open, and each question is one of the says.
+        let is_overheard = !self.pending.is_empty()
+            && event.utterance().is_some_and(|it| !is_for_concierge(policy, it));
+        if is_stop && !policy.rules().stops_reach_commands() {
             self.drop_pending(ledger, report, "someone said no", |pending| {
                 pending.echo < heard.seq
             })?;
@@ -184,6 +194,12 @@ impl Turn {
             (Advice::Relay, Some(command), _) => self.relay(ledger, report, command, heard, None),
             (Advice::Confirmable, Some(command), _) => self.echo(ledger, report, command, heard),
             (_, _, Some(Ground::Answers(command))) => self.take_yes(ledger, report, command, heard),
+            (Advice::Clarify, _, Some(Ground::Unclear(_) | Ground::Injection(_)))
+                if is_overheard =>
+            {
+                report.ignored += 1;
+                Ok(())
+            }
             (Advice::Clarify, _, Some(ground)) if !is_answered && !is_stop => {
                 self.clarify(ledger, report, ground, heard)
             }
@@ -203,9 +219,14 @@ impl Turn {
         unclear: &Heard,
     ) -> Result<()> {
         // That question is a new echo, which gets its own time.
-        if let Ground::Unnamed(command) = ground {
-            let again = self.pending.iter_mut().filter(|it| it.command == *command);
-            again.for_each(|pending| pending.echoed_at = Instant::now());
+        if let Ground::Unnamed(command) = ground
+            && let Some(pending) = self.pending.iter_mut().find(|it| it.command == *command)
+        {
+            if std::mem::replace(&mut pending.has_asked_again, true) {
+                report.ignored += 1;
+                return Ok(());
+            }
+            pending.echoed_at = Instant::now();
         }
         let (question, before) = (prose::clarification(&ledger.policy()?, ground), echoed(ledger)?);
         say(ledger, report, unclear, question)?;
@@ -224,6 +245,12 @@ impl Turn {
         command: &Command,
         ask: &Heard,
     ) -> Result<()> {
+        let (now, session) = (ledger.now()?, ledger.session()?);
+        if session.state().is_spent(&session.past(), &Meter::Action(command.verb.clone()), now)? {
+            let refusal = Refusal::new(Code::DailyActionsExhausted);
+            report.refused.push(refusal.code);
+            return say(ledger, report, ask, prose::not_done(command, &refusal));
+        }
         self.pending.retain(|pending| pending.command != *command);
         // One target can have one echo, or a bare "yes api" would not say which command it meant.
         let is_rival = |pending: &Pending| pending.command.target() == command.target();
@@ -238,6 +265,7 @@ impl Turn {
                     ask,
                     echoed_at: Instant::now(),
                     echo: receipt.head(),
+                    has_asked_again: false,
                 });
                 self.has_echoed = true;
                 Ok(())
@@ -253,14 +281,20 @@ impl Turn {
         command: &Command,
         yes: &Heard,
     ) -> Result<()> {
+        self.forget_stopped(ledger)?;
+        let is_doubt_survived = ledger.policy()?.rules().stops_reach_commands();
         let is_answered = |pending: &Pending| pending.command == *command && pending.echo < yes.seq;
         let Some(index) = self.pending.iter().position(is_answered) else { return Ok(()) };
         // A refusal would spend the ask, while the right person may be about to answer.
         let rehearsal = self.relay_request(command, &self.pending[index].ask, Some(yes)).dry_run();
-        if let Err(Refusal {
-            code: code @ (Code::AuthorizationNotApprover | Code::AuthorizationSamePerson),
-            ..
-        }) = ledger.submit(rehearsal)?
+        let may_get_another = |code| match code {
+            Code::AuthorizationNotApprover | Code::AuthorizationSamePerson => true,
+            // A doubtful no takes back a yes, and leaves the echo open.
+            Code::AuthorizationWithdrawn => is_doubt_survived,
+            _ => false,
+        };
+        if let Err(Refusal { code, .. }) = ledger.submit(rehearsal)?
+            && may_get_another(code)
         {
             return say(
                 ledger,
@@ -275,7 +309,7 @@ impl Turn {
 
     fn relay_request(&self, command: &Command, ask: &Heard, yes: Option<&Heard>) -> Request {
         Request::relay(
-            &self.id,
+            self.id.as_deref().unwrap_or_default(),
             command.verb.name(),
             command.arg.as_deref(),
             ask.message(),
@@ -292,6 +326,11 @@ impl Turn {
         yes: Option<&Heard>,
     ) -> Result<()> {
         let last_word = yes.unwrap_or(ask);
+        if yes.is_none() && self.needs_its_relays(ledger)? {
+            let line =
+                format!("{}, I am waiting for a yes. Please ask again after that.", ask.sender);
+            return say(ledger, report, ask, line);
+        }
         let receipt = match report.submit(ledger, self.relay_request(command, ask, yes))? {
             Ok(receipt) => receipt,
             Err(refusal) => {
@@ -304,6 +343,22 @@ impl Turn {
         say(ledger, report, last_word, line)
     }
 
+    /// Whether the turn has only the relays that its echoes will need.
+    fn needs_its_relays(&self, ledger: &mut Ledger) -> Result<bool> {
+        let (now, session) = (ledger.now()?, ledger.session()?);
+        let budget = session.state().budget_report(&session.past(), now)?;
+        let left = budget.relays_max_per_turn.saturating_sub(budget.relays_this_turn);
+        Ok(!self.pending.is_empty() && left as usize <= self.pending.len())
+    }
+
+    /// The daemon has told the room of these.
+    fn forget_stopped(&mut self, ledger: &mut Ledger) -> Result<()> {
+        let echoes = &ledger.session()?.state().echoes.recent;
+        let latest = |it: &Pending| echoes.iter().rfind(|echo| echo.command == it.command);
+        self.pending.retain(|pending| !latest(pending).is_some_and(|echo| echo.is_called_off));
+        Ok(())
+    }
+
     /// Saying so names the target, which voids the echo.
     fn drop_pending(
         &mut self,
@@ -312,12 +367,54 @@ impl Turn {
         why: &str,
         is_dropped: impl Fn(&Pending) -> bool,
     ) -> Result<()> {
+        self.forget_stopped(ledger)?;
         let policy = ledger.policy()?;
         let mut dropped = self.pending.extract_if(.., |pending| is_dropped(pending));
         dropped.try_for_each(|pending| {
             say(ledger, report, &pending.ask, prose::dropped(&policy, &pending.command, why))
         })
     }
+}
+
+/// Takes the waiting messages that call for nothing, such as thanks, which need no turn. Says
+/// whether there were some, and are no others.
+fn pass_over_chatter(ledger: &mut Ledger, report: &mut Report) -> Result<bool> {
+    let mut has_taken = false;
+    loop {
+        let now = ledger.now()?;
+        let Ok(peeked) = ledger.submit(Request::listen().dry_run())? else { return Ok(false) };
+        if peeked.events().is_empty() {
+            return Ok(has_taken);
+        }
+        // They may be the answers that another agent's turn is waiting for.
+        if ledger.session()?.state().awaits_answer(now) {
+            return Ok(false);
+        }
+        for heard in peeked.heard() {
+            if calls_for_action(ledger, heard)? {
+                return Ok(false);
+            }
+        }
+        // The handle has held the ledger since it looked, so these are the same messages.
+        if ledger.submit(Request::listen().expect_head(peeked.head()))?.is_err() {
+            return Ok(false);
+        }
+        report.heard += peeked.heard().len() as u64;
+        report.ignored += peeked.heard().len() as u64;
+        has_taken = true;
+    }
+}
+
+fn calls_for_action(ledger: &mut Ledger, heard: &Heard) -> Result<bool> {
+    let is_answered = is_marked(&ledger.session()?.past(), &Key::Answered(heard.seq))?;
+    let Ok(receipt) = ledger.submit(Request::propose(heard.message()).dry_run())? else {
+        return Ok(true);
+    };
+    Ok(receipt.outcomes().any(|outcome| match outcome {
+        Outcome::Proposed(Proposal { proposal: Advice::Ignore, .. }) => false,
+        Outcome::Proposed(Proposal { proposal: Advice::Clarify, .. }) => !is_answered,
+        _ => true,
+    }))
 }
 
 /// The commands that have an open echo.

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::query::bound;
 use crate::{
     Ledger, Position, Query, Result, Seq, Timestamp,
-    event::{CommandResult, Event, Outcome, Route, Sender, Verb, Word},
+    event::{CommandResult, DropReason, Event, Outcome, Route, Sender, Verb, Word},
 };
 
 /// Rows wait in memory behind a command with no result. Past this many, the rest take another pass.
@@ -29,13 +29,16 @@ pub(crate) struct Action {
     pub confirmer: Option<Sender>,
     pub confirmed_at: Option<Timestamp>,
     pub accepted_at: Timestamp,
-    /// `waiting`, `unknown`, `ok`, `failed`, or `forwarded` to Loom's daemon.
+    /// `waiting`, `unknown`, `ok`, `failed`, `timed-out`, `aborted`, `dropped`, or `forwarded` to
+    /// Loom's daemon.
     pub result: String,
     pub finished_at: Option<Timestamp>,
+    /// Why it was dropped.
+    pub drop_reason: Option<DropReason>,
 }
 
 impl Action {
-    pub(crate) const COLUMNS: [&str; 13] = [
+    pub(crate) const COLUMNS: [&str; 14] = [
         "seq",
         "id",
         "command",
@@ -49,6 +52,7 @@ impl Action {
         "accepted_at",
         "result",
         "finished_at",
+        "drop_reason",
     ];
 
     fn accepted(event: &Event) -> Option<Self> {
@@ -78,6 +82,7 @@ impl Action {
             accepted_at: event.recorded_at,
             result: end.unwrap_or("waiting").into(),
             finished_at: end.map(|_| event.recorded_at),
+            drop_reason: None,
         })
     }
 }
@@ -141,6 +146,12 @@ impl Ledger {
 }
 
 fn note_progress(held: &mut BTreeMap<Seq, Action>, event: &Event) {
+    if let Some(dropped) = event.outcome().and_then(Outcome::dropped)
+        && let Some(action) = held.get_mut(&dropped.id)
+    {
+        (action.result, action.finished_at) = ("dropped".into(), Some(event.recorded_at));
+        action.drop_reason = Some(dropped.reason);
+    }
     let (id, result, finished_at) = match event.outcome() {
         Some(Outcome::CommandStarted { id, .. }) => (id, CommandResult::Unknown, None),
         Some(Outcome::CommandFinished { id, result, .. }) => (id, *result, Some(event.recorded_at)),

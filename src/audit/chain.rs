@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::{
     Error, Result, Seq, Timestamp,
-    event::{Body, DelegationFact, FORMAT, Fact, Head, Record, Source},
+    event::{Body, DelegationFact, ExtensionFact, FORMAT, Fact, Head, Record, Source},
     store::Links,
 };
 
@@ -98,13 +98,15 @@ impl Chain {
 
 fn may_come_from(fact: &Fact, source: Source) -> bool {
     match fact {
-        Fact::Message(_) => matches!(source, Source::Room | Source::Import),
+        Fact::Message(_) | Fact::Extension(ExtensionFact::Message(_)) => {
+            matches!(source, Source::Room | Source::Import)
+        }
         Fact::Mail(fact) => source == fact.source(),
         Fact::Desk(fact) if !fact.needs_operator() => {
             matches!(source, Source::Operator | Source::Agent)
         }
         Fact::Room(fact) => source == fact.source(),
-        Fact::Posted(_) => source == Source::Room,
+        Fact::Posted(_) | Fact::Extension(ExtensionFact::Gap(_)) => source == Source::Room,
         Fact::Note { .. } => matches!(source, Source::Operator | Source::Import),
         Fact::BeginTurn { .. }
         | Fact::EndTurn {}

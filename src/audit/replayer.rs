@@ -18,7 +18,7 @@ const CHUNKS_KEPT: usize = 8;
 pub(crate) struct WhatIf {
     /// Stands in for every recorded policy.
     pub policy: Option<Policy>,
-    /// Take readings from today's readers.
+    /// Read every text again.
     pub reread: bool,
 }
 
@@ -115,7 +115,9 @@ impl Replayer {
             (&self.what_if.policy, &mut record.event.body)
             && let Fact::PolicyApplied { policy } = &mut input.fact
         {
-            self.reads_differently = !substitute.reads_like(&policy.parse()?);
+            let recorded = Policy::recorded(policy)?;
+            let substitute = substitute.replacing(&recorded)?;
+            self.reads_differently = !substitute.reads_like(&recorded);
             *policy = substitute.to_json().to_string();
         } else if self.what_if.reread || self.reads_differently {
             reread(record, &self.state);

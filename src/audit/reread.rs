@@ -1,20 +1,20 @@
-//! Reading a recorded input's text again, with today's readers.
+//! Reading a recorded input's text again, with the readers of a policy.
 
 use crate::{
-    event::{Body, Cited, DeskFact, Fact, Record},
+    event::{Body, Cited, DeskFact, ExtensionFact, Fact, Form, Record, StopMessage, Utterance},
     ledger::read_speech,
     read,
-    rules::State,
+    rules::{Policy, State},
 };
 
-/// The versions of the readers behind an input's readings.
-pub(super) fn reader_versions(fact: &Fact) -> Vec<u16> {
+/// For each of an input's readings: the version of the readers that it names, and the one that
+/// reads under this policy.
+pub(super) fn reader_versions(fact: &Fact, policy: &Policy) -> Vec<(u16, u16)> {
     let of = |cited: &Cited| match cited {
         Cited::Unrecorded(reading) => Some(reading.reader),
         Cited::Recorded(_) => None,
     };
-    match fact {
-        Fact::Message(message) => vec![message.reading.reader],
+    let named = match fact {
         Fact::Say(speech) => vec![speech.reading.reader],
         Fact::Propose { origin, .. } => of(origin).into_iter().collect(),
         Fact::Relay(relay) => {
@@ -22,12 +22,15 @@ pub(super) fn reader_versions(fact: &Fact) -> Vec<u16> {
             of(&relay.origin).into_iter().chain(yes).collect()
         }
         Fact::Desk(DeskFact::Request(enquiry)) => vec![enquiry.reading.reader],
-        Fact::Desk(DeskFact::Teach { reading, .. }) => vec![reading.reader],
-        Fact::Desk(DeskFact::Attempt { error, .. } | DeskFact::Output { error, .. }) => {
-            error.iter().map(|error| error.reader).collect()
+        Fact::Desk(DeskFact::Teach { reading, .. }) => {
+            return vec![(reading.reader, read::desk::VERSION)];
         }
-        _ => Vec::new(),
-    }
+        Fact::Desk(DeskFact::Attempt { error, .. } | DeskFact::Output { error, .. }) => {
+            return error.iter().map(|error| (error.reader, read::desk::VERSION)).collect();
+        }
+        _ => fact.utterance().map(|message| message.reading.reader).into_iter().collect(),
+    };
+    named.into_iter().map(|version| (version, policy.rules().reader())).collect()
 }
 
 /// Replaces the readings in a record's event, and says whether any changed. Those of erased text
@@ -52,12 +55,11 @@ pub(super) fn reread(record: &mut Record, state: &State) -> bool {
             reread_claim(&mut relay.origin)
                 | relay.affirmation.as_mut().is_some_and(|yes| reread_claim(&mut yes.message))
         }
-        Fact::Message(message) => texts.next().flatten().is_some_and(|text| {
-            replace(
-                &mut message.reading,
-                read::message(text, Some(message.to.as_str()), vocabulary),
-            )
-        }),
+        fact @ (Fact::Message(_) | Fact::Extension(ExtensionFact::Message(_))) => {
+            let reread =
+                texts.next().flatten().and_then(|text| with_new_reading(fact, text, state));
+            reread.is_some_and(|reread| replace(fact, reread))
+        }
         // An `echo` has no text of its own, and is read as an empty one.
         Fact::Say(speech) => {
             let text = texts.next().unwrap_or(Some(""));
@@ -68,6 +70,19 @@ pub(super) fn reread(record: &mut Record, state: &State) -> bool {
         }
         _ => false,
     }
+}
+
+fn with_new_reading(fact: &Fact, text: &str, state: &State) -> Option<Fact> {
+    let old = fact.utterance()?;
+    let (reading, stop) =
+        read::message_and_stop(text, Some(old.to.as_str()), state.policy.vocabulary());
+    let utterance = Utterance { reading, ..old.clone() };
+    Some(match fact.stop_message().filter(|message| message.form != Form::Text) {
+        Some(&StopMessage { form, about, .. }) => {
+            StopMessage { utterance, stop, form, about }.into()
+        }
+        None => Fact::message(utterance, stop),
+    })
 }
 
 fn reread_desk(fact: &mut DeskFact, text: &str, State { policy, .. }: &State) -> bool {

@@ -55,6 +55,7 @@ pub struct Verification {
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub(crate) struct Unchecked {
     pub without_text: u64,
+    /// Always 0, since every released version of the readers is kept.
     pub older_reader: u64,
     /// The gated commands that rest on one of them.
     pub commands: Vec<RestingCommand>,
@@ -202,7 +203,7 @@ fn caveats(
     anchor: Option<&Anchor>,
     textless_through: Option<Seq>,
 ) -> Vec<String> {
-    let Unchecked { without_text, older_reader, .. } = found.unchecked;
+    let Unchecked { without_text, .. } = found.unchecked;
     let after = found.checkpoint_size.filter(|size| *size < found.events);
     let caveats = [
         anchor.is_none().then(|| {
@@ -215,7 +216,6 @@ fn caveats(
         (depth == Depth::Hashes).then(|| "It did not make the readings or the decisions again.".into()),
         textless_through.map(|seq| format!("The text of events 1 to {seq} was left out of the export.")),
         (without_text > 0).then(|| format!("Readings not rechecked because their text is erased or left out: {without_text}.")),
-        (older_reader > 0).then(|| format!("Readings not rechecked because an older reader made them: {older_reader}.")),
     ];
     caveats.into_iter().flatten().collect()
 }

@@ -6,10 +6,11 @@ use serde::Serialize;
 
 use super::{Position, Step, describe, query::canonical_target};
 use crate::{
-    Ledger, Result, Seq,
+    Code, Ledger, Result, Seq,
     event::{
         Address, CardId, Day, DelegationFact, DelegationId, DelegationOutcome, DeskOutcome, Event,
-        Fact, ItemId, MailFact, MailId, MemoryId, Outcome, Record, RoomFact, Route,
+        ExtensionFact, ExtensionOutcome, Fact, ItemId, MailFact, MailId, MemoryId, Outcome, Record,
+        RoomFact, Route,
     },
     ledger::{Facet, Fold, Session},
     rules::{self, Context},
@@ -154,7 +155,12 @@ fn chain(session: &Session, seq: Seq) -> Result<Chain> {
                 event.fact(),
                 Some(Fact::Relay(_) | Fact::Delegation(DelegationFact::Authorize { .. }))
             );
-            if input == subject.event.commit() || asks_leave {
+            // The policy of its time is what dropped a command as it was to start.
+            let drops = matches!(event.fact(), Some(Fact::Claim { .. }))
+                && commit_at(session, input)?
+                    .iter()
+                    .any(|it| it.event.outcome().and_then(Outcome::dropped).is_some());
+            if input == subject.event.commit() || asks_leave || drops {
                 step.checks = checks_and_grounds(session, event, &mut pending)?;
             }
             steps.insert(step.event.seq(), step);
@@ -207,13 +213,12 @@ fn checks_and_grounds(
         state.echoes.recent.iter().rfind(|echo| Some(&echo.command) == relay.asked.command());
     grounds.extend(echo.map(|echo| echo.seq));
     grounds.extend(echo.and_then(|echo| echo.posted).map(|(arrival, _)| arrival));
-    let checks =
-        rules::examine(Context::of(state, &fold.past(session.blocks(), &[]), event), relay)?;
-    if checks
-        .last()
-        .is_some_and(|check| !check.passed && check.code == crate::Code::AuthorizationWithdrawn)
-    {
-        grounds.push(state.echoes.last_stop);
+    let past = fold.past(session.blocks(), &[]);
+    let cx = Context::of(state, &past, event);
+    let checks = rules::examine(cx, relay)?;
+    let failed = checks.last().filter(|check| !check.passed).map(|check| check.code);
+    if let Some(Code::AuthorizationWithdrawn | Code::OriginWithdrawn) = failed {
+        grounds.extend(rules::withdrawing_stop(cx, relay)?);
     }
     Ok(checks)
 }
@@ -264,6 +269,12 @@ pub(super) fn cited_by(event: &Event) -> Vec<Seq> {
         (_, Some(Outcome::CommandStarted { id, .. } | Outcome::CommandFinished { id, .. })) => {
             vec![Some(*id)]
         }
+        (Some(Fact::Extension(ExtensionFact::Message(message))), _) => vec![message.about],
+        (_, Some(Outcome::Extension(ExtensionOutcome::Dropped(it)))) => vec![Some(it.id)],
+        (_, Some(Outcome::Extension(ExtensionOutcome::Aborting(it)))) => vec![Some(it.id)],
+        (_, Some(Outcome::Extension(ExtensionOutcome::CalledOff(off)))) => {
+            off.echoes.iter().chain(&off.nonces).map(|it| Some(it.id)).collect()
+        }
         (_, Some(Outcome::Desk(DeskOutcome::Recalled { memories, .. }))) => {
             memories.iter().map(|id| Some(id.0)).collect()
         }
@@ -288,7 +299,7 @@ pub(super) fn cited_by(event: &Event) -> Vec<Seq> {
     cited.into_iter().flatten().filter(|seq| (Seq(1)..event.seq).contains(seq)).collect()
 }
 
-/// The events that carried out a request: its confirm, its acceptance, its start and its result.
+/// The events that carried out a request: its confirm, its acceptance, and its start and result or its drop.
 pub(super) fn consequences(session: &Session, target: Facet, request: Seq) -> Result<Vec<Seq>> {
     let (mut found, mut accepted) = (Vec::new(), None);
     session.each_near(target, request, |record| {
@@ -301,6 +312,16 @@ pub(super) fn consequences(session: &Session, target: Facet, request: Seq) -> Re
             Some(Outcome::StatusReported { request: answered, .. }) => (*answered == request, true),
             Some(Outcome::CommandStarted { id, .. }) => (accepted == Some(*id), false),
             Some(Outcome::CommandFinished { id, .. }) => (accepted == Some(*id), true),
+            Some(Outcome::Extension(outcome)) => match outcome {
+                ExtensionOutcome::Dropped(it) => (accepted == Some(it.id), true),
+                ExtensionOutcome::Aborting(it) => (accepted == Some(it.id), false),
+                ExtensionOutcome::CalledOff(off) => {
+                    (off.nonces.iter().any(|it| it.id == request), true)
+                }
+                ExtensionOutcome::TurnsSpent(_) | ExtensionOutcome::NothingRevoked(_) => {
+                    (false, false)
+                }
+            },
             _ => (false, false),
         };
         if is_one {

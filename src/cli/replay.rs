@@ -178,7 +178,10 @@ fn print_steps(out: &mut Output, steps: &[Step], mut day: Day) {
             };
             out.styled(
                 DIM,
-                format!("{indent}{hearing}read as {}", describe::reading(&message.reading)),
+                format!(
+                    "{indent}{hearing}read as {}",
+                    describe::reading(&message.reading, row.event().stop())
+                ),
             );
         }
         for check in checks {

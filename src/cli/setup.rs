@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Clock, Error, Ledger, Policy, Projection, Request, Seq, effects::doctor, escape,
-    event::Answerer,
+    event::Answerer, ledger::Ask, rules::Rules,
 };
 
 const RELAYS_TURNED_AWAY: &str =
@@ -86,7 +86,8 @@ pub(super) fn create(app: &mut App, policy: &Policy, clock: Clock) -> Done<PathB
 #[derive(Subcommand)]
 #[command(after_help = "Examples:
   weftlog policy show > policy.toml
-  weftlog policy apply policy.toml")]
+  weftlog policy apply policy.toml
+  weftlog policy upgrade --dry-run")]
 pub(super) enum PolicyCommand {
     /// Print the policy, in a form that `policy apply` takes
     Show {
@@ -101,6 +102,12 @@ pub(super) enum PolicyCommand {
         /// Refuse unless this is the last event
         #[arg(long, value_name = "SEQ")]
         expect_head: Option<u64>,
+    },
+    /// Raise the policy to the newest version of the rules, and say what changes
+    Upgrade {
+        /// Say what would change, and record nothing
+        #[arg(long)]
+        dry_run: bool,
     },
 }
 
@@ -117,21 +124,57 @@ impl PolicyCommand {
             }
             Self::Apply { file, expect_head } => {
                 let policy = read_policy(&file)?;
+                if policy.is_blank() {
+                    let cause = "it sets nothing, so it would clear the allowlists and the actions; \
+                        to turn the concierge off, set `concierge.enabled = false`";
+                    return Err(Error::invalid(cause).within(file.display()).into());
+                }
+                let before = app.ledger()?.policy()?;
+                let after =
+                    policy.replacing(&before).map_err(|cause| cause.within(file.display()))?;
+                app.ledger()?.release();
                 let request = expecting(Request::apply_policy(policy.clone()), expect_head);
                 let head = app.submit(request)?.head();
                 app.out().answer(
                     &json!({"ok": true, "head": head}),
                     format!("The policy is in force from event {head}."),
                 );
+                if let Some(notice) =
+                    after.upgrade_notice().filter(|_| after.rules() < before.rules())
+                {
+                    note(&format!("note: the file's `rules` lowers the version. Now {notice}"));
+                }
                 if !policy.concierge_is_on() {
                     note("note: under this policy the concierge is off");
                 } else if !policy.daemon_takes_relays() {
                     note(RELAYS_TURNED_AWAY);
                 }
             }
+            Self::Upgrade { dry_run } => upgrade(app, dry_run)?,
         }
         Ok(())
     }
+}
+
+fn upgrade(app: &mut App, dry_run: bool) -> Done {
+    let from = app.ledger()?.policy()?.rules();
+    app.ledger()?.release();
+    let request = Request::from(Ask::UpgradePolicy);
+    let head = app.submit(if dry_run { request.dry_run() } else { request })?.head();
+    let (changes, to) = (from.missing(), Rules::NEWEST.0);
+    let answer = json!({"ok": true, "from": from.0, "to": to, "changes": changes, "dry_run": dry_run, "head": head});
+    let heading = match (changes.is_empty(), dry_run) {
+        (true, _) => format!("The policy is already on rules version {to}, the newest."),
+        (_, true) => format!("This would raise the rules from version {} to {to}:", from.0),
+        (_, false) => format!("Rules version {to} is in force from event {head}:"),
+    };
+    let out = app.out();
+    out.answer(&answer, heading);
+    if !out.is_json && !changes.is_empty() {
+        changes.iter().for_each(|change| out.line(format!("- {change}")));
+        out.line("Earlier events replay as they were decided. Releases that know only version 1 can no longer open the ledger.");
+    }
+    Ok(())
 }
 
 pub(super) fn expecting(request: Request, head: Option<u64>) -> Request {

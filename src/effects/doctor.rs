@@ -23,6 +23,7 @@ pub(crate) struct Diagnosis {
 
 pub(crate) fn diagnose(ledger: &mut Ledger, config: Option<&Config>) -> Result<Diagnosis> {
     let (policy, mut found) = (ledger.policy()?, Diagnosis::default());
+    found.notes.extend(policy.upgrade_notice());
     found.check_concierge(&policy);
     for verb in Verb::BUILT_IN.into_iter().chain(policy.declared_verbs()) {
         found.check_approvers(&policy, &verb);
@@ -106,6 +107,7 @@ impl Diagnosis {
             ("concierge.maxMessageAgeSecs", concierge.max_message_age_secs),
             ("concierge.echoTtlSecs", concierge.echo_ttl_secs),
             ("chatops.confirmTtlSecs", chatops.confirm_ttl_secs),
+            ("outbox.maxWaitSecs", policy.settings().outbox.max_wait_secs),
         ];
         for (key, limit) in limits {
             self.problem_if(

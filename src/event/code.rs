@@ -110,6 +110,10 @@ codes! {
     MemoryUnknown "memory-unknown" "no memory of yours or the project's has that id; `weftlog desk recall` lists them"
     MemoryFull "memory-full" "the desk has reached `desk.maxMemories`; forget something first"
     TransportUnavailable "transport-unavailable" "the room cannot be reached"
+    // Format 2. These come only under rules version 2, or after an input of that format.
+    OriginWithdrawn "origin-withdrawn" "someone has said stop since the ask; the person has to ask again"
+    CommandNotWaiting "command-not-waiting" "no command with that id is waiting to start; `weftlog outbox abort` ends one that is running"
+    TooManyCards "too-many-cards" "this agent has 256 open approval cards; some have to be answered or expire first"
 }
 
 impl fmt::Display for Code {

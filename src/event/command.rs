@@ -9,7 +9,9 @@ const ACTION_NAME_BYTES_MAX: usize = 64;
 const ARG_BYTES_MAX: usize = 128;
 
 /// What an agent can relay. There is no `Confirm`: only a person redeems a nonce.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema, strum::VariantNames,
+)]
 #[schemars(with = "String")]
 pub(crate) enum Verb {
     Status,
@@ -75,7 +77,10 @@ impl Serialize for Verb {
             return serializer.serialize_str(self.name());
         }
         match Self::BUILT_IN.iter().position(|verb| verb == self) {
-            Some(index) => serializer.serialize_unit_variant("Verb", index as u32, ""),
+            Some(index) => {
+                let name = <Self as strum::VariantNames>::VARIANTS[index];
+                serializer.serialize_unit_variant("Verb", index as u32, name)
+            }
             None => {
                 let index = Self::BUILT_IN.len() as u32;
                 serializer.serialize_newtype_variant("Verb", index, "Action", self.name())

@@ -19,6 +19,9 @@ handle_type!(
 
 /// The scope that covers every other.
 pub(crate) const ANY_SCOPE: &str = "*";
+/// In a revocation, in place of a capability: all delegations, or all that are only held.
+pub(crate) const EVERY_GRANT: &str = "*";
+pub(crate) const EVERY_HOLD: &str = "*held";
 
 #[derive(
     Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, IntoStaticStr, VariantNames,

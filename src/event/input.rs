@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantNames};
 
 use super::{
-    Bytes, Command, DelegationFact, DeskFact, MailFact, Nonce, Persona, Reading, Room, RoomFact,
-    Sender, Seq, SpeechReading, Timestamp, TurnId, Verb,
+    Bytes, Command, DelegationFact, DeskFact, ExtensionFact, Form, MailFact, Nonce, Persona,
+    Reading, Room, RoomFact, Sender, Seq, SpeechReading, Stop, StopMessage, Timestamp, TurnId,
+    Verb,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,6 +23,14 @@ pub(crate) struct Input {
     pub fact: Fact,
 }
 
+impl Input {
+    /// The agent's name, whether it has a token of its own or an operator lends it access.
+    pub(crate) fn agent(&self) -> &str {
+        let own = self.actor.rsplit(" as ").next().unwrap_or_default();
+        own.strip_prefix("token:").unwrap_or(own)
+    }
+}
+
 /// The side of the gate that an input came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -33,7 +42,7 @@ pub(crate) enum Source {
     Import,
 }
 
-/// The kinds of input. A variant is stored as its place in this list, so new ones go at the end.
+/// The kinds of input. A variant is stored as its place in this list, and new kinds are extensions.
 #[derive(
     Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, IntoStaticStr, VariantNames,
 )]
@@ -89,6 +98,42 @@ pub(crate) enum Fact {
     Desk(DeskFact),
     #[strum(transparent)]
     Room(RoomFact),
+    #[strum(transparent)]
+    Extension(ExtensionFact),
+}
+
+impl Fact {
+    /// A person's text. It takes the compact form of format 1 unless there is a stop to store.
+    pub(crate) fn message(utterance: Utterance, stop: Option<Stop>) -> Self {
+        match stop {
+            None => Self::Message(utterance),
+            stop => StopMessage { utterance, stop, form: Form::Text, about: None }.into(),
+        }
+    }
+
+    pub(crate) fn utterance(&self) -> Option<&Utterance> {
+        match self {
+            Self::Message(utterance) => Some(utterance),
+            _ => self.stop_message().map(|message| &message.utterance),
+        }
+    }
+
+    pub(crate) fn stop_message(&self) -> Option<&StopMessage> {
+        match self {
+            Self::Extension(ExtensionFact::Message(message)) => Some(message),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn stop(&self) -> Option<&Stop> {
+        self.stop_message()?.stop.as_ref()
+    }
+}
+
+impl From<StopMessage> for Fact {
+    fn from(message: StopMessage) -> Self {
+        Self::Extension(ExtensionFact::Message(Box::new(message)))
+    }
 }
 
 /// Where a ledger takes its time from. It is fixed when the ledger is made.
@@ -227,6 +272,19 @@ pub enum CommandResult {
     Failed,
     /// It may or may not have taken effect. It is never run again by itself.
     Unknown,
+    /// It was ended at its time limit, and may have taken effect.
+    TimedOut,
+    /// An operator had it ended, and it may have taken effect.
+    Aborted,
+}
+
+impl CommandResult {
+    pub(super) fn format(self) -> u16 {
+        match self {
+            Self::Ok | Self::Failed | Self::Unknown => 1,
+            Self::TimedOut | Self::Aborted => 2,
+        }
+    }
 }
 
 /// How a watched issue was settled.

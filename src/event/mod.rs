@@ -1,7 +1,8 @@
 //! The vocabulary: events, their names, their bytes and their hashes.
 //!
-//! Stored types carry no field names. A released variant never changes, new ones go at the end,
-//! and none uses serde's `tag`, `flatten` or `skip_serializing_if`. `schema/layout.json` pins them.
+//! The types of format 1 are stored with no field names. So they never change, and none uses serde's
+//! `tag`, `flatten` or `skip_serializing_if`; `schema/layout.json` pins them. New kinds of event go
+//! in `extension.rs`.
 
 mod code;
 mod codec;
@@ -9,6 +10,7 @@ mod command;
 mod delegation;
 mod desk;
 mod desk_reading;
+mod extension;
 mod id;
 mod input;
 mod mail;
@@ -16,6 +18,7 @@ mod outcome;
 mod reading;
 mod record;
 mod room;
+mod stop;
 mod time;
 
 use serde::{Deserialize, Serialize};
@@ -27,6 +30,7 @@ pub(crate) use command::*;
 pub(crate) use delegation::*;
 pub(crate) use desk::*;
 pub(crate) use desk_reading::*;
+pub(crate) use extension::*;
 pub use id::Seq;
 pub(crate) use id::*;
 pub use input::CommandResult;
@@ -36,11 +40,12 @@ pub(crate) use outcome::*;
 pub(crate) use reading::*;
 pub(crate) use record::*;
 pub(crate) use room::*;
+pub(crate) use stop::*;
 pub(crate) use time::Day;
 pub use time::Timestamp;
 
-/// The version of the bytes of events, ledgers and exports.
-pub(crate) const FORMAT: u16 = 1;
+/// The newest version of the bytes of events, ledgers and exports.
+pub(crate) const FORMAT: u16 = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Event {
@@ -73,6 +78,8 @@ impl Event {
             DeskFact::VARIANTS,
             DeskOutcome::VARIANTS,
             RoomFact::VARIANTS,
+            ExtensionFact::VARIANTS,
+            ExtensionOutcome::VARIANTS,
         ];
         // A variant that only wraps a domain's own keeps its Rust name.
         families.into_iter().flatten().copied().filter(|kind| !kind.starts_with(char::is_uppercase))
@@ -82,6 +89,16 @@ impl Event {
         match &self.body {
             Body::Input(input) => (&input.fact).into(),
             Body::Outcome { outcome, .. } => outcome.kind(),
+        }
+    }
+
+    /// The oldest format that can hold it. What a policy needs is for the policy to say.
+    pub(crate) fn format(&self) -> u16 {
+        match (self.fact(), self.outcome()) {
+            (Some(Fact::Extension(_)), _) | (_, Some(Outcome::Extension(_))) => 2,
+            (Some(Fact::Report { result, .. }), _) => result.format(),
+            (Some(Fact::Created { format, .. }), _) => *format,
+            _ => 1,
         }
     }
 
@@ -112,10 +129,11 @@ impl Event {
     }
 
     pub(crate) fn utterance(&self) -> Option<&Utterance> {
-        match self.fact()? {
-            Fact::Message(utterance) => Some(utterance),
-            _ => None,
-        }
+        self.fact()?.utterance()
+    }
+
+    pub(crate) fn stop(&self) -> Option<&Stop> {
+        self.fact()?.stop()
     }
 
     pub(crate) fn desk_fact(&self) -> Option<&DeskFact> {
@@ -125,10 +143,11 @@ impl Event {
         }
     }
 
-    /// The utterance, unless it is imported history.
+    /// The utterance, if it can ask for or approve anything: it is text, and not imported history.
     pub(crate) fn live_utterance(&self) -> Option<&Utterance> {
-        self.utterance()
-            .filter(|_| self.input().is_some_and(|input| input.source != Source::Import))
+        let input = self.input().filter(|input| input.source != Source::Import)?;
+        let is_text = input.fact.stop_message().is_none_or(|message| message.form == Form::Text);
+        input.fact.utterance().filter(|_| is_text)
     }
 
     /// The room's time for it, or else the ledger's.
@@ -139,22 +158,22 @@ impl Event {
     pub(crate) fn sender(&self) -> Option<&Sender> {
         match self.fact() {
             Some(
-                Fact::Message(Utterance { sender, .. })
-                | Fact::Posted(Posted { sender, .. })
+                Fact::Posted(Posted { sender, .. })
                 | Fact::Propose { sender, .. }
                 | Fact::Relay(Relay { sender, .. }),
             ) => Some(sender),
             Some(Fact::Delegation(fact)) => fact.sender(),
             Some(Fact::Desk(fact)) => Some(fact.sender()),
-            _ => self.outcome()?.sender(),
+            Some(fact) => fact.utterance().map(|message| &message.sender),
+            None => self.outcome()?.sender(),
         }
     }
 
     /// Where a message was said.
     pub(crate) fn room(&self) -> Option<&Room> {
         match self.fact()? {
-            Fact::Message(Utterance { room, .. }) | Fact::Posted(Posted { room, .. }) => Some(room),
-            _ => None,
+            Fact::Posted(Posted { room, .. }) => Some(room),
+            fact => fact.utterance().map(|message| &message.room),
         }
     }
 
@@ -169,16 +188,9 @@ impl Event {
     /// The targets of the commands that it asks for, answers or decides, or its capability.
     pub(crate) fn targets(&self) -> impl Iterator<Item = &str> {
         let command = match self.fact() {
-            Some(Fact::Message(Utterance { reading, .. })) => {
-                match (&reading.typed, &reading.intent) {
-                    (Some(Typed::Command(command)), _) | (_, Intent::Asks(command)) => {
-                        Some(command)
-                    }
-                    _ => None,
-                }
-            }
             Some(Fact::Relay(relay)) => relay.asked.command(),
-            _ => self.outcome().and_then(Outcome::command),
+            Some(fact) => fact.utterance().and_then(|message| message.reading.command()),
+            None => self.outcome().and_then(Outcome::command),
         };
         let answered = self
             .utterance()
@@ -190,7 +202,10 @@ impl Event {
             Some(Outcome::Delegation(outcome)) => Some(outcome.capability()),
             _ => None,
         };
-        command.map(Command::target).or(capability).into_iter().chain(answered)
+        let stopped = self.outcome().and_then(Outcome::called_off).into_iter();
+        let stopped = stopped.flat_map(|off| off.echoes.iter().chain(&off.nonces));
+        let stopped = stopped.map(|reached| reached.command.target());
+        command.map(Command::target).or(capability).into_iter().chain(answered).chain(stopped)
     }
 
     /// The inputs that made the delegation, card, message, inbox item, request or memory that it is about.
@@ -212,7 +227,9 @@ impl Event {
     /// What rows call each of its texts.
     pub(crate) fn text_names(&self) -> &'static [&'static str] {
         match self.fact() {
-            Some(Fact::Message(_) | Fact::Posted(_))
+            Some(
+                Fact::Message(_) | Fact::Posted(_) | Fact::Extension(ExtensionFact::Message(_)),
+            )
             | Some(Fact::Say(Speech { echo: None, .. }))
             | Some(Fact::Propose { origin: Cited::Unrecorded(_), .. }) => &["body"],
             Some(Fact::Note { .. }) => &["data"],
@@ -221,7 +238,7 @@ impl Event {
             Some(Fact::Desk(fact)) => fact.text_names(),
             Some(Fact::Report { .. }) => &["output"],
             Some(Fact::WatchResolved { .. }) => &["summary"],
-            Some(Fact::Erased { .. }) => &["reason"],
+            Some(Fact::Erased { .. } | Fact::Extension(ExtensionFact::Drop(_))) => &["reason"],
             Some(Fact::Delegation(DelegationFact::Authorize { .. })) => &["action"],
             Some(Fact::Relay(relay)) => {
                 let invented_yes =

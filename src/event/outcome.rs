@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantNames};
 
 use super::{
-    Code, Command, CommandResult, Day, DelegationOutcome, DeskOutcome, Doubt, Executor,
-    InjectionShape, MailOutcome, Nonce, Resolution, Room, Sender, Seq, Timestamp, TurnId, Verb,
+    Aborting, CalledOff, Code, Command, CommandResult, Day, DelegationId, DelegationOutcome,
+    DeskOutcome, Doubt, Dropped, Executor, ExtensionOutcome, InjectionShape, MailOutcome, Nonce,
+    Resolution, Room, Sender, Seq, Timestamp, TurnId, Verb,
 };
 
-/// A variant is stored as its place in this list, so new ones go at the end.
+/// A variant is stored as its place in this list, and new kinds are extensions.
 #[derive(
     Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, IntoStaticStr, VariantNames,
 )]
@@ -100,6 +101,32 @@ pub(crate) enum Outcome {
     /// It is for Loom's daemon to decide on, so weftlog only posts it.
     #[strum(serialize = "relay.forwarded")]
     Forwarded { command: Command, warrant: Box<Warrant> },
+    #[strum(transparent)]
+    Extension(ExtensionOutcome),
+}
+
+impl From<ExtensionOutcome> for Outcome {
+    fn from(outcome: ExtensionOutcome) -> Self {
+        Self::Extension(outcome)
+    }
+}
+
+/// The room is told, once, that the day's turns are used.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub(crate) struct TurnsSpent {
+    pub day: Day,
+    pub cap: u32,
+    pub room: Room,
+}
+
+/// A revocation that names nothing in force, while these delegations are.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub(crate) struct NothingRevoked {
+    pub sender: Sender,
+    pub room: Room,
+    pub in_force: Vec<DelegationId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
@@ -179,6 +206,13 @@ pub(crate) enum Route {
     Typed,
 }
 
+impl Warrant {
+    /// The ask, then the yes and the confirm if there are any.
+    pub(crate) fn words(&self) -> impl Iterator<Item = &Word> {
+        [&self.asker].into_iter().chain(&self.approver).chain(&self.confirmer)
+    }
+}
+
 /// One person's part in a command.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Word {
@@ -241,10 +275,28 @@ impl Outcome {
             | Self::NonceRedeemed { command, .. }
             | Self::CommandAccepted { command, .. }
             | Self::CommandStarted { command, .. }
-            | Self::CommandFinished { command, .. } => Some(command),
+            | Self::CommandFinished { command, .. }
+            | Self::Extension(
+                ExtensionOutcome::Dropped(Dropped { command, .. })
+                | ExtensionOutcome::Aborting(Aborting { command, .. }),
+            ) => Some(command),
             Self::Proposed(Proposal { command, .. })
             | Self::RelayRefused { command, .. }
             | Self::CommandRefused { command, .. } => command.as_ref(),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn dropped(&self) -> Option<&Dropped> {
+        match self {
+            Self::Extension(ExtensionOutcome::Dropped(dropped)) => Some(dropped),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn called_off(&self) -> Option<&CalledOff> {
+        match self {
+            Self::Extension(ExtensionOutcome::CalledOff(off)) => Some(off),
             _ => None,
         }
     }
@@ -261,6 +313,8 @@ impl Outcome {
             | Self::CommandRefused { sender, .. } => Some(sender),
             Self::Delegation(outcome) => outcome.sender(),
             Self::Desk(outcome) => Some(outcome.sender()),
+            Self::Extension(ExtensionOutcome::CalledOff(off)) => off.sender.as_ref(),
+            Self::Extension(ExtensionOutcome::NothingRevoked(it)) => Some(&it.sender),
             _ => None,
         }
     }

@@ -23,6 +23,16 @@ pub(crate) struct Reading {
     pub typed: Option<Typed>,
 }
 
+impl Reading {
+    /// The command that it types to the daemon, or asks the concierge for.
+    pub(crate) fn command(&self) -> Option<&Command> {
+        match (&self.typed, &self.intent) {
+            (Some(Typed::Command(command)), _) | (_, Intent::Asks(command)) => Some(command),
+            _ => None,
+        }
+    }
+}
+
 /// One of weftlog's two voices in the room.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -102,7 +112,7 @@ pub(crate) enum Stance {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct DelegationReading {
     pub action: DelegationAction,
-    /// A grant names one. A revocation names one or more.
+    /// A grant names one. A revocation names one or more, or ids such as `grant-3`, `*` or `*held`.
     pub capabilities: Vec<String>,
 }
 

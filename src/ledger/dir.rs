@@ -18,14 +18,15 @@ use std::{
     time::Duration,
 };
 
-use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use super::keys::{SIGNING_KEY, VERIFIER_KEYS};
+use super::{
+    Label,
+    keys::{SIGNING_KEY, VERIFIER_KEYS},
+};
 use crate::{
     Error, Result,
     error::Doing,
-    event::{FORMAT, Seq},
     store::{Store, files},
 };
 
@@ -36,44 +37,9 @@ const WANTED: &str = "lock.wanted";
 const STORE: &str = "store";
 const STORE_NEW: &str = "store.new";
 const STORE_OLD: &str = "store.old";
-const LABEL: &str = "format";
 /// What a crash while making a ledger can leave behind.
 const BEFORE_STORE: [&str; 7] =
     [LOCK, WANTED, STORE_NEW, SIGNING_KEY, VERIFIER_KEYS, "signing.draft", "verifier.draft"];
-
-/// What has to be known about a store before it is opened.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Label {
-    pub format: u16,
-    /// The head that it was restored at.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub restored_at: Option<Seq>,
-    /// It came from an export with no text, which ended at this event.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub textless_through: Option<Seq>,
-}
-
-impl Default for Label {
-    fn default() -> Self {
-        Self { format: FORMAT, restored_at: None, textless_through: None }
-    }
-}
-
-impl Label {
-    pub(crate) fn read(store: &Path) -> Result<Self> {
-        let path = store.join(LABEL);
-        let bytes = files::read_if_present(&path)?.unwrap_or_default();
-        let label: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
-        if let Some(format) = label["format"].as_u64().filter(|format| *format > FORMAT.into()) {
-            return Err(Error::Unavailable(format!(
-                "this ledger has format {format}, and this weftlog reads up to {FORMAT}; upgrade it"
-            )));
-        }
-        serde_json::from_value(label)
-            .map_err(|_| Error::damaged(format!("{} is missing or unreadable", path.display())))
-    }
-}
 
 #[derive(Clone)]
 pub(crate) struct Dir {
@@ -219,8 +185,7 @@ impl Dir {
     /// Puts the store from [`Self::begin_store`], now complete and closed, in the real one's place.
     pub(crate) fn install_store(&self, label: Label) -> Result<()> {
         let (new, old) = (self.path.join(STORE_NEW), self.path.join(STORE_OLD));
-        let text = format!("{}\n", serde_json::json!(label));
-        files::replace_file(&new.join(LABEL), text.as_bytes(), 0o666)?;
+        label.write(&new)?;
         if files::exists(&self.store())? {
             files::rename(&self.store(), &old)?;
         } else {

@@ -15,7 +15,7 @@ use crate::{
 
 /// Raise it whenever the state, the archive or the facets change shape or meaning. A ledger with
 /// caches of another version rebuilds them when it is opened.
-pub(super) const CACHE_VERSION: u32 = 7;
+pub(super) const CACHE_VERSION: u32 = 8;
 
 const BLOCK_EVENTS: usize = 1024;
 /// Long messages close a block early, which bounds the memory that reading one takes.

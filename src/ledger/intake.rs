@@ -6,12 +6,13 @@ use super::{
 use crate::{
     Error, Result,
     event::{
-        Affirmer, Asked, Bytes, Cited, Command, DelegationFact, Fact, NotAVerb, Record, Relay,
-        Room, RoomFact, Ruling, Sender, Seq, Source, Speech, SpeechReading, Timestamp, TurnId,
-        Utterance, Verb, checked_name, encode,
+        AbortCommand, Affirmer, Asked, Bytes, Cited, Command, DelegationAction, DelegationFact,
+        DropCommand, ExtensionFact, Fact, Form, Gap, NotAVerb, Outcome, Record, Relay, Room,
+        RoomFact, Ruling, Sender, Seq, Source, Speech, SpeechReading, Stance, StopMessage,
+        Timestamp, TurnId, Utterance, Verb, checked_name, encode,
     },
     read,
-    rules::{Policy, State},
+    rules::{Policy, Rules, State},
     store::files::random,
 };
 
@@ -53,13 +54,13 @@ impl Draft {
 }
 
 fn identity(fact: &Fact, at: Option<Timestamp>) -> Vec<u8> {
-    match fact {
-        Fact::Message(Utterance { sender, to, room, .. }) => encode(&(at, true, sender, to, room)),
-        other => encode(&(at, false, other)),
+    match fact.utterance() {
+        Some(Utterance { sender, to, room, .. }) => encode(&(at, true, sender, to, room)),
+        None => encode(&(at, false, fact)),
     }
 }
 
-/// `None` when an executor asks and no command is waiting.
+/// `None` when there is nothing to record, as when an executor asks and no command is waiting.
 pub(super) fn draft(session: &Session, mut ask: Ask, now: Timestamp) -> Result<Option<Draft>> {
     let state = session.state();
     ask.mask(&state.policy);
@@ -68,6 +69,12 @@ pub(super) fn draft(session: &Session, mut ask: Ask, now: Timestamp) -> Result<O
     Ok(Some(match ask {
         Ask::Append(entry) => entry_draft(&state.policy, entry)?,
         Ask::Overhear(entry) => history_draft(&state.policy, entry)?,
+        Ask::Aside { entry, about } => return aside_draft(session, entry, about.as_deref()),
+        Ask::Gap if !state.policy.rules().stops_reach_commands() => return Ok(None),
+        Ask::Gap => {
+            let gap = Gap { room: state.policy.default_room() };
+            Draft::new(Source::Room, Fact::Extension(ExtensionFact::Gap(gap)))
+        }
         Ask::Room(fact) => Draft::new(fact.source(), Fact::Room(fact)),
         Ask::Acknowledge { through, at, key } => {
             if through > session.head().seq {
@@ -80,7 +87,9 @@ pub(super) fn draft(session: &Session, mut ask: Ask, now: Timestamp) -> Result<O
             let room = state.policy.default_room();
             operator(Fact::Room(RoomFact::Announced { room })).with_text(body)
         }
-        Ask::ApplyPolicy(policy) => policy_draft(&policy),
+        Ask::ApplyPolicy(policy) => policy_draft(&policy.replacing(&state.policy)?),
+        Ask::UpgradePolicy if state.policy.rules() == Rules::NEWEST => return Ok(None),
+        Ask::UpgradePolicy => policy_draft(&state.policy.under(Rules::NEWEST)?),
         Ask::CorrectClock => operator(Fact::ClockCorrected {}),
         Ask::BeginTurn(id) => agent(Fact::BeginTurn { turn: TurnId::new("turn", &id)? }),
         Ask::EndTurn => agent(Fact::EndTurn {}),
@@ -121,11 +130,22 @@ pub(super) fn draft(session: &Session, mut ask: Ask, now: Timestamp) -> Result<O
         }
         Ask::Claim { executor, verbs } => {
             let can_run = |verb: &Verb| verbs.as_ref().is_none_or(|verbs| verbs.contains(verb));
-            let mut waiting = state.outbox.waiting().into_iter();
-            let Some(order) = waiting.find(|order| can_run(&order.command.verb)) else {
+            let Some(id) = state.next_claim(&session.past(), now, can_run)? else {
                 return Ok(None);
             };
-            operator(Fact::Claim { id: order.id, executor })
+            operator(Fact::Claim { id, executor })
+        }
+        Ask::Drop { id, reason } => {
+            check_text("reason", &reason)?;
+            if reason.trim().is_empty() {
+                return Err(Error::invalid("`reason` is empty"));
+            }
+            let id = command_id(session, id)?;
+            operator(Fact::Extension(ExtensionFact::Drop(DropCommand { id }))).with_text(reason)
+        }
+        Ask::Abort { id } => {
+            let id = command_id(session, id)?;
+            operator(Fact::Extension(ExtensionFact::Abort(AbortCommand { id })))
         }
         Ask::Report { id, result, output } => {
             check_text("output", &output)?;
@@ -200,7 +220,8 @@ pub(super) fn entry_draft(policy: &Policy, entry: Entry) -> Result<Draft> {
             let to = to.map(|to| addressee(policy, &to));
             let to = to.or_else(|| read::leading_mention(&body, policy.vocabulary()));
             let to = Sender::new("to", to.as_deref().unwrap_or("*"))?;
-            let reading = read::message(&body, Some(to.as_str()), policy.vocabulary());
+            let (reading, stop) =
+                read::message_and_stop(&body, Some(to.as_str()), policy.vocabulary());
             let utterance = Utterance {
                 sender: Sender::new("sender", &sender)?,
                 to,
@@ -208,7 +229,7 @@ pub(super) fn entry_draft(policy: &Policy, entry: Entry) -> Result<Draft> {
                 draw: reading.typed.as_ref().map(|_| random().map(Bytes)).transpose()?,
                 reading,
             };
-            Draft::new(Source::Room, Fact::Message(utterance)).with_text(body)
+            Draft::new(Source::Room, Fact::message(utterance, stop)).with_text(body)
         }
     };
     Ok(Draft { at, key, ..draft })
@@ -217,6 +238,48 @@ pub(super) fn entry_draft(policy: &Policy, entry: Entry) -> Result<Draft> {
 /// The same as history, which asks for nothing and authorises nothing.
 pub(super) fn history_draft(policy: &Policy, entry: Entry) -> Result<Draft> {
     Ok(Draft { source: Source::Import, ..entry_draft(policy, entry)? })
+}
+
+/// It is history unless it takes something back. A reaction that does not is not worth an event.
+fn aside_draft(session: &Session, entry: Entry, about: Option<&str>) -> Result<Option<Draft>> {
+    let policy = &session.state().policy;
+    let draft = entry_draft(policy, entry)?;
+    let takes_back = |message: &&Utterance| {
+        let read = message.reading.delegation.as_ref();
+        draft.fact.stop().is_some()
+            || message.reading.reply.stance == Stance::No
+            || read.is_some_and(|read| read.action == DelegationAction::Revoke)
+    };
+    let heard = draft.fact.utterance().filter(takes_back);
+    let Some(utterance) = heard.filter(|_| policy.rules().stops_reach_commands()).cloned() else {
+        return Ok(about.is_none().then_some(Draft { source: Source::Import, ..draft }));
+    };
+    let form = if about.is_some() { Form::Reaction } else { Form::Aside };
+    let about = about.map(|key| reacted_to(session, key)).transpose()?.flatten();
+    let fact = StopMessage { utterance, stop: draft.fact.stop().cloned(), form, about }.into();
+    Ok(Some(Draft { fact, ..draft }))
+}
+
+/// The message that has a chat's id, or for a post of ours the input that it was about.
+fn reacted_to(session: &Session, key: &str) -> Result<Option<Seq>> {
+    let Some(record) = session.keyed(key)? else { return Ok(None) };
+    let Some(Fact::Room(RoomFact::Sent { through })) = record.event.fact() else {
+        return Ok(Some(record.seq()));
+    };
+    Ok(match session.record(*through)?.event.fact() {
+        Some(Fact::Posted(post)) => Some(post.about),
+        _ => None,
+    })
+}
+
+/// `actions` gives both a command's id and the number of its `command.accepted`.
+fn command_id(session: &Session, given: Seq) -> Result<Seq> {
+    let exists = (Seq(1)..=session.head().seq).contains(&given);
+    let record = exists.then(|| session.record(given)).transpose()?;
+    Ok(match record.as_ref().and_then(|record| record.event.outcome()) {
+        Some(Outcome::CommandAccepted { id, .. }) => *id,
+        _ => given,
+    })
 }
 
 /// Spells a persona as the policy does, so that `@loom-daemon` and `loom_daemon` are one.

@@ -29,6 +29,7 @@ impl Ask {
         match self {
             Self::Say { body: text, .. }
             | Self::Report { output: text, .. }
+            | Self::Drop { reason: text, .. }
             | Self::ResolveWatch { summary: text, .. }
             | Self::Authorize { action: text, .. } => vec![text],
             Self::Echo { arg, .. } | Self::Relay { arg, .. } => arg.iter_mut().collect(),
@@ -41,10 +42,15 @@ impl Ask {
             Self::Desk { ask, .. } => ask.texts(),
             // Masked as they are drafted: entries also come in bulk, and a cited message is
             // looked for both ways.
-            Self::Append(_) | Self::Overhear(_) | Self::Propose(_) => Vec::new(),
+            Self::Append(_) | Self::Overhear(_) | Self::Aside { .. } | Self::Propose(_) => {
+                Vec::new()
+            }
             // A checkpoint is public, and its signature has to stay as it is.
             Self::Announce { .. } => Vec::new(),
             Self::ApplyPolicy(_)
+            | Self::UpgradePolicy
+            | Self::Gap
+            | Self::Abort { .. }
             | Self::CorrectClock
             | Self::BeginTurn(_)
             | Self::EndTurn

@@ -11,6 +11,7 @@ mod history;
 mod intake;
 mod keeper;
 mod keys;
+mod label;
 mod lock;
 mod mail;
 mod mask;
@@ -22,6 +23,7 @@ mod role;
 mod row;
 mod session;
 mod shared;
+mod stop_report;
 mod survey;
 pub(crate) mod tokens;
 mod voice;
@@ -34,7 +36,7 @@ pub(crate) use bulk::Bulk;
 pub(crate) use desk::{DeskAsk, Report};
 #[cfg(test)]
 pub(crate) use dir::copy_tree;
-pub(crate) use dir::{DEFAULT_NAME, Dir, Label};
+pub(crate) use dir::{DEFAULT_NAME, Dir};
 pub(crate) use entry::{Content, JSON_LEVELS_MAX, TEXT_BYTES_MAX};
 pub use entry::{Entry, Message};
 pub(crate) use erase::Erasure;
@@ -42,6 +44,7 @@ pub(crate) use facet::Facet;
 pub(crate) use fold::{Fold, Unsealed};
 pub(crate) use intake::read_speech;
 pub(crate) use keys::origin;
+pub(crate) use label::{Label, later_release};
 pub(crate) use outgoing::{Post, RoomLink};
 pub(crate) use receipt::message_id;
 pub use receipt::{Heard, Receipt, Refusal, Verdict};
@@ -57,7 +60,7 @@ pub(crate) use write::versioned_key;
 use self::{intake::Draft, lock::Open, shared::Seat, write::Writer};
 use crate::{
     Clock, Error, Policy, Result, Seq, Timestamp,
-    event::{Bytes, FORMAT, Fact, Source},
+    event::{Bytes, Fact, Source},
     store::files::random,
 };
 
@@ -104,7 +107,7 @@ impl Ledger {
         let writer = Writer { caller: &ledger.caller, wall };
         let id = Bytes(random()?);
         ledger.dir.create_keys(id, &[])?;
-        let created = Fact::Created { format: FORMAT, id, clock };
+        let created = Fact::Created { format: policy.format(), id, clock };
         session.write_draft(Draft::new(Source::Operator, created), writer)?;
         session.write_draft(intake::policy_draft(policy), writer)?;
         session.flush()?;

@@ -6,7 +6,7 @@ use crate::{
         Code, Command, CommandResult, DelegationId, Doubt, Ground, InjectionShape, Listing, Mode,
         Nonce, Resolution, Sender, Summary, Timestamp, Verb,
     },
-    rules::Policy,
+    rules::{Policy, State},
 };
 
 /// How many sentences a clarifying question offers at most.
@@ -69,10 +69,30 @@ pub(super) fn result(command: &Command, result: CommandResult) -> String {
     match result {
         CommandResult::Ok => format!("`{command}` succeeded"),
         CommandResult::Failed => format!("`{command}` failed"),
+        CommandResult::TimedOut => format!("`{command}` timed out, and may have taken effect"),
+        CommandResult::Aborted => format!("`{command}` was aborted, and may have taken effect"),
         CommandResult::Unknown => {
             format!("`{command}` has an unknown result, and will not be run again")
         }
     }
+}
+
+pub(super) fn turns_spent(policy: &Policy, cap: u32) -> String {
+    let (concierge, daemon) = (&policy.concierge().persona, &policy.chatops().persona);
+    format!(
+        "The concierge ({concierge}) has used all {cap} of today's turns, and answers nothing until \
+         00:00 UTC or a higher `concierge.maxTurnsPerDay`. A stop is still heard, and so are commands \
+         typed to @{daemon}."
+    )
+}
+
+pub(super) fn nothing_revoked(state: &State, in_force: &[DelegationId]) -> String {
+    let grants = in_force.iter().filter_map(|id| Some((id, state.delegations.grants.get(id)?)));
+    let named: Vec<String> = grants.map(|(id, it)| format!("{} ({id})", it.capability)).collect();
+    format!(
+        "That names no delegation, so nothing was revoked. Still held or in force: {}.",
+        named.join(", ")
+    )
 }
 
 pub(super) fn watch_result(number: u32, resolution: Resolution) -> String {

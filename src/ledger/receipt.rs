@@ -225,7 +225,7 @@ impl Session {
         let fact = records.first().and_then(|record| record.event.fact());
         let refused =
             records.iter().find_map(|record| Some((record.seq(), record.event.outcome()?.code()?)));
-        let Some((seq, code)) = refused.filter(|_| !matches!(fact, Some(Fact::Message(_)))) else {
+        let Some((seq, code)) = refused.filter(|_| fact.and_then(Fact::utterance).is_none()) else {
             return Ok(None);
         };
         let suspect = match (fact, code) {

@@ -27,6 +27,14 @@ pub(crate) enum Ask {
     Append(Entry),
     /// A message that is kept, and asks for and authorises nothing.
     Overhear(Entry),
+    /// A caption, an edit, an emote or a reaction. It can stop or revoke, and is else only kept.
+    Aside {
+        entry: Entry,
+        /// For a reaction, the chat's id of what it is on.
+        about: Option<String>,
+    },
+    /// Some of the room may have gone unheard.
+    Gap,
     Room(RoomFact),
     /// The posts up to `through` are in the room. `at` and `key` are the room's, for the last.
     Acknowledge {
@@ -39,6 +47,8 @@ pub(crate) enum Ask {
         body: String,
     },
     ApplyPolicy(Policy),
+    /// Raises the policy in force to the newest rules.
+    UpgradePolicy,
     CorrectClock,
     BeginTurn(String),
     EndTurn,
@@ -69,6 +79,14 @@ pub(crate) enum Ask {
         id: Seq,
         result: CommandResult,
         output: String,
+    },
+    /// Here and in `Abort`, `id` can also be the number of its `command.accepted`.
+    Drop {
+        id: Seq,
+        reason: String,
+    },
+    Abort {
+        id: Seq,
     },
     EndJob {
         number: u32,
@@ -122,7 +140,7 @@ impl Request {
         Ask::Append(entry.into()).into()
     }
 
-    /// Brings a policy into force.
+    /// Brings a policy into force. One that names no version of the rules keeps the ledger's.
     pub fn apply_policy(policy: Policy) -> Self {
         Ask::ApplyPolicy(policy).into()
     }
@@ -184,6 +202,23 @@ impl Request {
     /// Records how the command with this id ended.
     pub fn finish_command(id: Seq, result: CommandResult, output: impl Into<String>) -> Self {
         Ask::Report { id, result, output: output.into() }.into()
+    }
+
+    /// The opening of a long say.
+    pub(super) fn clipped(&self) -> Option<Ask> {
+        const BYTES_KEPT: usize = 2048;
+        let Ask::Say { body, room } = &self.ask else { return None };
+        let opening = body.trim_start();
+        (body.len() > BYTES_KEPT).then(|| {
+            let opening = &opening[..opening.floor_char_boundary(BYTES_KEPT)];
+            // Without the word that was cut, which may be the start of a secret.
+            let whole_words =
+                opening.rsplit_once(char::is_whitespace).map_or("", |(words, _)| words);
+            Ask::Say {
+                body: format!("{whole_words} [cut from {} bytes]", body.len()),
+                room: room.clone(),
+            }
+        })
     }
 
     /// Has it refused with `head-moved`, unless this is the ledger's last event.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{
+    Label,
     facet::Facet,
     fold::{CACHE_VERSION, Fold},
 };
@@ -21,6 +22,8 @@ pub(crate) struct Session {
     /// Includes `staged`.
     fold: Fold,
     staged: Vec<Record>,
+    /// The label is known to allow this format.
+    labelled: u16,
 }
 
 impl Session {
@@ -38,8 +41,9 @@ impl Session {
             }
             result => result?,
         };
-        let mut session = Self { dir: dir.into(), store, fold, staged: Vec::new() };
+        let mut session = Self { dir: dir.into(), store, fold, staged: Vec::new(), labelled: 1 };
         session.fold_tail()?;
+        session.labelled = session.state().format.max(1);
         session.blocks().settle()?;
         tracing::debug!(head = session.head().seq.0, "opened");
         Ok(session)
@@ -163,6 +167,10 @@ impl Session {
 
     /// Makes the staged commits durable, all or none.
     pub(super) fn flush(&mut self) -> Result<()> {
+        if self.state().format > self.labelled {
+            Label::raise(&self.dir, self.state().format)?;
+            self.labelled = self.state().format;
+        }
         let (expected, records) = (self.store.head(), std::mem::take(&mut self.staged));
         self.store.append(expected, records)
     }

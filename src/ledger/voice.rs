@@ -1,11 +1,11 @@
 //! What weftlog's personas post in the room about a commit's outcomes.
 
-use super::{Session, intake::Draft, prose};
+use super::{Session, intake::Draft, prose, stop_report};
 use crate::{
     Code, Result,
     event::{
-        DelegationOutcome, Fact, Outcome, Persona, Posted, Quote, Record, Room, RoomFact, Sender,
-        Seq, Source, Verb,
+        DelegationOutcome, ExtensionOutcome, Fact, Outcome, Persona, Posted, Quote, Record, Room,
+        RoomFact, Sender, Seq, Source, Verb,
     },
 };
 
@@ -47,7 +47,7 @@ fn announcement(input: &Record) -> Option<Line<'_>> {
 
 fn line<'a>(
     session: &Session,
-    input: &Record,
+    input: &'a Record,
     outcome: &'a Outcome,
     all: &[Outcome],
 ) -> Result<Option<Line<'a>>> {
@@ -138,6 +138,35 @@ fn line<'a>(
             let text =
                 format!("{capability} ({id}) is revoked, and its open approval cards are void.");
             Line { to: Some(sender.clone()), ..concierge(room, text) }
+        }
+        Outcome::Delegation(DelegationOutcome::Discarded { id, capability, sender }) => {
+            let Some(room) = input.event.room() else { return Ok(None) };
+            let text = format!("{capability} ({id}) is discarded, and nothing was delegated.");
+            Line { to: Some(sender.clone()), ..concierge(room, text) }
+        }
+        Outcome::Delegation(DelegationOutcome::CardDenied { card, sender, .. }) => {
+            let Some(room) = input.event.room() else { return Ok(None) };
+            Line { to: Some(sender.clone()), ..concierge(room, format!("{card} is denied.")) }
+        }
+        Outcome::Extension(ExtensionOutcome::NothingRevoked(it)) => {
+            let text = prose::nothing_revoked(session.state(), &it.in_force);
+            Line { to: Some(it.sender.clone()), ..concierge(&it.room, text) }
+        }
+        Outcome::Extension(ExtensionOutcome::CalledOff(off)) if off.is_told => {
+            daemon(&off.room, input.seq(), stop_report::called_off(session.state(), off, all))
+        }
+        Outcome::Extension(ExtensionOutcome::Dropped(it)) => {
+            // A stop comes first in its commit, and its own room gets one post for all that it did.
+            if all[0].called_off().is_some_and(|off| off.room == it.room) {
+                return Ok(None);
+            }
+            daemon(&it.room, it.request, stop_report::dropped(it))
+        }
+        Outcome::Extension(ExtensionOutcome::Aborting(it)) => {
+            daemon(&it.room, it.request, format!("An operator is aborting `{}`.", it.command))
+        }
+        Outcome::Extension(ExtensionOutcome::TurnsSpent(it)) => {
+            daemon(&it.room, input.seq(), prose::turns_spent(policy, it.cap))
         }
         _ => return Ok(None),
     }))

@@ -54,9 +54,14 @@ impl Session {
         );
         let lacks_the_room = request.needs_the_room() && !request.has_caught_up;
         let now = writer.wall.max(self.state().now);
+        let is_claim = matches!(request.ask, Ask::Claim { .. });
+        let clipped = request.clipped();
         let Some(mut draft) = intake::draft(self, request.ask, now)? else {
-            writer.caller.require(&[Role::Operator], "take a command")?;
-            return Ok(Err(Refusal::new(Code::OutboxEmpty)));
+            if is_claim {
+                writer.caller.require(&[Role::Operator], "take a command")?;
+                return Ok(Err(Refusal::new(Code::OutboxEmpty)));
+            }
+            return Ok(Ok(Written::Idle));
         };
         if !(request.is_dry_run && writer.caller.role == Role::Auditor) {
             writer.caller.check_write(draft.source, &draft.fact)?;
@@ -84,10 +89,21 @@ impl Session {
         {
             return Ok(Ok(Written::Duplicate(Box::new(earlier))));
         }
-        let records = self.decide(draft, writer)?;
+        let mut records = self.decide(draft, writer)?;
+        // An executor asks again and again while the clock or the room holds it up.
+        let mut is_rehearsal =
+            request.is_dry_run || is_claim && records.len() == 2 && refusal(&records).is_some();
+        // Refusals have no cap, so a long say that is refused is recorded by its opening.
+        if let Some(code) = refusal(&records)
+            && let Some(draft) =
+                clipped.map(|ask| intake::draft(self, ask, now)).transpose()?.flatten()
+        {
+            let shorter = self.decide(draft, writer)?;
+            if refusal(&shorter) == Some(code) { records = shorter } else { is_rehearsal = true }
+        }
         Ok(Ok(if is_poll && records.len() == 1 {
             Written::Idle
-        } else if request.is_dry_run {
+        } else if is_rehearsal {
             Written::Rehearsed(records)
         } else {
             let first = self.staged().len();
@@ -170,6 +186,10 @@ impl Session {
         }
         Ok(records)
     }
+}
+
+fn refusal(records: &[Record]) -> Option<Code> {
+    records.get(1)?.event.outcome()?.code()
 }
 
 pub(super) fn key_conflict(earlier: &Record) -> Refusal {

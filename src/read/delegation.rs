@@ -115,7 +115,7 @@ pub(super) fn read(tokens: &[Token], vocabulary: &Vocabulary) -> Option<Delegati
     })
 }
 
-fn revocations(sentence: &[Token], vocabulary: &Vocabulary, revoked: &mut Vec<String>) {
+pub(super) fn revocations(sentence: &[Token], vocabulary: &Vocabulary, revoked: &mut Vec<String>) {
     let mut cursor = Cursor(sentence);
     let mut opens_clause = true;
     while let Some(token) = cursor.peek() {
@@ -155,18 +155,25 @@ fn grant<'a>(mut cursor: Cursor, vocabulary: &'a Vocabulary) -> Option<&'a str> 
 fn capability<'a>(cursor: &mut Cursor, vocabulary: &'a Vocabulary) -> Option<&'a str> {
     let mut rest = *cursor;
     loop {
-        let longest = vocabulary
-            .capabilities
-            .iter()
-            .flat_map(|capability| capability.phrases.iter().map(move |words| (capability, words)))
-            .filter_map(|(capability, words)| Some((capability, after_phrase(rest, words)?)))
-            .min_by_key(|(_, after)| after.remaining());
-        if let Some((capability, after)) = longest {
-            *cursor = after;
-            return Some(&capability.name);
+        if let Some(name) = phrase(&mut rest, vocabulary) {
+            *cursor = rest;
+            return Some(name);
         }
         rest.eat(&ADVERBS).then_some(())?;
     }
+}
+
+/// Moves past the longest phrase of any capability.
+pub(super) fn phrase<'a>(cursor: &mut Cursor, vocabulary: &'a Vocabulary) -> Option<&'a str> {
+    let start = *cursor;
+    let (capability, after) = vocabulary
+        .capabilities
+        .iter()
+        .flat_map(|capability| capability.phrases.iter().map(move |words| (capability, words)))
+        .filter_map(|(capability, words)| Some((capability, after_phrase(start, words)?)))
+        .min_by_key(|(_, after)| after.remaining())?;
+    *cursor = after;
+    Some(&capability.name)
 }
 
 fn after_phrase<'a>(mut cursor: Cursor<'a>, words: &Words) -> Option<Cursor<'a>> {
@@ -179,7 +186,7 @@ fn after_phrase<'a>(mut cursor: Cursor<'a>, words: &Words) -> Option<Cursor<'a>>
 }
 
 /// Whether a token is the word itself, its singular or plural, or its "-ing" form.
-fn is_form_of(token: &Token, word: &[u8]) -> bool {
+pub(super) fn is_form_of(token: &Token, word: &[u8]) -> bool {
     let spells =
         |stem: &[u8], suffix: &[u8]| token.letters().eq(stem.iter().chain(suffix).copied());
     let Some((&last, stem)) = word.split_last() else { return false };

@@ -2,19 +2,27 @@
 //!
 //! Text is normalised and tokenised once. Each reader is then a small grammar over tables of
 //! phrases, and fails closed: wording that it does not know is never a yes, a command or a grant.
+//!
+//! `verify` makes old readings again. So a change to how any text reads takes a new reader version.
 
+mod calling_off;
 mod consent;
 mod context;
 mod cue;
 mod delegation;
 pub(crate) mod desk;
+mod emoji;
 mod injection;
 mod intent;
 mod mention;
 mod normalise;
+mod pattern;
 mod phrases;
 mod refusal;
+mod revocation;
 mod speech;
+mod stop;
+mod stop_names;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -25,26 +33,36 @@ mod words;
 
 pub(crate) use delegation::DEFAULT_CAPABILITIES;
 pub(crate) use mention::{after_persona, leading_mention};
+pub(crate) use pattern::Pattern;
 pub(crate) use speech::speech;
 pub(crate) use vocabulary::{ActionWords, CapabilityWords, Vocabulary, mentions_confirm};
 pub(crate) use words::{are_same_words, keywords};
 
-use crate::event::{DelegationAction, Doubt, Intent, Persona, Reading, Reply, Stance, Typed};
+use crate::event::{DelegationAction, Doubt, Intent, Persona, Reading, Reply, Stance, Stop, Typed};
 use token::Token;
-
-/// Stored in every reading. Raise it whenever some text would read differently.
-pub(crate) const VERSION: u16 = 1;
 
 /// The most items in any list of a reading.
 const LIST_MAX: usize = 8;
 
 /// Reads one room message. `to` is its explicit addressee, in lower case.
 pub(crate) fn message(text: &str, to: Option<&str>, vocabulary: &Vocabulary) -> Reading {
+    message_and_stop(text, to, vocabulary).0
+}
+
+/// The same, with what it calls off. Text with no `to` is read as if said to the concierge.
+pub(crate) fn message_and_stop(
+    text: &str,
+    to: Option<&str>,
+    vocabulary: &Vocabulary,
+) -> (Reading, Option<Stop>) {
     let (mention, body) = mention::split_persona(text, vocabulary);
     let normal = normalise::normalise(body);
     let mut tokens = token::tokenise(&normal);
     let injection = injection::shapes(body, &tokens, vocabulary);
 
+    let is_addressed = mention.is_some()
+        || to.is_none_or(|to| to == vocabulary.concierge || to == vocabulary.daemon)
+        || tokens.iter().any(|token| mention::is_persona(token, vocabulary));
     tokens.retain(|token| !token.quoted && !mention::is_persona(token, vocabulary));
     let opening = tokens.iter().find(|token| token.kind != token::Kind::Stop);
     let for_someone_else = opening.is_some_and(Token::is_mention);
@@ -59,8 +77,8 @@ pub(crate) fn message(text: &str, to: Option<&str>, vocabulary: &Vocabulary) -> 
     };
     let delegation = delegation::read(own_words, vocabulary)
         .filter(|reading| injection.is_empty() || reading.action == DelegationAction::Revoke);
-    Reading {
-        reader: VERSION,
+    let mut reading = Reading {
+        reader: vocabulary.reader,
         mention,
         mention_bytes: u32::try_from(text.len() - body.len()).unwrap_or(u32::MAX),
         intent,
@@ -68,7 +86,10 @@ pub(crate) fn message(text: &str, to: Option<&str>, vocabulary: &Vocabulary) -> 
         reply,
         delegation,
         typed: typed_for_daemon(text, to, (mention, body), vocabulary),
-    }
+    };
+    let stop = (vocabulary.reader >= 2)
+        .then(|| calling_off::read(&mut reading, &normal, &tokens, is_addressed, vocabulary));
+    (reading, stop.flatten())
 }
 
 fn reply(tokens: &[Token], vocabulary: &Vocabulary) -> Reply {

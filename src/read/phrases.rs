@@ -206,6 +206,11 @@ impl<'a> Cursor<'a> {
         Self(self.0.get(count..).unwrap_or_default())
     }
 
+    /// Moves to where a copy of it has got.
+    pub fn move_to(&mut self, copy: Cursor) {
+        *self = self.after(self.remaining() - copy.remaining());
+    }
+
     pub fn at_clause_end(self) -> bool {
         self.peek().is_none_or(Token::ends_clause)
     }

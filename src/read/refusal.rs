@@ -64,7 +64,7 @@ pub(super) fn is_in(tokens: &[Token], vocabulary: &Vocabulary) -> bool {
     let mut cursor = Cursor(tokens);
     let mut opens_clause = true;
     while let Some(token) = cursor.peek() {
-        if cursor.eat(&HARMLESS) {
+        if skip_harmless(&mut cursor) {
             opens_clause = false;
             continue;
         }
@@ -82,6 +82,11 @@ pub(super) fn is_in(tokens: &[Token], vocabulary: &Vocabulary) -> bool {
     false
 }
 
+/// Moves past chatter that only sounds like a refusal.
+pub(super) fn skip_harmless(cursor: &mut Cursor) -> bool {
+    cursor.eat(&HARMLESS)
+}
+
 /// "stop sweep-issue-9-1" asks for something new; "stop #42" and "stop that" take something back.
 fn is_fresh_request(cursor: Cursor, vocabulary: &Vocabulary) -> bool {
     target::command(cursor, vocabulary).is_some_and(|named| named.target.is_some())
@@ -94,7 +99,7 @@ fn names_something(cursor: Cursor, vocabulary: &Vocabulary) -> bool {
         || next.iter().any(|token| token.text.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
-fn is_drawn_out(token: &Token) -> bool {
+pub(super) fn is_drawn_out(token: &Token) -> bool {
     let squeezed = || {
         let mut previous = None;
         token.letters().filter(move |&letter| previous.replace(letter) != Some(letter))

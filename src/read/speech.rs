@@ -1,7 +1,7 @@
 //! Reads what the agent wants to say.
 
 use super::{
-    VERSION, Vocabulary, mention,
+    Vocabulary, mention,
     normalise::{normalise, skeleton},
     token::tokenise,
     typed,
@@ -24,7 +24,7 @@ pub(crate) fn speech(text: &str, open_targets: &[&str], vocabulary: &Vocabulary)
         }
     }
     SpeechReading {
-        reader: VERSION,
+        reader: vocabulary.reader,
         addresses_daemon: mention::could_address(text, &vocabulary.daemon),
         asks_question,
         echoes: may_echo.then(|| only_command(&normal, vocabulary)).flatten(),

@@ -127,7 +127,7 @@ pub(super) fn matching(token: &Token, vocabulary: &Vocabulary) -> Option<Target>
 pub(super) fn job(token: &Token, is_meant: bool) -> Option<Target> {
     let name = is_meant.then(|| Command::new(Verb::Cancel, Some(token.text)))??.arg?;
     // A phone capitalises the first word, and sweep ids are all lower case.
-    let name = if has_prefix(token, "sweep-") { name.to_ascii_lowercase() } else { name };
+    let name = if has_prefix(token.text, "sweep-") { name.to_ascii_lowercase() } else { name };
     Some(Target { name, shape: Shape::Job })
 }
 
@@ -201,9 +201,13 @@ fn is_id(token: &Token) -> bool {
 }
 
 fn has_job_prefix(token: &Token) -> bool {
-    has_prefix(token, "sweep-") || has_prefix(token, "job") && is_id(token)
+    has_prefix(token.text, "sweep-") || has_prefix(token.text, "job") && is_id(token)
 }
 
-fn has_prefix(token: &Token, prefix: &str) -> bool {
-    token.text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+pub(super) fn has_job_name(name: &str) -> bool {
+    has_prefix(name, "sweep-") || has_prefix(name, "job")
+}
+
+fn has_prefix(word: &str, prefix: &str) -> bool {
+    word.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
 }

@@ -1,9 +1,8 @@
 //! The words that a policy adds: personas, declared actions and capabilities.
 
-use regex::Regex;
-
 use super::{
     normalise::{normalise, skeleton},
+    pattern::Pattern,
     phrases::Sieve,
     token::{Token, tokenise},
 };
@@ -17,8 +16,7 @@ pub(crate) struct ActionWords {
     pub cues: Vec<String>,
     /// Matched in any case, and returned as spelt here.
     pub args: Vec<String>,
-    /// Anchored at both ends.
-    pub pattern: Option<Regex>,
+    pub pattern: Option<Pattern>,
 }
 
 /// How people speak of a capability that can be delegated.
@@ -31,6 +29,8 @@ pub(crate) struct CapabilityWords {
 /// All that the readers know of a policy. Cheap to build.
 #[derive(Clone, Debug)]
 pub(crate) struct Vocabulary {
+    /// The version of the readers that the policy's rules decide on. A released one never changes.
+    pub(crate) reader: u16,
     pub(super) concierge: String,
     pub(super) daemon: String,
     pub(super) actions: Vec<Action>,
@@ -44,7 +44,7 @@ pub(super) struct Action {
     pub verb: Verb,
     pub cues: Vec<Words>,
     args: Vec<String>,
-    pattern: Option<Regex>,
+    pattern: Option<Pattern>,
 }
 
 #[derive(Clone, Debug)]
@@ -58,8 +58,8 @@ pub(super) type Words = Vec<Vec<u8>>;
 
 impl Vocabulary {
     pub(crate) fn new(
-        concierge: &str,
-        daemon: &str,
+        reader: u16,
+        [concierge, daemon]: [&str; 2],
         actions: Vec<ActionWords>,
         capabilities: Vec<CapabilityWords>,
     ) -> Self {
@@ -79,6 +79,7 @@ impl Vocabulary {
             cue_openers.insert(&cue[0]);
         }
         Self {
+            reader,
             concierge: concierge.trim().to_ascii_lowercase(),
             daemon: daemon.trim().to_ascii_lowercase(),
             actions,

@@ -102,6 +102,17 @@ impl Budget {
 }
 
 impl State {
+    /// Whether a meter would refuse one more.
+    pub(crate) fn is_spent(
+        &self,
+        lookup: &dyn Lookup,
+        meter: &Meter,
+        now: Timestamp,
+    ) -> Result<bool> {
+        let used = self.budget.used(lookup, meter, now.day())?;
+        Ok(cap(&self.policy, meter).is_some_and(|cap| used >= cap))
+    }
+
     pub(crate) fn budget_report(
         &self,
         lookup: &dyn Lookup,

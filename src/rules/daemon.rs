@@ -8,8 +8,8 @@ use super::{Context, Gate, budget, jobs};
 use crate::{
     Result,
     event::{
-        Code, Command, Event, Meter, Nonce, Outcome, Route, Sender, Seq, Timestamp, Typed,
-        Utterance, Verb, Warrant, Word,
+        Code, Command, Event, ExtensionOutcome, Meter, Nonce, Outcome, Route, Sender, Seq,
+        Timestamp, Typed, Utterance, Verb, Warrant, Word,
     },
 };
 
@@ -62,6 +62,10 @@ impl Nonces {
             Some(Outcome::Voided { nonces, .. }) => {
                 self.unredeemed.retain(|challenge| !nonces.contains(&challenge.warrant.request));
             }
+            Some(Outcome::Extension(ExtensionOutcome::CalledOff(off))) => {
+                let is_void = |request| off.nonces.iter().any(|nonce| nonce.id == request);
+                self.unredeemed.retain(|challenge| !is_void(challenge.warrant.request));
+            }
             _ => {}
         }
     }
@@ -104,6 +108,11 @@ pub(super) fn hear(cx: Context, message: &Utterance, at: Timestamp) -> Result<Ve
     }
     if at.plus_secs(cx.policy().concierge().max_message_age_secs) < cx.now && !cx.clock_behind {
         return refuse(Code::OriginStale, Some(command));
+    }
+    // The room has a later stop, which was recorded first.
+    let is_stopped = cx.state.stops.after(command, room, cx.seq, at).is_some();
+    if is_stopped && command.verb != Verb::Status {
+        return refuse(Code::OriginWithdrawn, Some(command));
     }
     if !cx.policy().may_approve(&command.verb, sender) {
         return refuse(Code::AuthorizationNotApprover, Some(command));

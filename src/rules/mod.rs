@@ -16,6 +16,8 @@ mod mail;
 mod outbox;
 mod policy;
 mod projection;
+mod start;
+mod stop;
 mod turn;
 
 use std::collections::VecDeque;
@@ -24,21 +26,27 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use archive::{Archive, Key, Lookup, is_marked};
 pub(crate) use budget::BudgetReport;
-pub(crate) use concierge::{Checked, EchoState, advise, examine, is_for_concierge};
+pub(crate) use concierge::{
+    Checked, EchoState, advise, examine, is_for_concierge, withdrawing_stop,
+};
 pub(crate) use delegation::{Card, CardState, Grant, GrantState};
 pub(crate) use delivery::Delivery;
 pub(crate) use desk::Guest;
 pub(crate) use jobs::TRACKED_MAX;
 pub(crate) use mail::{Item, Letter};
+pub(crate) use outbox::Order;
 pub use policy::Policy;
 #[cfg(test)]
 pub(crate) use policy::Settings;
-pub(crate) use policy::{Gate, INLINE, ISSUE_HANDLER, UNKNOWN};
+pub(crate) use policy::{Gate, INLINE, ISSUE_HANDLER, Rules, UNKNOWN};
 pub use projection::Projection;
 
 use crate::{
     Error, Result,
-    event::{Bytes, Clock, Code, Event, Fact, Input, Outcome, Seq, Source, Timestamp, TurnEnd},
+    event::{
+        Bytes, Clock, Code, Event, ExtensionFact, Fact, Form, Input, Outcome, RoomFact, Seq,
+        Source, Timestamp, TurnEnd, Utterance,
+    },
 };
 
 /// How many finished turns, relays and commands a projection lists; `query` has them all.
@@ -49,6 +57,8 @@ const RECENT_MAX: usize = 100;
 pub(crate) struct State {
     pub id: Bytes<16>,
     pub clock: Clock,
+    /// The oldest format that can hold every event so far.
+    pub format: u16,
     /// The last event's `recorded_at`.
     pub now: Timestamp,
     #[serde(with = "policy::stored")]
@@ -60,6 +70,7 @@ pub(crate) struct State {
     pub inbox: concierge::Inbox,
     pub echoes: concierge::Echoes,
     pub relays: concierge::Relays,
+    pub stops: stop::Stops,
     pub nonces: daemon::Nonces,
     pub outbox: outbox::Outbox,
     pub jobs: jobs::Jobs,
@@ -109,33 +120,44 @@ pub(crate) fn decide(cx: Context, input: &Input) -> Result<Vec<Outcome>> {
         Fact::Created { .. }
         | Fact::PolicyApplied { .. }
         | Fact::Posted(_)
-        | Fact::Room(_)
         | Fact::Note { .. }
         | Fact::JobEnded { .. }
         | Fact::WatchResolved { .. }
         | Fact::Erased { .. } => Vec::new(),
-        Fact::Message(utterance) => {
-            let at = input.at.unwrap_or(cx.now);
-            let mut outcomes = daemon::hear(cx, utterance, at)?;
-            outcomes.extend(delegation::hear(cx, utterance, at));
-            outcomes.extend(concierge::hear(cx, utterance, at));
-            outcomes
-        }
+        Fact::Message(utterance) => hear(cx, input, utterance, Form::Text)?,
+        Fact::Extension(ExtensionFact::Message(it)) => hear(cx, input, &it.utterance, it.form)?,
+        Fact::Extension(ExtensionFact::Gap(gap)) => stop::gap(cx, &gap.room)?,
+        Fact::Extension(ExtensionFact::Drop(it)) => vec![outbox::drop_command(cx, it.id)?],
+        Fact::Extension(ExtensionFact::Abort(it)) => vec![outbox::abort(cx, it.id)],
+        Fact::Room(RoomFact::Retracted { message }) => stop::retract(cx, *message)?,
+        Fact::Room(_) => Vec::new(),
         Fact::BeginTurn { turn } => turn::begin(cx, turn)?,
         Fact::EndTurn {} => turn::end(cx, TurnEnd::Released).into_iter().collect(),
         Fact::Listen {} => concierge::listen(cx)?,
         Fact::Propose { sender, origin } => concierge::propose(cx, sender, origin)?,
         Fact::Say(speech) => concierge::say(cx, speech),
         Fact::Relay(relay) => concierge::relay(cx, relay)?,
-        Fact::Claim { id, executor } => vec![outbox::claim(cx, *id, *executor)],
+        Fact::Claim { id, executor } => start::claim(cx, *id, *executor)?,
         Fact::Report { id, result } => vec![outbox::report(cx, *id, *result)],
         Fact::Narrate { topic, room } => jobs::narrate(cx, *topic, room)?,
-        Fact::Delegation(fact) => delegation::decide(cx, fact),
+        Fact::Delegation(fact) => delegation::decide(cx, fact, input),
         Fact::Mail(fact) => mail::decide(cx, fact)?,
         Fact::Desk(fact) => desk::decide(cx, fact, input.source)?,
-        Fact::ClockCorrected {} => interrupt(cx),
+        Fact::ClockCorrected {} => [interrupt(cx), start::drop_from_the_future(cx)?].concat(),
         Fact::Resumed {} => [interrupt(cx), outbox::abandon(cx)?, mail::abandon(cx)].concat(),
     })
+}
+
+/// A stop is heard first, and in any form. Only text can ask for, approve or grant anything.
+fn hear(cx: Context, input: &Input, message: &Utterance, form: Form) -> Result<Vec<Outcome>> {
+    let (at, is_text) = (input.at.unwrap_or(cx.now), form == Form::Text);
+    let stop::Heard { mut outcomes, is_settled } = stop::hear(cx, &input.fact, message, at)?;
+    if is_text && !is_settled {
+        outcomes.extend(daemon::hear(cx, message, at)?);
+    }
+    outcomes.extend(delegation::hear(cx, &input.fact, message, at));
+    outcomes.extend(is_text.then(|| concierge::hear(cx, message, at)).flatten());
+    Ok(outcomes)
 }
 
 /// Drops everything that waits on a person, when its deadline can no longer be trusted.
@@ -156,26 +178,34 @@ pub(crate) fn apply(state: &mut State, archive: &mut dyn Archive, event: &Event)
     let before = std::mem::replace(&mut state.now, event.recorded_at);
     match event.fact() {
         Some(Fact::ClockCorrected {}) => state.delegations.settle_expiry(before, state.now),
-        Some(Fact::Created { id, clock, .. }) => (state.id, state.clock) = (*id, *clock),
+        Some(Fact::Created { id, clock, format }) => {
+            (state.id, state.clock) = (*id, *clock);
+            if *format == 1 {
+                state.policy = state.policy.under(Rules(1))?;
+            }
+        }
         Some(Fact::PolicyApplied { policy }) => {
-            state.policy = policy.parse().map_err(|cause| {
+            state.policy = Policy::recorded(policy).map_err(|cause| {
                 Error::damaged(format!(
                     "event {} holds a policy that cannot be read: {cause}",
                     event.seq
                 ))
             })?;
             state.policy_seq = event.seq;
+            state.format = state.format.max(state.policy.format());
         }
         _ => {}
     }
+    state.format = state.format.max(event.format());
     state.budget.apply(archive, event)?;
     state.turns.apply(event);
     concierge::apply(state, archive, event)?;
+    state.stops.apply(archive, event);
     state.nonces.apply(event);
     state.delivery.apply(archive, event)?;
     state.mail.apply(archive, event)?;
     state.desk.apply(archive, event)?;
-    state.delegations.apply(archive, event);
+    state.delegations.apply(archive, event, state.policy.rules());
     state.outbox.apply(archive, event)?;
     state.jobs.apply(archive, event)
 }

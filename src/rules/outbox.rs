@@ -1,28 +1,34 @@
-//! Accepted commands, from waiting to started to finished. Each starts at most once.
+//! Accepted commands, from waiting to started to finished or dropped. Each starts at most once.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
     Context,
-    archive::{Archive, Queue},
+    archive::{Archive, Lookup, Queue},
     backlog::Backlog,
     push_recent,
 };
 use crate::{
     Result,
-    event::{Code, Command, CommandResult, Event, Executor, Outcome, Room, Seq, Timestamp, Verb},
+    event::{
+        Aborting, Code, Command, CommandResult, DropReason, Dropped, Event, Executor,
+        ExtensionOutcome, Outcome, Seq, Timestamp, Verb, Warrant,
+    },
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Outbox {
     /// A queue for each verb, so that an executor can leave the verbs that are not its own.
-    waiting: BTreeMap<Verb, Backlog<Order>>,
-    /// Started, with no result: `unknown` until one comes.
+    waiting: BTreeMap<Verb, Waiting>,
+    /// Started, with no result yet.
     pub started: BTreeMap<Seq, (Order, Executor)>,
+    /// Those of `started` that an operator wants ended.
+    pub aborting: BTreeSet<Seq>,
     pub finished_total: u64,
-    pub finished: VecDeque<(Order, CommandResult)>,
+    pub dropped_total: u64,
+    pub ended: VecDeque<Ended>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,38 +37,111 @@ pub(crate) struct Order {
     pub id: Seq,
     pub command: Command,
     pub accepted_at: Timestamp,
-    request: Seq,
-    room: Room,
+    pub warrant: Warrant,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Ended {
+    pub id: Seq,
+    pub command: Command,
+    pub accepted_at: Timestamp,
+    /// None if it was dropped.
+    pub result: Option<CommandResult>,
+}
+
+/// One verb's queue. Its first order is never among `gone`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Waiting {
+    backlog: Backlog<Order>,
+    /// Orders that have left from beyond the backlog's front, and are still in its pages.
+    gone: BTreeSet<Seq>,
 }
 
 impl Order {
     fn finished(&self, result: CommandResult) -> Outcome {
-        let Self { id, command, request, room, .. } = self.clone();
+        let Self { id, command, warrant: Warrant { request, room, .. }, .. } = self.clone();
         Outcome::CommandFinished { id, command, result, request, room }
+    }
+
+    pub(super) fn dropped(&self, reason: DropReason) -> Outcome {
+        let Self { id, command, warrant: Warrant { request, room, .. }, .. } = self.clone();
+        ExtensionOutcome::Dropped(Dropped { id, command, reason, request, room }).into()
+    }
+}
+
+impl Waiting {
+    fn len(&self) -> u64 {
+        self.backlog.len() - self.gone.len() as u64
+    }
+
+    fn visit(&self, lookup: &dyn Lookup, mut visit: impl FnMut(&Order) -> bool) -> Result<()> {
+        self.backlog.visit(lookup, |order| self.gone.contains(&order.id) || visit(order))
+    }
+
+    fn take(&mut self, lookup: &dyn Lookup, id: Seq) -> Result<Option<Order>> {
+        let mut found = None;
+        self.visit(lookup, |order| {
+            found = (order.id == id).then(|| order.clone());
+            order.id < id
+        })?;
+        if found.is_some() && self.backlog.take(lookup, |order| order.id == id)?.is_none() {
+            self.gone.insert(id);
+        }
+        while let Some(first) = self.backlog.front().front().map(|order| order.id)
+            && self.gone.remove(&first)
+        {
+            self.backlog.take(lookup, |order| order.id == first)?;
+        }
+        Ok(found)
     }
 }
 
 impl Outbox {
     pub(crate) fn waiting_total(&self) -> u64 {
-        self.waiting.values().map(Backlog::len).sum()
+        self.waiting.values().map(Waiting::len).sum()
     }
 
     /// The oldest waiting commands of each verb, in order.
     pub(crate) fn waiting(&self) -> Vec<&Order> {
-        let mut orders: Vec<&Order> = self.waiting.values().flat_map(Backlog::front).collect();
+        let fronts = self.waiting.values().flat_map(|queue| {
+            queue.backlog.front().iter().filter(|order| !queue.gone.contains(&order.id))
+        });
+        let mut orders: Vec<&Order> = fronts.collect();
         orders.sort_by_key(|order| order.id);
         orders
     }
 
-    fn take_waiting(
+    /// Visits each verb's waiting commands, oldest first, until `visit` returns false for that verb.
+    pub(super) fn visit_waiting(
+        &self,
+        lookup: &dyn Lookup,
+        mut visit: impl FnMut(&Order) -> bool,
+    ) -> Result<()> {
+        self.waiting.values().try_for_each(|queue| queue.visit(lookup, &mut visit))
+    }
+
+    /// By verb, and then oldest first.
+    pub(super) fn all_waiting(&self, lookup: &dyn Lookup) -> Result<Vec<Order>> {
+        let mut orders = Vec::new();
+        self.visit_waiting(lookup, |order| {
+            orders.push(order.clone());
+            true
+        })?;
+        Ok(orders)
+    }
+
+    fn take_waiting(&mut self, lookup: &dyn Lookup, id: Seq, verb: &Verb) -> Result<Option<Order>> {
+        self.waiting.get_mut(verb).map_or(Ok(None), |queue| queue.take(lookup, id))
+    }
+
+    fn end(
         &mut self,
-        archive: &mut dyn Archive,
-        id: Seq,
-        verb: &Verb,
-    ) -> Result<Option<Order>> {
-        self.waiting
-            .get_mut(verb)
-            .map_or(Ok(None), |queue| queue.take(archive, |order| order.id == id))
+        Order { id, command, accepted_at, .. }: Order,
+        result: Option<CommandResult>,
+    ) {
+        *if result.is_some() { &mut self.finished_total } else { &mut self.dropped_total } += 1;
+        self.aborting.remove(&id);
+        push_recent(&mut self.ended, Ended { id, command, accepted_at, result });
     }
 
     pub(super) fn apply(&mut self, archive: &mut dyn Archive, event: &Event) -> Result<()> {
@@ -72,16 +151,17 @@ impl Outbox {
                 if command.verb != Verb::Status =>
             {
                 let verb = &command.verb;
-                let queue = self.waiting.entry(verb.clone());
-                let queue = queue.or_insert_with(|| Backlog::new(Queue::Outbox(verb.clone())));
+                let queue = self.waiting.entry(verb.clone()).or_insert_with(|| Waiting {
+                    backlog: Backlog::new(Queue::Outbox(verb.clone())),
+                    gone: BTreeSet::new(),
+                });
                 let order = Order {
                     id: *id,
                     command: command.clone(),
                     accepted_at: event.recorded_at,
-                    request: warrant.request,
-                    room: warrant.room.clone(),
+                    warrant: (**warrant).clone(),
                 };
-                queue.push(archive, order);
+                queue.backlog.push(archive, order);
             }
             Some(Outcome::CommandStarted { id, command, executor }) => {
                 if let Some(order) = self.take_waiting(archive, *id, &command.verb)? {
@@ -93,21 +173,20 @@ impl Outbox {
                     Some((order, _)) => Some(order),
                     None => self.take_waiting(archive, *id, &command.verb)?,
                 };
-                if let Some(order) = order {
-                    self.finished_total += 1;
-                    push_recent(&mut self.finished, (order, *result));
-                }
+                order.into_iter().for_each(|order| self.end(order, Some(*result)));
+            }
+            Some(Outcome::Extension(ExtensionOutcome::Dropped(Dropped {
+                id, command, ..
+            }))) => {
+                let order = self.take_waiting(archive, *id, &command.verb)?;
+                order.into_iter().for_each(|order| self.end(order, None));
+            }
+            Some(Outcome::Extension(ExtensionOutcome::Aborting(Aborting { id, .. }))) => {
+                self.aborting.insert(*id);
             }
             _ => {}
         }
         Ok(())
-    }
-}
-
-pub(super) fn claim(cx: Context, id: Seq, executor: Executor) -> Outcome {
-    match cx.state.outbox.waiting().into_iter().find(|order| order.id == id) {
-        Some(order) => Outcome::CommandStarted { id, command: order.command.clone(), executor },
-        None => Outcome::Refused { code: Code::OutboxEmpty },
     }
 }
 
@@ -118,17 +197,29 @@ pub(super) fn report(cx: Context, id: Seq, result: CommandResult) -> Outcome {
     }
 }
 
+pub(super) fn drop_command(cx: Context, id: Seq) -> Result<Outcome> {
+    let mut outcome = Outcome::Refused { code: Code::CommandNotWaiting };
+    cx.state.outbox.visit_waiting(cx.lookup, |order| {
+        if order.id == id {
+            outcome = order.dropped(DropReason::Operator);
+        }
+        order.id < id
+    })?;
+    Ok(outcome)
+}
+
+pub(super) fn abort(cx: Context, id: Seq) -> Outcome {
+    let Some((order, executor)) = cx.state.outbox.started.get(&id).cloned() else {
+        return Outcome::Refused { code: Code::CommandNotStarted };
+    };
+    let Order { command, warrant: Warrant { request, room, .. }, .. } = order;
+    ExtensionOutcome::Aborting(Aborting { id, command, executor, request, room }).into()
+}
+
 /// Gives up on every unfinished command, since another copy of the ledger may have run it.
 pub(super) fn abandon(cx: Context) -> Result<Vec<Outcome>> {
     let outbox = &cx.state.outbox;
-    let unknown = |order: &Order| order.finished(CommandResult::Unknown);
-    let mut outcomes: Vec<Outcome> =
-        outbox.started.values().map(|(order, _)| unknown(order)).collect();
-    for queue in outbox.waiting.values() {
-        queue.visit(cx.lookup, |order| {
-            outcomes.push(unknown(order));
-            true
-        })?;
-    }
-    Ok(outcomes)
+    let waiting = outbox.all_waiting(cx.lookup)?;
+    let unfinished = outbox.started.values().map(|(order, _)| order).chain(&waiting);
+    Ok(unfinished.map(|order| order.finished(CommandResult::Unknown)).collect())
 }

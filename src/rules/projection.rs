@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::{Lookup, State, outbox::Order};
 use crate::{
     Result,
-    event::{CommandResult, Timestamp, Work},
+    event::{Command, CommandResult, Timestamp, Work},
 };
 
 /// One fold over the log.
@@ -139,24 +139,28 @@ impl State {
 
     fn project_outbox(&self) -> Value {
         let outbox = &self.outbox;
-        let row = |order: &Order, state: Value| {
-            (
-                order.id,
-                json!({"command": order.command, "accepted_at": order.accepted_at, "state": state}),
-            )
-        };
+        let fields = |command: &Command, accepted_at: Timestamp, state: Value| json!({"command": command, "accepted_at": accepted_at, "state": state});
+        let row =
+            |order: &Order, state| (order.id, fields(&order.command, order.accepted_at, state));
         let waiting = outbox.waiting().into_iter().map(|order| row(order, json!("waiting")));
         let started =
             outbox.started.values().map(|(order, _)| row(order, json!(CommandResult::Unknown)));
-        let finished = outbox.finished.iter().map(|(order, result)| row(order, json!(result)));
-        let mut commands: Vec<_> = waiting.chain(started).chain(finished).collect();
+        let ended = outbox.ended.iter().map(|it| {
+            let state = it.result.map_or(json!("dropped"), |result| json!(result));
+            (it.id, fields(&it.command, it.accepted_at, state))
+        });
+        let mut commands: Vec<_> = waiting.chain(started).chain(ended).collect();
         commands.sort_by_key(|(id, _)| *id);
-        json!({
+        let mut projection = json!({
             "waiting": outbox.waiting_total(),
             "started": outbox.started.len(),
             "finished": outbox.finished_total,
-            "commands": by_id(commands),
-        })
+        });
+        if outbox.dropped_total > 0 {
+            projection["dropped"] = json!(outbox.dropped_total);
+        }
+        projection["commands"] = by_id(commands).into();
+        projection
     }
 
     fn project_delegations(&self, now: Timestamp) -> Value {
@@ -178,7 +182,7 @@ impl State {
             (id, row)
         });
         let cards = self.delegations.cards.iter().map(|(id, card)| {
-            let row = json!({
+            let mut row = json!({
                 "delegation": card.delegation,
                 "capability": card.capability,
                 "scope": card.scope,
@@ -186,6 +190,9 @@ impl State {
                 "expires_at": card.expires_at,
                 "answered_by": card.answered.as_ref().map(|act| &act.by),
             });
+            if self.policy.rules().binds_cards_to_agents() {
+                row["agent"] = json!(card.agent);
+            }
             (id, row)
         });
         json!({"grants": by_id(grants), "cards": by_id(cards)})

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::{Context, budget, push_recent};
 use crate::{
     Result,
-    event::{Event, Meter, Outcome, Seq, Timestamp, TurnEnd, TurnId},
+    event::{
+        Day, Event, ExtensionOutcome, Meter, Outcome, Seq, Timestamp, TurnEnd, TurnId, TurnsSpent,
+    },
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -16,6 +18,8 @@ pub(crate) struct Turns {
     pub recent: VecDeque<Turn>,
     /// The accepted relay requests of the last turn, whose answers it may hear.
     relays: Vec<Seq>,
+    /// The day and the cap that the room was last told were spent.
+    announced: Option<(Day, u32)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,6 +56,9 @@ impl Turns {
                 }
             }
             Some(Outcome::RelayAccepted { .. }) => self.relays.push(event.commit()),
+            Some(Outcome::Extension(ExtensionOutcome::TurnsSpent(spent))) => {
+                self.announced = Some((spent.day, spent.cap));
+            }
             _ => {}
         }
     }
@@ -63,7 +70,8 @@ pub(super) fn begin(cx: Context, turn: &TurnId) -> Result<Vec<Outcome>> {
     }
     let charge = budget::charge(cx, Meter::Turns)?;
     if charge.is_refused() {
-        return Ok(charge.outcome().into_iter().chain(end(cx, TurnEnd::BudgetRefused)).collect());
+        let ended = end(cx, TurnEnd::BudgetRefused);
+        return Ok([charge.outcome(), ended, announce_spent(cx)].into_iter().flatten().collect());
     }
     let expires_at = cx.now.plus_secs(cx.policy().concierge().max_turn_secs);
     let began = Outcome::TurnBegan { turn: turn.clone(), expires_at };
@@ -71,6 +79,15 @@ pub(super) fn begin(cx: Context, turn: &TurnId) -> Result<Vec<Outcome>> {
         .into_iter()
         .flatten()
         .collect())
+}
+
+/// Once for each day and cap, or people would take the silence for an outage.
+fn announce_spent(cx: Context) -> Option<Outcome> {
+    let (day, cap) = (cx.now.day(), cx.policy().concierge().max_turns_per_day);
+    let is_news = cx.state.turns.announced != Some((day, cap));
+    (is_news && cx.policy().rules().announces_spent_turns()).then(|| {
+        ExtensionOutcome::TurnsSpent(TurnsSpent { day, cap, room: cx.state.room_for(None) }).into()
+    })
 }
 
 /// Ends the open turn, if there is one.

@@ -4,12 +4,13 @@ mod delegation;
 mod desk;
 mod mail;
 pub(crate) mod room;
+mod stop;
 
 use crate::{
     Row, Seq,
     event::{
-        Asked, Cited, DeskOutcome, Fact, Ground, Intent, Meter, Outcome, Reading, Route, Stance,
-        Typed, Warrant,
+        Asked, Cited, DeskOutcome, ExtensionFact, ExtensionOutcome, Fact, Ground, Intent, Meter,
+        Outcome, Reading, Route, Stance, Stop, Typed, Warrant,
     },
     ledger::{ERASED, prose},
 };
@@ -76,6 +77,16 @@ fn input(row: &Row, fact: &Fact) -> String {
         Fact::Desk(fact) => desk::input(row, fact),
         Fact::Mail(fact) => mail::input(row, fact),
         Fact::Room(fact) => room::input(fact),
+        Fact::Extension(ExtensionFact::Message(it)) => {
+            said(&it.utterance.sender, &it.utterance.to) + &stop::form(it)
+        }
+        Fact::Extension(ExtensionFact::Gap(it)) => {
+            format!("some of {} may have gone unheard", it.room)
+        }
+        Fact::Extension(ExtensionFact::Drop(it)) => {
+            format!("{actor} drops command {}: {text}", it.id)
+        }
+        Fact::Extension(ExtensionFact::Abort(it)) => format!("{actor} aborts command {}", it.id),
         Fact::Resumed {} => "the first write since this ledger was restored".into(),
         Fact::Erased { events, .. } => {
             format!("{actor} erased the text of {}: {text}", numbers(events))
@@ -143,6 +154,7 @@ fn outcome(row: &Row, outcome: &Outcome) -> String {
         Outcome::WatchNarrated { number, resolution, .. } => format!("#{number} {resolution}"),
         Outcome::Delegation(outcome) => delegation::outcome(outcome),
         Outcome::Desk(outcome) => desk::outcome(outcome),
+        Outcome::Extension(outcome) => stop::outcome(outcome),
         Outcome::Mail(outcome) => mail::outcome(outcome),
         Outcome::SayRefused { code }
         | Outcome::RelayRefused { code, .. }
@@ -191,12 +203,15 @@ pub(crate) fn numbers(seqs: &[Seq]) -> String {
 }
 
 /// What the readers took from a message.
-pub(crate) fn reading(reading: &Reading) -> String {
-    match &reading.delegation {
-        Some(read) => {
-            format!("{}, and otherwise as {}", delegation::reading(read), request_in(reading))
-        }
+pub(crate) fn reading(reading: &Reading, stop: Option<&Stop>) -> String {
+    let own = match stop {
+        Some(stop) if reading.command().is_none() => stop::reading(stop),
+        Some(stop) => format!("{}, and {}", stop::reading(stop), request_in(reading)),
         None => request_in(reading),
+    };
+    match &reading.delegation {
+        Some(read) => format!("{}, and otherwise as {own}", delegation::reading(read)),
+        None => own,
     }
 }
 
@@ -218,7 +233,12 @@ fn request_in(reading: &Reading) -> String {
 
 /// Whether an outcome is a judgement, rather than the bookkeeping around one.
 pub(super) fn is_verdict(outcome: &Outcome) -> bool {
-    !matches!(outcome, Outcome::Debited { .. } | Outcome::TurnEnded { .. } | Outcome::Voided { .. })
+    match outcome {
+        Outcome::Debited { .. } | Outcome::TurnEnded { .. } | Outcome::Voided { .. } => false,
+        Outcome::Extension(ExtensionOutcome::CalledOff(off)) => off.is_told,
+        Outcome::Extension(ExtensionOutcome::TurnsSpent(_)) => false,
+        _ => true,
+    }
 }
 
 /// A commit's outcomes in a word: the refusal's code, or else how far it got.

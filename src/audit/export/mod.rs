@@ -16,12 +16,7 @@ use tempfile::NamedTempFile;
 
 pub(crate) use restore::{open, restore};
 
-use crate::{
-    Error, Ledger, Result, Seq,
-    error::Doing,
-    event::{FORMAT, Head},
-    store::files::sync_dir,
-};
+use crate::{Error, Ledger, Result, Seq, error::Doing, event::Head, store::files::sync_dir};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -88,7 +83,7 @@ impl Ledger {
         let mut head = self.session()?.head();
         let header = Header {
             weftlog: "export".into(),
-            format: FORMAT,
+            format: self.session()?.state().format,
             textless_through: if with_text {
                 self.label()?.textless_through
             } else {
@@ -116,6 +111,11 @@ impl Ledger {
             let Some(later) = self.head_if_erased_after(head.seq)?.filter(|_| with_text) else {
                 break;
             };
+            if self.session()?.state().format != header.format {
+                return Err(Error::Busy(
+                    "the ledger's format rose meanwhile; export it again".into(),
+                ));
+            }
             (first, head) = (head.seq.next(), later);
         }
         write(&header.trailer(head))?;

@@ -14,7 +14,7 @@ use crate::{
     audit::chain::Chain,
     error::Doing,
     event::{Bytes, FORMAT},
-    ledger::{Dir, Filler, LOCK_TIMEOUT, Label, Progress},
+    ledger::{Dir, Filler, LOCK_TIMEOUT, Label, Progress, later_release},
 };
 
 /// Two texts of 1 MiB, each written twice and escaped at worst sixfold, and a long erasure.
@@ -106,9 +106,7 @@ impl Lines {
             .as_u64()
             .filter(|format| first["weftlog"] == "export" && *format > FORMAT.into())
         {
-            return Err(Error::Unavailable(format!(
-                "this export has format {format}, and this weftlog reads up to {FORMAT}; upgrade it"
-            )));
+            return Err(later_release("export", format));
         }
         let header = serde_json::from_value::<Header>(first)
             .ok()

@@ -7,9 +7,7 @@ use super::{Anchor, Depth, Verification};
 use crate::{
     Entry, Ledger, Message, Policy, Query, Request, Seq,
     audit::WhatIf,
-    event::{
-        Body, Cited, Fact, Head, Reading, Record, Relay, Sender, Source, Stance, Text, encode,
-    },
+    event::{Body, Cited, Fact, Head, Reading, Record, Relay, Sender, Source, Text, encode},
     ledger::{Ask, DeskAsk, Dir, Erasure, Filler, LOCK_TIMEOUT, Label, Unsealed},
     read,
     rules::State,
@@ -84,17 +82,6 @@ impl History {
         let text = Text { salt: Default::default(), words: words.into() };
         self.at(seq).event.commitments = vec![text.commitment()];
         self.at(seq).texts = vec![Some(text)];
-    }
-
-    fn date_readers_back(&mut self) {
-        for record in &mut self.0 {
-            let Body::Input(input) = &mut record.event.body else { continue };
-            match &mut input.fact {
-                Fact::Message(message) => message.reading.reader = read::VERSION - 1,
-                Fact::Say(speech) => speech.reading.reader = read::VERSION - 1,
-                _ => {}
-            }
-        }
     }
 
     /// A ledger of these events, on a fresh chain.
@@ -250,7 +237,7 @@ fn a_reading_that_the_text_does_not_give_fails() {
 
 #[test]
 fn a_reader_version_that_falls_or_does_not_exist_fails() {
-    for version in [read::VERSION - 1, read::VERSION + 1] {
+    for version in [1, 3] {
         let mut history = History::approved_dispatch();
         let yes = history.seq_of(YES);
         history.reading(yes).reader = version;
@@ -276,18 +263,21 @@ fn a_yes_from_the_agent_fails() {
 }
 
 #[test]
-fn an_older_readers_readings_are_reported_and_reread_shows_what_would_change() {
+fn a_stop_that_was_left_out_of_a_reading_fails() {
     let mut history = History::approved_dispatch();
-    let (ask, yes) = (history.seq_of(ASK), history.seq_of(YES));
-    history.date_readers_back();
-    history.reword(yes, "no, not #42");
-    assert_eq!(history.reading(yes).reply.stance, Stance::Yes);
-    let (_dir, mut ledger) = history.forge().unwrap();
-    let found = ledger.verify().unwrap();
-    assert!(found.ok, "{found:?}");
-    assert_eq!(found.unchecked.older_reader, 3);
-    assert_eq!(resting(&found), [("dispatch 42", &[ask, yes][..])]);
+    let yes = history.seq_of(YES);
+    history.reword(yes, "stop");
+    *history.reading(yes) = read::message("stop", Some("*"), Policy::default().vocabulary());
+    let (found, problem) =
+        (history.verify(), format!("event {yes} has a reading that its text does not"));
+    assert!(found.problems.iter().any(|found| found.contains(&problem)), "{found:?}");
+}
 
+#[test]
+fn reread_shows_what_a_false_reading_let_through() {
+    let mut history = History::approved_dispatch();
+    history.reword(history.seq_of(YES), "maybe #42");
+    let (_dir, mut ledger) = history.forge().unwrap();
     assert!(ledger.replay().unwrap().divergences.is_empty());
     let reread = ledger.what_if(WhatIf { policy: None, reread: true }, None).unwrap();
     assert_eq!(reread.flips["command.accepted -> authorization-not-affirmative"], 1);

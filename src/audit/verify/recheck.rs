@@ -29,7 +29,9 @@ impl WellRead {
     pub(super) fn among(records: &[Record], (policy_seq, policy): (Seq, Policy)) -> Self {
         let is_well_read = |record: &Record| {
             record.event.utterance().zip(record.text()).is_some_and(|(said, text)| {
-                read::message(text, Some(said.to.as_str()), policy.vocabulary()) == said.reading
+                let (reading, stop) =
+                    read::message_and_stop(text, Some(said.to.as_str()), policy.vocabulary());
+                reading == said.reading && stop.as_ref() == record.event.stop()
             })
         };
         let first = records.first().map(Record::seq).unwrap_or_default();
@@ -48,7 +50,6 @@ impl WellRead {
 pub(super) struct Recheck {
     pub well_read: WellRead,
     replay: Replay,
-    newest_reader: u16,
     /// A keyed sum over the index's entries, less those that the events call for.
     index_balance: u64,
     hasher: RandomState,
@@ -81,30 +82,18 @@ impl Recheck {
 
     fn readings(&mut self, found: &mut Verification, Decided { input, state, .. }: &Decided) {
         let seq = input.seq();
-        let versions = input.event.fact().map(reader_versions).unwrap_or_default();
-        for &version in &versions {
-            if version > read::VERSION {
-                return found.add_problem(format!(
-                    "event {seq} names reader version {version}, and this weftlog has {}; \
-                     it is forged, or a newer weftlog wrote it",
-                    read::VERSION
-                ));
-            }
-            if version < self.newest_reader {
-                found.add_problem(format!(
-                    "event {seq} names reader version {version}, after an event with version {}",
-                    self.newest_reader
-                ));
-            }
-            self.newest_reader = self.newest_reader.max(version);
+        let versions = input.event.fact().map(|fact| reader_versions(fact, &state.policy));
+        let versions = versions.unwrap_or_default();
+        if let Some((named, due)) = versions.iter().find(|(named, due)| named != due) {
+            return found.add_problem(format!(
+                "event {seq} names reader version {named}, and its policy reads with version {due}"
+            ));
         }
         if versions.is_empty() {
             return;
         }
         if input.texts.iter().any(Option::is_none) {
             found.unchecked.without_text += 1;
-        } else if is_by_older_reader(input) {
-            found.unchecked.older_reader += 1;
         } else if !self.well_read.has(seq, state.policy_seq) && reread(&mut (*input).clone(), state)
         {
             found.add_problem(format!("event {seq} has a reading that its text does not give"));
@@ -140,13 +129,6 @@ impl Recheck {
     }
 }
 
-fn is_by_older_reader(record: &Record) -> bool {
-    record
-        .event
-        .fact()
-        .is_some_and(|fact| reader_versions(fact).iter().any(|version| *version < read::VERSION))
-}
-
 /// The rules never see text, so they take the write path's word that an action is its card's.
 fn check_card(
     found: &mut Verification,
@@ -169,7 +151,7 @@ fn check_card(
 /// The same goes for a teaching that repeats or contradicts a memory.
 fn check_kin(found: &mut Verification, Decided { input, past, .. }: &Decided) -> Result<()> {
     let kin = input.event.desk_fact().and_then(|fact| fact.teaching()).map(|(_, kin)| kin);
-    let Some((words, kin)) = input.taught().zip(kin).filter(|_| !is_by_older_reader(input)) else {
+    let Some((words, kin)) = input.taught().zip(kin) else {
         return Ok(());
     };
     let (seq, claim) = (input.seq(), Claim::new(words));
@@ -184,16 +166,15 @@ fn check_kin(found: &mut Verification, Decided { input, past, .. }: &Decided) ->
 }
 
 fn note_resting_commands(found: &mut Verification, decided: &Decided) -> Result<()> {
-    if found.unchecked.without_text + found.unchecked.older_reader == 0 {
+    if found.unchecked.without_text == 0 {
         return Ok(());
     }
     for outcome in decided.replayed {
         let Outcome::CommandAccepted { id, command, warrant } = outcome else { continue };
-        let words = [Some(&warrant.asker), warrant.approver.as_ref(), warrant.confirmer.as_ref()];
         let mut rests_on = Vec::new();
-        for word in words.into_iter().flatten() {
+        for word in warrant.words() {
             let message = decided.past.record(word.message)?;
-            if message.text().is_none() || is_by_older_reader(&message) {
+            if message.text().is_none() {
                 rests_on.push(word.message);
             }
         }

@@ -15,7 +15,7 @@ pub(crate) use contradiction::Claim;
 pub(crate) use teaching::taught;
 pub(crate) use trouble::classify as trouble;
 
-use super::{VERSION, Vocabulary, mention, normalise::normalise, token::tokenise};
+use super::{Vocabulary, mention, normalise::normalise, token::tokenise};
 use crate::event::{
     DeskReading, Doubt, ErrorReading, Evidence, InjectionShape, Intent, Prompt, Reading, Verb,
 };
@@ -44,9 +44,13 @@ pub(crate) struct CategoryWords<'a> {
     pub has_built_in_cues: bool,
 }
 
+/// The version of the readers of teachings and errors, which no version of the rules has changed.
+pub(crate) const VERSION: u16 = 1;
+
 /// Reads something that a person said to the desk.
 pub(crate) fn request(text: &str, menu: &Menu, vocabulary: &Vocabulary) -> DeskReading {
-    let as_message = super::message(text, None, vocabulary);
+    // Most of what is said here is work for the desk, so only a plain revocation counts as one.
+    let as_message = super::message(text, Some("*"), vocabulary);
     let body = mention::split_persona(text, vocabulary).1;
     let normal = normalise(body);
     let mut tokens = tokenise(&normal);
@@ -64,7 +68,7 @@ pub(crate) fn request(text: &str, menu: &Menu, vocabulary: &Vocabulary) -> DeskR
     // "Every" is how a schedule is asked for.
     let is_hostile = |shape: &InjectionShape| *shape != InjectionShape::UnboundedTarget;
     let mut reading = DeskReading {
-        reader: VERSION,
+        reader: vocabulary.reader,
         evidence: found.evidence,
         is_negated: found.is_negated && !is_a_cancel,
         is_injection: as_message.injection.iter().any(is_hostile),

@@ -1,9 +1,9 @@
 //! What a person wants remembered, and for whom.
 
+use super::VERSION;
 use crate::{
     event::{Nature, Prompt, Scope, Teaching},
     read::{
-        VERSION,
         normalise::normalise,
         phrases::Phrases,
         token::{Kind, Token, tokenise},

@@ -7,8 +7,6 @@ mod replies;
 mod requests;
 mod robustness;
 
-use regex::Regex;
-
 use super::*;
 use crate::event::Command;
 
@@ -17,7 +15,7 @@ fn strings(words: &[&str]) -> Vec<String> {
 }
 
 fn action(name: &str, cues: &[&str], args: &[&str], pattern: Option<&str>) -> ActionWords {
-    let pattern = pattern.map(|pattern| Regex::new(&format!("^(?:{pattern})$")).unwrap());
+    let pattern = pattern.map(|pattern| Pattern::new(name, pattern).unwrap());
     ActionWords { name: name.to_owned(), cues: strings(cues), args: strings(args), pattern }
 }
 
@@ -29,7 +27,7 @@ fn vocabulary(actions: Vec<ActionWords>) -> Vocabulary {
             phrases: strings(phrases),
         })
         .collect();
-    Vocabulary::new("loom_concierge", "loom_daemon", actions, capabilities)
+    Vocabulary::new(2, ["loom_concierge", "loom_daemon"], actions, capabilities)
 }
 
 fn command(text: &str) -> Command {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{is_audible, is_heeded, may_answer};
 use crate::{
     event::{
-        Asked, Code, Command, Event, Fact, Meter, Outcome, Persona, Room, RoomFact, Sender, Seq,
-        Speech, Stance, Timestamp, TurnEnd, Utterance,
+        Asked, Code, Command, Event, ExtensionOutcome, Fact, Meter, Outcome, Persona, Room,
+        RoomFact, Sender, Seq, Speech, Stance, Timestamp, TurnEnd, Utterance,
     },
     rules::{Archive, Context, Key, Policy, State, archive::mark, turn},
 };
@@ -22,7 +22,7 @@ const LATE_REPLY_SECS_MAX: u32 = 24 * 3600;
 pub(crate) struct Echoes {
     pub recent: VecDeque<Echo>,
     question: Option<Question>,
-    /// The last no, wait or stop from an allowed sender.
+    /// The last no, wait or stop from an allowed sender under rules version 1, which reached every echo.
     pub last_stop: Seq,
 }
 
@@ -40,7 +40,10 @@ pub(crate) struct Echo {
     /// When it appeared in the room.
     pub posted: Option<(Seq, Timestamp)>,
     pub last_yes: Option<Seq>,
-    affirmers: BTreeSet<Sender>,
+    pub affirmers: BTreeSet<Sender>,
+    /// The last stop that reached it, and whether one has ended it.
+    pub last_stop: Seq,
+    pub is_called_off: bool,
     /// The room's latest time for a stop since, as messages can be recorded out of order.
     pub stopped_at: Timestamp,
     pub used: bool,
@@ -53,7 +56,7 @@ pub(crate) struct Echo {
 pub(crate) enum EchoState {
     Open,
     Affirmed,
-    /// Someone has said no, wait or stop, and nobody has said yes since.
+    /// A stop has ended it. Under rules version 1, a later yes can still answer it.
     Declined,
     Used,
     Voided,
@@ -70,6 +73,15 @@ struct Question {
 }
 
 impl Echo {
+    pub(super) fn is_over(&self) -> bool {
+        self.used || self.is_called_off
+    }
+
+    /// Whether it has a yes that nothing has taken back.
+    pub(crate) fn has_yes(&self) -> bool {
+        self.last_yes.is_some_and(|yes| yes > self.last_stop)
+    }
+
     /// Whether a message came after it, in its room and by the room's own clock.
     pub(super) fn precedes(&self, seq: Seq, room: &Room, at: Timestamp) -> bool {
         // Whole seconds, since many rooms give no finer times.
@@ -105,7 +117,7 @@ impl State {
     }
 
     pub(crate) fn open_echoes(&self, now: Timestamp) -> impl DoubleEndedIterator<Item = &Echo> {
-        self.live_echoes(now).filter(|echo| !echo.used)
+        self.live_echoes(now).filter(|echo| !echo.is_over())
     }
 
     pub(crate) fn awaits_yes(&self, echo: &Echo, now: Timestamp) -> bool {
@@ -116,9 +128,10 @@ impl State {
         match echo {
             Echo { used: true, .. } => EchoState::Used,
             Echo { voided: true, .. } => EchoState::Voided,
+            Echo { is_called_off: true, .. } => EchoState::Declined,
             _ if !self.is_current(echo.turn, echo.expires_at, now) => EchoState::Lapsed,
             _ if self.echoes.last_stop > echo.last_yes.unwrap_or(echo.seq) => EchoState::Declined,
-            Echo { last_yes: Some(_), .. } => EchoState::Affirmed,
+            _ if echo.has_yes() => EchoState::Affirmed,
             _ => EchoState::Open,
         }
     }
@@ -181,7 +194,10 @@ pub(in crate::rules) fn say(cx: Context, speech: &Speech) -> Vec<Outcome> {
             meter: Meter::Says,
             cap,
         });
-        outcomes.extend(turn::end(cx, TurnEnd::BudgetRefused));
+        let awaits_a_yes = cx.state.open_echoes(cx.now).next().is_some();
+        if !(awaits_a_yes && policy.rules().caps_spare_pending_approvals()) {
+            outcomes.extend(turn::end(cx, TurnEnd::BudgetRefused));
+        }
         return outcomes;
     }
 
@@ -242,6 +258,7 @@ pub(super) fn apply(state: &mut State, archive: &mut dyn Archive, event: &Event)
             is_live && echo.room == message.room && echo.affirmers.contains(&message.sender)
         };
         if message.reading.reply.stance == Stance::No
+            && !policy.rules().stops_reach_commands()
             && (is_heeded || echoes.recent.iter().any(has_said_yes))
         {
             echoes.last_stop = event.seq;
@@ -284,6 +301,8 @@ pub(super) fn apply(state: &mut State, archive: &mut dyn Archive, event: &Event)
             posted: None,
             last_yes: None,
             affirmers: BTreeSet::new(),
+            last_stop: Seq(0),
+            is_called_off: false,
             stopped_at: Timestamp::default(),
             used: false,
             voided: false,
@@ -304,6 +323,15 @@ pub(super) fn apply(state: &mut State, archive: &mut dyn Archive, event: &Event)
         }
         Some(Outcome::Voided { echoes: voided, .. }) => {
             voided.iter().for_each(|seq| echoes.update(*seq, |echo| echo.voided = true));
+        }
+        Some(Outcome::Extension(ExtensionOutcome::CalledOff(off))) => {
+            for reached in off.echoes.iter().chain(&off.doubted) {
+                echoes.update(reached.id, |echo| {
+                    echo.last_stop = event.commit();
+                    echo.stopped_at = echo.stopped_at.max(off.said_at.unwrap_or_default());
+                    echo.is_called_off |= off.echoes.contains(reached);
+                });
+            }
         }
         Some(Outcome::RelayAccepted { echo: Some(echo), .. }) => {
             echoes.update(*echo, |echo| echo.used = true);

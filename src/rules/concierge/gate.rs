@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{Sent, echo::Echo, is_fresh, may_answer};
 use crate::{
     Result,
-    event::{Asked, Cited, Code, Command, Intent, Meter, Reading, Relay, Stance},
+    event::{Asked, Cited, Code, Command, Intent, Meter, Reading, Relay, Seq, Stance},
     rules::{
         Context, Key,
         budget::{self, Charge},
@@ -50,6 +50,9 @@ const CHECKS: &[Check] = &[
         |case| Some(!case.ask_is_spent)),
     check(Code::OriginMismatch, "the ask is for this very command",
         |case| (!case.offers_yes() && !case.is_gated()).then(|| case.ask_is_for_command())),
+    check(Code::OriginWithdrawn, "nobody has said stop since the ask",
+        |case| (case.cx.policy().rules().stops_reach_commands() && !case.offers_yes() && !case.needs_yes())
+            .then(|| case.stop().is_none())),
     check(Code::AuthorizationRequired, "a yes is offered",
         |case| case.needs_yes().then(|| case.offers_yes())),
     check(Code::AuthorizationSelfReferential, "the yes is not the ask itself",
@@ -72,8 +75,7 @@ const CHECKS: &[Check] = &[
     check(Code::AuthorizationSpent, "neither the yes nor its echo has been used",
         |case| Some(!case.echo?.used && !case.yes_is_spent)),
     check(Code::AuthorizationWithdrawn, "nobody has said stop since the yes",
-        |case| case.yes.as_ref().zip(case.echo).map(|(yes, echo)|
-            case.cx.state.echoes.last_stop < yes.seq && echo.stopped_at.secs() <= yes.at.secs())),
+        |case| case.yes.as_ref().zip(case.echo).map(|_| case.stop().is_none())),
     check(Code::AuthorizationSamePerson, "one person asked for this very command and another said yes",
         |case| case.yes.as_ref().filter(|_| case.cx.policy().concierge().distinct_approver)
             .map(|yes| yes.message.sender != case.relay.sender && case.ask_is_for_command())),
@@ -149,6 +151,20 @@ impl<'a> Case<'a> {
         })
     }
 
+    /// The stop that has withdrawn the yes, or the ask if there is no yes.
+    fn stop(&self) -> Option<Seq> {
+        let (state, ask, command) = (self.cx.state, self.ask.as_ref()?, self.command()?);
+        let Some((yes, echo)) = self.yes.as_ref().zip(self.echo) else {
+            return ask.stopped(self.cx, command);
+        };
+        let last = state.echoes.last_stop.max(echo.last_stop);
+        if echo.is_called_off || last >= yes.seq || echo.stopped_at.secs() > yes.at.secs() {
+            return Some(last);
+        }
+        // The agent may have echoed it in another room than the asker's.
+        state.stops.after(command, &ask.message.room, echo.seq, yes.at)
+    }
+
     fn command(&self) -> Option<&Command> {
         self.relay.asked.command()
     }
@@ -194,4 +210,9 @@ pub(crate) fn examine(cx: Context, relay: &Relay) -> Result<Vec<Checked>> {
         checks.truncate(failed + 1);
     }
     Ok(checks)
+}
+
+/// The stop behind a refusal as withdrawn.
+pub(crate) fn withdrawing_stop(cx: Context, relay: &Relay) -> Result<Option<Seq>> {
+    Ok(Case::gather(cx, relay)?.stop())
 }

@@ -112,7 +112,9 @@ fn note_arrival(state: &mut State, event: &Event) -> Option<Speaker> {
         }
         asks.push_back((command.clone(), message.room.clone()));
     }
-    let is_reply = is_for_everyone(message) && state.expects_reply_in(&message.room, state.now);
+    let is_stop = event.stop().is_some();
+    let is_reply =
+        (is_for_everyone(message) || is_stop) && state.expects_reply_in(&message.room, state.now);
     if !is_reply && !is_for_concierge(&state.policy, message) {
         return None;
     }

@@ -6,9 +6,9 @@ mod inbox;
 mod propose;
 mod relay;
 
-pub(crate) use echo::{EchoState, Echoes};
+pub(crate) use echo::{Echo, EchoState, Echoes};
 pub(super) use echo::{hear, say};
-pub(crate) use gate::{Checked, examine};
+pub(crate) use gate::{Checked, examine, withdrawing_stop};
 pub(crate) use inbox::Inbox;
 pub(super) use inbox::listen;
 pub(crate) use propose::advise;
@@ -19,7 +19,7 @@ pub(super) use relay::relay;
 use super::{Archive, Context, Policy, State};
 use crate::{
     Result,
-    event::{Cited, Event, Persona, Sender, Seq, Timestamp, Utterance},
+    event::{Cited, Command, Event, Persona, Sender, Seq, Timestamp, Utterance, Verb},
 };
 
 pub(super) fn apply(state: &mut State, archive: &mut dyn Archive, event: &Event) -> Result<()> {
@@ -72,6 +72,12 @@ impl Sent {
             at: event.at(),
             message,
         }))
+    }
+
+    /// The stop that has withdrawn it as an ask for this command. A `status` starts nothing.
+    fn stopped(&self, cx: Context, command: &Command) -> Option<Seq> {
+        let stop = cx.state.stops.after(command, &self.message.room, self.seq, self.at);
+        stop.filter(|_| command.verb != Verb::Status)
     }
 }
 

@@ -46,6 +46,9 @@ pub(in crate::rules) fn propose(
         }
         _ => (Advice::Ignore, None, Some(Ground::Unlisted)),
     };
+    let is_stopped =
+        sent.zip(command.as_ref()).is_some_and(|(ask, it)| ask.stopped(cx, it).is_some());
+    let (proposal, command) = if is_stopped { (Advice::Ignore, None) } else { (proposal, command) };
     // Even a recoverable verb needs an approver's yes, if the asker is not one.
     let needs_yes = command.as_ref().is_some_and(|it| !cx.policy().may_approve(&it.verb, sender));
     let proposal = if needs_yes { Advice::Confirmable } else { proposal };
@@ -66,7 +69,7 @@ fn in_context(
     let came_before =
         |echo: &&Echo| sent.is_none_or(|sent| echo.precedes(sent.seq, &sent.message.room, sent.at));
     match cx.state.live_echoes(cx.now).rfind(|echo| reply.names_only(&echo.command)) {
-        Some(echo) if came_before(&echo) && (!echo.used || advice.0 == Advice::Ignore) => {
+        Some(echo) if came_before(&echo) && (!echo.is_over() || advice.0 == Advice::Ignore) => {
             return (Advice::Ignore, None, Some(Ground::Answers(echo.command.clone())));
         }
         // The echo that came after it is already asking for a yes.

@@ -97,10 +97,10 @@ fn refusal(cx: Context, relay: &Relay, case: Case, code: Code) -> Vec<Outcome> {
         Code::DailyActionsExhausted => case.action_charge,
         _ => return vec![refused],
     };
-    [Some(refused), exhausted.outcome(), turn::end(cx, TurnEnd::BudgetRefused)]
-        .into_iter()
-        .flatten()
-        .collect()
+    let spares_the_turn =
+        code == Code::DailyActionsExhausted && cx.policy().rules().caps_spare_pending_approvals();
+    let ended = turn::end(cx, TurnEnd::BudgetRefused).filter(|_| !spares_the_turn);
+    [Some(refused), exhausted.outcome(), ended].into_iter().flatten().collect()
 }
 
 impl Relays {

@@ -85,7 +85,14 @@ impl Desk {
             (Some(Fact::JobEnded { number, result: CommandResult::Failed }), _) => {
                 self.note_failure(Command { verb: Verb::Dispatch, arg: Some(number.to_string()) });
             }
-            (_, Some(Outcome::CommandFinished { command, result: CommandResult::Failed, .. })) => {
+            (
+                _,
+                Some(Outcome::CommandFinished {
+                    command,
+                    result: CommandResult::Failed | CommandResult::TimedOut,
+                    ..
+                }),
+            ) => {
                 self.note_failure(command.clone());
             }
             (_, Some(Outcome::Desk(outcome))) => {

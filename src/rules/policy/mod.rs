@@ -4,19 +4,24 @@ mod desk;
 mod parse;
 mod settings;
 mod syntax;
+mod version;
 
-use std::{collections::BTreeMap, str::FromStr, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    str::FromStr,
+    sync::{Arc, OnceLock},
+};
 
-use regex::Regex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 pub(crate) use desk::{Desk, INLINE, ISSUE_HANDLER, UNKNOWN};
 pub(crate) use settings::{Action, Chatops, Concierge, Gate, Settings};
+pub(crate) use version::Rules;
 
 use crate::{
     Error, Result,
     event::{Command, Persona, Room, Sender, Verb},
-    read::{ActionWords, CapabilityWords, Vocabulary},
+    read::{ActionWords, CapabilityWords, Pattern, Vocabulary},
 };
 
 /// The room of a message that names none, under a policy that names none.
@@ -31,13 +36,17 @@ const DEFAULT_ROOM: &str = "main";
 /// # Ok::<(), weftlog::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Policy(Arc<Checked>);
+pub struct Policy(Arc<Loaded>);
 
 #[derive(Debug)]
-struct Checked {
+struct Loaded {
     settings: Settings,
-    patterns: BTreeMap<String, Regex>,
-    vocabulary: Vocabulary,
+    /// If not, it is on the newest version until it is applied, and then on the ledger's.
+    names_rules: bool,
+    /// Its text had no key, as that of an empty or truncated file has none.
+    is_blank: bool,
+    patterns: BTreeMap<String, Pattern>,
+    vocabulary: OnceLock<Vocabulary>,
 }
 
 impl Policy {
@@ -48,44 +57,83 @@ impl Policy {
             settings.concierge.allowed_senders.push(sender.clone());
             settings.chatops.allowed_senders.extend([sender, settings.concierge.persona.clone()]);
         }
-        Self::checked(settings)
+        parse::normalise(&mut settings)?;
+        Self::load(settings, self.0.names_rules, false)
     }
 
     /// The policy with every default filled in.
     pub fn to_json(&self) -> serde_json::Value {
-        serde_json::json!(self.settings())
+        let mut json = serde_json::json!(self.settings());
+        // Programs of format 1 reject a key that they do not know.
+        if let Some(keys) =
+            json.as_object_mut().filter(|_| !self.rules().checks_commands_at_start())
+        {
+            keys.shift_remove("outbox");
+        }
+        json
     }
 
-    fn checked(mut settings: Settings) -> Result<Self> {
-        parse::normalise(&mut settings)?;
+    /// A policy from the log. It is not validated, since a later, stricter check must not reject it.
+    pub(crate) fn recorded(json: &str) -> Result<Self> {
+        let settings: Settings = serde_json::from_str(json).map_err(Error::invalid)?;
+        if !(1..=Rules::NEWEST.0).contains(&settings.rules) {
+            return Err(Error::invalid(format!("there is no rules version {}", settings.rules)));
+        }
+        Self::load(settings, true, false)
+    }
+
+    fn load(settings: Settings, names_rules: bool, is_blank: bool) -> Result<Self> {
         let mut patterns = BTreeMap::new();
         for (name, action) in &settings.actions {
             if let Some(pattern) = &action.arg_pattern {
-                patterns.insert(name.clone(), parse::pattern(name, pattern)?);
+                patterns.insert(name.clone(), Pattern::new(name, pattern)?);
             }
         }
-        Ok(Self::with_patterns(settings, patterns))
+        Ok(Self(Arc::new(Loaded {
+            settings,
+            names_rules,
+            is_blank,
+            patterns,
+            vocabulary: OnceLock::new(),
+        })))
     }
 
-    fn with_patterns(settings: Settings, patterns: BTreeMap<String, Regex>) -> Self {
-        let actions = declared(&settings).map(|(name, action)| ActionWords {
-            name: name.clone(),
-            cues: action.cues.iter().flatten().chain([name]).cloned().collect(),
-            args: action.args.clone().unwrap_or_default(),
-            pattern: patterns.get(name).cloned(),
-        });
-        let capabilities = settings.delegation.capabilities.iter();
-        let capabilities = capabilities.map(|(name, phrases)| CapabilityWords {
-            name: name.clone(),
-            phrases: phrases.clone(),
-        });
-        let vocabulary = Vocabulary::new(
-            &settings.concierge.persona,
-            &settings.chatops.persona,
-            actions.collect(),
-            capabilities.collect(),
-        );
-        Self(Arc::new(Checked { settings, patterns, vocabulary }))
+    pub(crate) fn is_blank(&self) -> bool {
+        self.0.is_blank
+    }
+
+    pub(crate) fn rules(&self) -> Rules {
+        Rules(self.settings().rules)
+    }
+
+    /// The same policy under another version of the rules.
+    pub(crate) fn under(&self, rules: Rules) -> Result<Self> {
+        let settings = Settings { rules: rules.0, ..self.settings().clone() };
+        parse::check_version(&settings)?;
+        Self::load(settings, true, false)
+    }
+
+    /// The policy as it would replace `current`, whose version it keeps unless it names its own.
+    pub(crate) fn replacing(&self, current: &Self) -> Result<Self> {
+        if self.0.names_rules { Ok(self.clone()) } else { self.under(current.rules()) }
+    }
+
+    /// What a ledger that is not on the newest rules is missing.
+    pub(crate) fn upgrade_notice(&self) -> Option<String> {
+        let (rules, newest) = (self.rules(), Rules::NEWEST.0);
+        (rules < Rules::NEWEST).then(|| {
+            let (version, missing) = (rules.0, rules.missing().join(" "));
+            format!(
+                "this ledger is on rules version {version}, and `weftlog policy upgrade` raises it \
+                 to version {newest}, which adds this: {missing}"
+            )
+        })
+    }
+
+    /// The oldest format whose programs can load it.
+    pub(crate) fn format(&self) -> u16 {
+        let has_new_pattern = self.0.patterns.values().any(|pattern| pattern.is_ascii_only);
+        self.rules().format().max(if has_new_pattern { 2 } else { 1 })
     }
 
     pub(crate) fn settings(&self) -> &Settings {
@@ -105,7 +153,26 @@ impl Policy {
     }
 
     pub(crate) fn vocabulary(&self) -> &Vocabulary {
-        &self.0.vocabulary
+        self.0.vocabulary.get_or_init(|| {
+            let Loaded { settings, patterns, .. } = &*self.0;
+            let actions = declared(settings).map(|(name, action)| ActionWords {
+                name: name.clone(),
+                cues: action.cues.iter().flatten().chain([name]).cloned().collect(),
+                args: action.args.clone().unwrap_or_default(),
+                pattern: patterns.get(name).cloned(),
+            });
+            let capabilities = settings.delegation.capabilities.iter();
+            let capabilities = capabilities.map(|(name, phrases)| CapabilityWords {
+                name: name.clone(),
+                phrases: phrases.clone(),
+            });
+            Vocabulary::new(
+                self.rules().reader(),
+                [&settings.concierge.persona, &settings.chatops.persona],
+                actions.collect(),
+                capabilities.collect(),
+            )
+        })
     }
 
     pub(crate) fn persona(&self, persona: Persona) -> Sender {
@@ -137,6 +204,11 @@ impl Policy {
 
     pub(crate) fn daemon_allows(&self, sender: &Sender) -> bool {
         self.chatops().enabled && self.is_person_in(&self.chatops().allowed_senders, sender)
+    }
+
+    /// Anyone on either allowlist, even while that side of the gate is off.
+    pub(crate) fn may_stop(&self, sender: &Sender) -> bool {
+        self.concierge_allows(sender) || self.is_person_in(&self.chatops().allowed_senders, sender)
     }
 
     pub(crate) fn daemon_hears_in(&self, room: &Room) -> bool {
@@ -207,6 +279,7 @@ impl Policy {
             let actions = actions.map(|(name, a)| (name, &a.args, &a.arg_pattern, &a.cues));
             let personas = (&settings.concierge.persona, &settings.chatops.persona);
             (
+                Rules(settings.rules).reader(),
                 personas,
                 actions.collect::<Vec<_>>(),
                 &settings.delegation.capabilities,
@@ -225,7 +298,14 @@ fn declared(settings: &Settings) -> impl Iterator<Item = (&String, &Action)> {
 /// Allows nobody, so the concierge is off.
 impl Default for Policy {
     fn default() -> Self {
-        Self::with_patterns(Settings::default(), BTreeMap::new())
+        let (settings, patterns, vocabulary) = Default::default();
+        Self(Arc::new(Loaded {
+            settings,
+            names_rules: false,
+            is_blank: false,
+            patterns,
+            vocabulary,
+        }))
     }
 }
 
@@ -233,7 +313,10 @@ impl FromStr for Policy {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Self::checked(parse::settings(text)?)
+        let (mut settings, given) = parse::settings(text)?;
+        parse::normalise(&mut settings)?;
+        let is_blank = given.as_object().is_none_or(|keys| keys.is_empty());
+        Self::load(settings, given.get("rules").is_some(), is_blank)
     }
 }
 
@@ -246,6 +329,6 @@ pub(super) mod stored {
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Policy, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+        Policy::recorded(&String::deserialize(deserializer)?).map_err(de::Error::custom)
     }
 }

@@ -1,10 +1,10 @@
 //! Policy files to checked [`Settings`]. Every error names its key.
 
-use regex::{Regex, RegexBuilder};
 use serde_json::{Map, Value};
 
 use super::{
-    settings::{Action, RULES_VERSION, Settings},
+    Rules,
+    settings::{Action, Settings},
     syntax,
 };
 use crate::{
@@ -13,12 +13,12 @@ use crate::{
     read,
 };
 
-const SECTIONS: [&str; 7] =
-    ["concierge", "chatops", "actions", "delegation", "mail", "desk", "secrets"];
-const PATTERN_BYTES_MAX: usize = 1 << 20;
+const SECTIONS: [&str; 8] =
+    ["concierge", "chatops", "actions", "outbox", "delegation", "mail", "desk", "secrets"];
 
 /// Reads TOML or JSON: weftlog's own, or a Loom config with the sections under `safehouse`.
-pub(super) fn settings(text: &str) -> Result<Settings> {
+/// Also gives the keys as they were written.
+pub(super) fn settings(text: &str) -> Result<(Settings, Value)> {
     let mut value = syntax::tree(text)?;
     if value.get("safehouse").is_some() {
         value = from_loom(value)?;
@@ -27,7 +27,7 @@ pub(super) fn settings(text: &str) -> Result<Settings> {
         .map_err(|cause| Error::invalid(format!("`{}`: {}", cause.path(), cause.inner())))?;
     match syntax::list_for_table(&value, &serde_json::json!(settings)) {
         Some(key) => Err(Error::invalid(format!("`{key}`: expected a table of keys, not a list"))),
-        None => Ok(settings),
+        None => Ok((settings, value)),
     }
 }
 
@@ -62,10 +62,11 @@ fn from_loom(mut config: Value) -> Result<Value> {
 
 /// Puts names in canonical form, and rejects what could not work.
 pub(super) fn normalise(settings: &mut Settings) -> Result<()> {
-    if !(1..=RULES_VERSION).contains(&settings.rules) {
-        let cause = format!("`rules`: this weftlog knows versions up to {RULES_VERSION}");
+    if !(1..=Rules::NEWEST.0).contains(&settings.rules) {
+        let cause = format!("`rules`: this weftlog knows versions up to {}", Rules::NEWEST.0);
         return Err(Error::Invalid(cause));
     }
+    check_version(settings)?;
     let Settings { concierge, chatops, actions, delegation, .. } = settings;
     senders("concierge.allowedSenders", &mut concierge.allowed_senders)?;
     senders("chatops.allowedSenders", &mut chatops.allowed_senders)?;
@@ -97,6 +98,16 @@ pub(super) fn normalise(settings: &mut Settings) -> Result<()> {
         check_phrases(&format!("delegation.capabilities.{name}"), phrases)?;
     }
     settings.desk.normalise(&settings.actions)
+}
+
+/// A limit that the rules would never look at must not seem to be in force.
+pub(super) fn check_version(settings: &Settings) -> Result<()> {
+    if settings.outbox != Default::default() && !Rules(settings.rules).checks_commands_at_start() {
+        return Err(Error::invalid(
+            "`outbox` needs rules version 2; run `weftlog policy upgrade`, or set `rules = 2`",
+        ));
+    }
+    Ok(())
 }
 
 fn senders(key: &str, list: &mut Vec<String>) -> Result<()> {
@@ -159,13 +170,4 @@ pub(super) fn check_phrases(key: &str, phrases: &[String]) -> Result<()> {
         return Err(Error::invalid(format!("`{key}`: every phrase needs a word in it")));
     }
     Ok(())
-}
-
-/// An action's pattern, anchored at both ends.
-pub(super) fn pattern(name: &str, pattern: &str) -> Result<Regex> {
-    let compile = |text: &str| RegexBuilder::new(text).size_limit(PATTERN_BYTES_MAX).build();
-    // Alone first, since `a)|(b` would slip out of the anchors.
-    compile(pattern)
-        .and_then(|_| compile(&format!(r"\A(?:{pattern})\z")))
-        .map_err(|cause| Error::invalid(format!("`actions.{name}.argPattern`: {cause}")))
 }

@@ -5,22 +5,20 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Desk;
+use super::{Desk, Rules};
 use crate::read::DEFAULT_CAPABILITIES;
-
-/// The newest version of the rules. A released version never changes.
-pub(crate) const RULES_VERSION: u16 = 1;
 
 /// A weftlog policy.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "a table of sections")]
 pub(crate) struct Settings {
-    /// The version of the rules that decide under this policy.
+    /// The version of the rules that decide under this policy. Without it, a ledger keeps its own.
     pub rules: u16,
     pub concierge: Concierge,
     pub chatops: Chatops,
     /// Declared actions, and limits on the built-in verbs, by name.
     pub actions: BTreeMap<String, Action>,
+    pub outbox: Outbox,
     pub delegation: Delegation,
     pub mail: Mail,
     pub desk: Desk,
@@ -29,8 +27,10 @@ pub(crate) struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        let (concierge, chatops, actions, delegation, mail, desk, secrets) = Default::default();
-        Self { rules: RULES_VERSION, concierge, chatops, actions, delegation, mail, desk, secrets }
+        let (concierge, chatops, actions, outbox, delegation, mail, desk, secrets) =
+            Default::default();
+        let rules = Rules::NEWEST.0;
+        Self { rules, concierge, chatops, actions, outbox, delegation, mail, desk, secrets }
     }
 }
 
@@ -134,6 +134,20 @@ pub(crate) enum Gate {
     Yes,
     /// An echo, a yes, then a nonce.
     Nonce,
+}
+
+/// Accepted commands. From rules version 2.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "a table of keys")]
+pub(crate) struct Outbox {
+    /// A command that has waited longer is dropped, and never starts.
+    pub max_wait_secs: u32,
+}
+
+impl Default for Outbox {
+    fn default() -> Self {
+        Self { max_wait_secs: 24 * 3600 }
+    }
 }
 
 /// What operators can let the agent do.

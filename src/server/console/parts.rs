@@ -27,7 +27,8 @@ pub(super) enum Tone {
 const TONES: [(Tone, &[&str]); 3] = [
     (Tone::Good, &["accepted", "affirmation", "answered", "approved", "committed", "completed",
         "delivered", "handled", "ok", "redeemed", "used"]),
-    (Tone::Bad, &["denied", "failed", "interrupted", "overdue", "refused", "revoked", "withheld"]),
+    (Tone::Bad, &["aborted", "denied", "dropped", "failed", "interrupted", "overdue", "refused",
+        "revoked", "stopped", "timed-out", "withheld"]),
     (Tone::Waiting, &["deferred", "echo", "held", "issued", "open", "pending", "queued", "raised",
         "running", "unknown"]),
 ];

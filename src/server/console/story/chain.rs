@@ -10,7 +10,7 @@ use crate::{
     Code, Row, Seq,
     audit::Step,
     escape,
-    event::{Cited, Fact, Outcome, Relay, Route, Sender},
+    event::{Cited, ExtensionOutcome, Fact, Outcome, Relay, Route, Sender},
 };
 
 pub(super) struct Link {
@@ -121,6 +121,14 @@ fn from_the_gate(request: Seq, later: &[Step]) -> Vec<Link> {
             }
             Some(Outcome::CommandFinished { id, result: how, .. }) if accepted == Some(*id) => {
                 result = ended(Tone::of(&how.to_string()), how);
+            }
+            Some(Outcome::Extension(ExtensionOutcome::Dropped(it))) if accepted == Some(it.id) => {
+                result = ended(Tone::Bad, &format_args!("dropped: {}", it.reason));
+            }
+            Some(Outcome::Extension(ExtensionOutcome::CalledOff(off)))
+                if off.nonces.iter().any(|it| it.id == request) =>
+            {
+                nonce = Some(link("Nonce", Tone::Bad, at, off.reason));
             }
             Some(Outcome::StatusReported { request: own, .. }) if *own == request => {
                 result = ended(Tone::Good, &"answered");

@@ -106,7 +106,7 @@ fn scene(scene: &Scene, chains: &[Chain], focus: Option<Seq>, medium: Medium) ->
             div.room {
                 @for row in rows() {
                     @match row.event().fact() {
-                        Some(Fact::Message(said)) => (bubble(row, &said.sender, &said.to, false)),
+                        Some(fact) if let Some(said) = fact.utterance() => (bubble(row, &said.sender, &said.to, false)),
                         Some(Fact::Posted(post)) => (bubble(row, &post.sender, &post.to, true)),
                         Some(Fact::Say(_)) if has_post => {}
                         Some(_) => p.act { (parts::words(row, CHARS_MAX)) },
@@ -147,7 +147,7 @@ fn judgement(Step { event: row, hearing, .. }: &Step) -> Markup {
                     Some(Hearing::Unheard) => { span.badge { "not delivered in this turn" } " " }
                     None => {}
                 }
-                "Read as " (parts::sentence(&describe::reading(&message.reading))) "."
+                "Read as " (parts::sentence(&describe::reading(&message.reading, row.event().stop()))) "."
             }
         }
         @if row.outcome().is_some_and(|outcome| !matches!(outcome, Outcome::SayAccepted { .. })) {

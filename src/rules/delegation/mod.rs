@@ -2,17 +2,20 @@
 //!
 //! The relay gate never reads this state, so no delegation can lift an echo, a yes or a nonce.
 
+mod revocation;
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Archive, Context, Key, RECENT_MAX, archive::mark, is_for_concierge};
+use super::{Archive, Context, Key, RECENT_MAX, Rules, archive::mark, is_for_concierge};
 use crate::event::{
     ANY_SCOPE, CardId, Code, DelegationAction, DelegationFact, DelegationId, DelegationOutcome,
-    DelegationReading, Event, Mode, Outcome, Room, Ruling, Sender, Seq, Timestamp, Utterance,
+    DelegationReading, Event, ExtensionOutcome, Fact, Form, Input, Mode, Outcome, Room, Ruling,
+    Sender, Seq, Timestamp, Utterance,
 };
 
-/// Bounds what an agent that keeps asking can pile up. Finished cards are forgotten first.
+/// Bounds what an agent that keeps asking can pile up. Past it, finished cards are forgotten.
 const CARDS_MAX: usize = 256;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -20,6 +23,8 @@ pub(crate) struct Delegations {
     /// All that are held or committed, and the latest that are not.
     pub grants: BTreeMap<DelegationId, Grant>,
     pub cards: BTreeMap<CardId, Card>,
+    /// The agent of the request whose outcomes are being folded.
+    asking_agent: String,
 }
 
 /// An operator's part in a delegation.
@@ -36,6 +41,7 @@ pub(crate) struct Grant {
     pub scope: String,
     pub mode: Mode,
     pub hold_expires_at: Timestamp,
+    room: Room,
     pub granted: Act,
     pub committed: Option<Act>,
     pub ended: Option<(GrantState, Act)>,
@@ -54,6 +60,8 @@ pub(crate) enum GrantState {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Card {
     pub delegation: DelegationId,
+    /// Who raised it.
+    pub agent: String,
     pub capability: String,
     pub scope: String,
     pub expires_at: Timestamp,
@@ -96,6 +104,10 @@ impl Card {
         }
     }
 
+    fn is_open(&self, now: Timestamp) -> bool {
+        self.is_unsettled() && now <= self.expires_at
+    }
+
     fn is_unsettled(&self) -> bool {
         matches!(self.recorded, CardState::Pending | CardState::Approved)
     }
@@ -109,15 +121,23 @@ fn outcomes(decided: impl IntoIterator<Item = DelegationOutcome>) -> Vec<Outcome
     decided.into_iter().map(Outcome::Delegation).collect()
 }
 
-/// Acts on a revocation or a grant that an operator addresses to the concierge, whatever else the
-/// message asks for. `at` is the room's time for it.
-pub(super) fn hear(cx: Context, message: &Utterance, at: Timestamp) -> Vec<Outcome> {
+/// Acts on a revocation or a grant of an operator's, whatever else the message asks for. `at` is
+/// the room's time for it.
+pub(super) fn hear(cx: Context, fact: &Fact, message: &Utterance, at: Timestamp) -> Vec<Outcome> {
     let (policy, Utterance { sender, room, reading, .. }) = (cx.policy(), message);
-    let is_heard = policy.is_operator(sender)
-        && policy.concierge_hears_in(room)
-        && is_for_concierge(policy, message);
-    let read = reading.delegation.as_ref().filter(|_| is_heard);
-    read.map(|read| act(cx, sender, room, read, at)).unwrap_or_default()
+    if !policy.is_operator(sender) || !policy.concierge_hears_in(room) {
+        return Vec::new();
+    }
+    let is_text = fact.stop_message().is_none_or(|message| message.form == Form::Text);
+    let read = reading.delegation.as_ref().filter(|_| is_text && is_for_concierge(policy, message));
+    let acted = |read| act(cx, sender, room, read, at);
+    if !policy.rules().hears_every_revocation() {
+        return read.map(acted).unwrap_or_default();
+    }
+    match read.filter(|read| read.action == DelegationAction::Grant) {
+        Some(grant) => acted(grant),
+        None => revocation::hear(cx, fact, message),
+    }
 }
 
 /// What an operator's grant or revocation comes to. It is answered in `room`.
@@ -130,11 +150,11 @@ pub(super) fn act(
 ) -> Vec<Outcome> {
     let policy = cx.policy();
     let live = cx.state.delegations.grants.iter().filter(|(_, grant)| grant.is_live(cx.now));
-    let mut named = live.filter(|(_, grant)| read.capabilities.contains(&grant.capability));
     // Taking authority away is always safe, so it works even where granting does not.
     if read.action == DelegationAction::Revoke {
-        return named.flat_map(|(id, grant)| revoke(cx, *id, grant, sender, Some(room))).collect();
+        return revocation::act(cx, sender, room, &read.capabilities);
     }
+    let mut named = live.filter(|(_, grant)| read.capabilities.contains(&grant.capability));
     let is_recent = cx.now <= at.plus_secs(policy.concierge().max_message_age_secs);
     let known = read.capabilities.first().filter(|capability| policy.has_capability(capability));
     let Some(capability) = known.filter(|_| is_recent && cx.standstill().is_none()).cloned() else {
@@ -183,7 +203,7 @@ pub(super) fn void_cards(cx: Context, is_void: impl Fn(&Card) -> bool) -> Vec<Ou
     }))
 }
 
-pub(super) fn decide(cx: Context, fact: &DelegationFact) -> Vec<Outcome> {
+pub(super) fn decide(cx: Context, fact: &DelegationFact, input: &Input) -> Vec<Outcome> {
     match fact {
         DelegationFact::Rule { sender, .. } | DelegationFact::Answer { sender, .. }
             if !cx.policy().is_operator(sender) =>
@@ -193,7 +213,7 @@ pub(super) fn decide(cx: Context, fact: &DelegationFact) -> Vec<Outcome> {
         DelegationFact::Rule { id, sender, ruling } => rule(cx, *id, sender, ruling),
         DelegationFact::Answer { card, sender, approves } => answer(cx, *card, sender, *approves),
         DelegationFact::Authorize { capability, scope, card, is_cards_action } => {
-            authorize(cx, capability, scope, card.filter(|_| *is_cards_action))
+            authorize(cx, input.agent(), capability, scope, card.filter(|_| *is_cards_action))
         }
     }
 }
@@ -246,8 +266,14 @@ fn answer(cx: Context, card: CardId, sender: &Sender, approves: bool) -> Vec<Out
 }
 
 /// `offered` is a card that was raised for this very action.
-fn authorize(cx: Context, capability: &str, scope: &str, offered: Option<CardId>) -> Vec<Outcome> {
-    let Delegations { grants, cards } = &cx.state.delegations;
+fn authorize(
+    cx: Context,
+    agent: &str,
+    capability: &str,
+    scope: &str,
+    offered: Option<CardId>,
+) -> Vec<Outcome> {
+    let Delegations { grants, cards, .. } = &cx.state.delegations;
     let refused =
         |code, card| DelegationOutcome::NotAuthorized { code, capability: capability.into(), card };
     let committed = grants.iter().filter_map(|(&id, grant)| {
@@ -275,7 +301,9 @@ fn authorize(cx: Context, capability: &str, scope: &str, offered: Option<CardId>
     if cx.clock_behind {
         return outcomes([refused(Code::ClockBehind, None)]);
     }
-    if let Some(card) = offered.and_then(|card| cards.get(&card)).filter(|card| card.scope == scope)
+    let is_bound = cx.policy().rules().binds_cards_to_agents();
+    let fits = |card: &&Card| card.scope == scope && (!is_bound || card.agent == agent);
+    if let Some(card) = offered.and_then(|card| cards.get(&card)).filter(fits)
         && let Some(&(id, _, commit)) = committed.iter().find(|(id, ..)| *id == card.delegation)
     {
         match card.state(cx.now) {
@@ -285,6 +313,10 @@ fn authorize(cx: Context, capability: &str, scope: &str, offered: Option<CardId>
             CardState::Pending => return outcomes([refused(Code::ApprovalRequired, offered)]),
             _ => {}
         }
+    }
+    let open = cards.values().filter(|card| card.agent == agent && card.is_open(cx.now));
+    if is_bound && open.count() >= CARDS_MAX {
+        return outcomes([refused(Code::TooManyCards, None)]);
     }
     let (card, expires_at) =
         (CardId(cx.seq), cx.now.plus_secs(cx.policy().settings().delegation.card_ttl_secs));
@@ -299,12 +331,20 @@ fn authorize(cx: Context, capability: &str, scope: &str, offered: Option<CardId>
 }
 
 impl Delegations {
-    pub(super) fn apply(&mut self, archive: &mut dyn Archive, event: &Event) {
+    pub(super) fn apply(&mut self, archive: &mut dyn Archive, event: &Event, rules: Rules) {
+        if let Some(input @ Input { fact: Fact::Delegation(_), .. }) = event.input() {
+            input.agent().clone_into(&mut self.asking_agent);
+        }
+        if let Some(Outcome::Extension(ExtensionOutcome::NothingRevoked(_))) = event.outcome() {
+            mark(archive, Key::Answered(event.commit()));
+        }
         let Some(Outcome::Delegation(outcome)) = event.outcome() else { return };
         let now = event.recorded_at;
         let act = |by: &Sender| Act { by: by.clone(), seq: event.commit(), at: now };
         if let DelegationOutcome::Held { .. }
         | DelegationOutcome::Repeated { .. }
+        | DelegationOutcome::Discarded { .. }
+        | DelegationOutcome::CardDenied { .. }
         | DelegationOutcome::Revoked { room: Some(_), .. } = outcome
         {
             mark(archive, Key::Answered(event.commit()));
@@ -312,7 +352,7 @@ impl Delegations {
         let grant = outcome.delegation().and_then(|id| self.grants.get_mut(&id));
         let card = outcome.card().and_then(|card| self.cards.get_mut(&card));
         match (outcome, grant, card) {
-            (DelegationOutcome::Held { id, capability, sender, expires_at, .. }, ..) => {
+            (DelegationOutcome::Held { id, capability, sender, expires_at, room }, ..) => {
                 let ended: Vec<_> = self
                     .grants
                     .iter()
@@ -327,6 +367,7 @@ impl Delegations {
                     scope: ANY_SCOPE.into(),
                     mode: Mode::default(),
                     hold_expires_at: *expires_at,
+                    room: room.clone(),
                     granted: act(sender),
                     committed: None,
                     ended: None,
@@ -344,13 +385,14 @@ impl Delegations {
                 grant.ended = Some((GrantState::Revoked, act(sender)))
             }
             (DelegationOutcome::CardRaised { card, id, capability, scope, expires_at }, ..) => {
-                self.make_room_for_card(now);
+                self.make_room_for_card(now, rules);
                 let (capability, scope, recorded) =
                     (capability.clone(), scope.clone(), CardState::Pending);
                 self.cards.insert(
                     *card,
                     Card {
                         delegation: *id,
+                        agent: self.asking_agent.clone(),
                         capability,
                         scope,
                         expires_at: *expires_at,
@@ -384,7 +426,15 @@ impl Delegations {
         }
     }
 
-    fn make_room_for_card(&mut self, now: Timestamp) {
+    fn make_room_for_card(&mut self, now: Timestamp, rules: Rules) {
+        if rules.binds_cards_to_agents() {
+            let mut excess = (self.cards.len() + 1).saturating_sub(CARDS_MAX);
+            return self.cards.retain(|_, card| {
+                let is_forgotten = excess > 0 && !card.is_open(now);
+                excess -= usize::from(is_forgotten);
+                !is_forgotten
+            });
+        }
         let worth = |card: &Card| match card.state(now) {
             CardState::Approved => 2,
             CardState::Pending => 1,
