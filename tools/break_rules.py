@@ -32,6 +32,7 @@ class Fault(NamedTuple):
 
 
 GATE = "concierge/gate.rs"
+DELEGATION = "delegation/mod.rs"
 FAULTS = [
     Fault(
         "a spent yes is reusable",
@@ -41,8 +42,28 @@ FAULTS = [
     ),
     Fault("a spent echo is reusable", GATE, "!case.echo?.used", "{ case.echo?; true }"),
     Fault("no echo is required", GATE, "case.echo.is_some()", "true"),
+    Fault("a no is ignored", GATE, "last >= yes.seq", "false"),
+    Fault("a stop leaves an ask", GATE, "ask.stopped(self.cx, command)", "None"),
     Fault(
-        "a stop is ignored", GATE, "case.cx.state.echoes.last_stop < yes.seq", "true"
+        "a stop leaves a command",
+        "stop.rs",
+        "dropped.push(order.dropped(off.reason))",
+        "()",
+    ),
+    Fault("a named stop reaches all", "stop.rs", "it.is_named(name)", "true"),
+    Fault(
+        "a command waits for ever",
+        "start.rs",
+        "(*accepted_at..=deadline).contains(&now)",
+        "true",
+    ),
+    Fault("a removed action starts", "start.rs", "policy.admits(command)", "true"),
+    Fault("a frozen action starts", "start.rs", "cap != Some(0)", "true"),
+    Fault(
+        "a former approver's command starts",
+        "start.rs",
+        "still_approves(policy, &command.verb, warrant)",
+        "true",
     ),
     Fault(
         "any answer is a yes",
@@ -97,14 +118,15 @@ FAULTS = [
     ),
     Fault(
         "a held grant authorises",
-        "delegation.rs",
+        DELEGATION,
         "grant.committed.as_ref()",
         "grant.committed.as_ref().or(Some(&grant.granted))",
     ),
     Fault(
-        "a revoked grant authorises", "delegation.rs", "grant.ended.is_none()", "true"
+        "a revoked grant authorises", DELEGATION, "grant.ended.is_none()", "true"
     ),
-    Fault("a card is reusable", "delegation.rs", "CardState::Used", "card.recorded"),
+    Fault("a card is anyone's", DELEGATION, "!is_bound", "true"),
+    Fault("a card is reusable", DELEGATION, "CardState::Used", "card.recorded"),
     Fault(
         "mail enters the wrong turn",
         "mail/runs.rs",

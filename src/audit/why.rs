@@ -8,9 +8,9 @@ use super::{Position, Step, describe, query::canonical_target};
 use crate::{
     Code, Ledger, Result, Seq,
     event::{
-        Address, CardId, Day, DelegationFact, DelegationId, DelegationOutcome, DeskOutcome, Event,
-        ExtensionFact, ExtensionOutcome, Fact, ItemId, MailFact, MailId, MemoryId, Outcome, Record,
-        RoomFact, Route,
+        Address, CardId, Command, Day, DelegationFact, DelegationId, DelegationOutcome,
+        DeskOutcome, Event, ExtensionFact, ExtensionOutcome, Fact, ItemId, MailFact, MailId,
+        MemoryId, Outcome, Record, RoomFact, Route,
     },
     ledger::{Facet, Fold, Session},
     rules::{self, Context},
@@ -126,16 +126,24 @@ fn attempts(session: &Session, target: &str) -> Result<(Vec<Seq>, usize)> {
 
 fn chain(session: &Session, seq: Seq) -> Result<Chain> {
     let subject = session.record(seq)?;
+    let command = subject.event.outcome().and_then(Outcome::command);
     let mut steps: BTreeMap<Seq, Step> = BTreeMap::new();
     let (mut visited, mut pending) = (BTreeSet::new(), vec![subject.event.commit()]);
     while let Some(input) = pending.pop() {
         if !(Seq(1)..=session.head().seq).contains(&input) || !visited.insert(input) {
             continue;
         }
-        for record in commit_at(session, input)? {
+        let commit = commit_at(session, input)?;
+        let drops = commit.iter().any(|it| it.event.outcome().and_then(Outcome::dropped).is_some());
+        for record in without_other_commands(commit, command) {
             let mut step = Step::new(session, record)?;
             let event = step.event.event();
             pending.extend(cited_by(event));
+            if let Some(off) = event.outcome().and_then(Outcome::called_off) {
+                let reached = off.echoes.iter().chain(&off.nonces);
+                let own = reached.filter(|it| command.is_none_or(|own| *own == it.command));
+                pending.extend(own.map(|it| it.id));
+            }
             for about in told_in_full(event) {
                 let life = life_of(session, about, seq.max(event.seq))?;
                 pending.extend(life.iter().map(|record| record.event.commit()));
@@ -156,10 +164,6 @@ fn chain(session: &Session, seq: Seq) -> Result<Chain> {
                 Some(Fact::Relay(_) | Fact::Delegation(DelegationFact::Authorize { .. }))
             );
             // The policy of its time is what dropped a command as it was to start.
-            let drops = matches!(event.fact(), Some(Fact::Claim { .. }))
-                && commit_at(session, input)?
-                    .iter()
-                    .any(|it| it.event.outcome().and_then(Outcome::dropped).is_some());
             if input == subject.event.commit() || asks_leave || drops {
                 step.checks = checks_and_grounds(session, event, &mut pending)?;
             }
@@ -176,6 +180,24 @@ fn chain(session: &Session, seq: Seq) -> Result<Chain> {
     let day = subject.event.recorded_at.day();
     let summary = describe::event(&Step::new(session, subject)?.event);
     Ok(Chain { seq, day, summary, route, steps })
+}
+
+/// One stop or claim can end many commands, and the others explain nothing about `own`.
+fn without_other_commands(mut commit: Vec<Record>, own: Option<&Command>) -> Vec<Record> {
+    let is_other = |outcome: &Outcome| {
+        let is_shared =
+            outcome.dropped().is_some() || matches!(outcome, Outcome::CommandStarted { .. });
+        is_shared && own.is_some() && outcome.command() != own
+    };
+    let others =
+        commit.iter().filter_map(|it| it.event.outcome().filter(|it| is_other(it))?.dropped());
+    let requests: BTreeSet<Seq> = others.map(|dropped| dropped.request).collect();
+    commit.retain(|record| match (record.event.outcome(), record.event.fact()) {
+        (Some(outcome), _) => !is_other(outcome),
+        (_, Some(Fact::Posted(post))) => !requests.contains(&post.about),
+        _ => true,
+    });
+    commit
 }
 
 /// The messages, items and cards whose earlier events all belong in a chain with this one.
@@ -272,9 +294,6 @@ pub(super) fn cited_by(event: &Event) -> Vec<Seq> {
         (Some(Fact::Extension(ExtensionFact::Message(message))), _) => vec![message.about],
         (_, Some(Outcome::Extension(ExtensionOutcome::Dropped(it)))) => vec![Some(it.id)],
         (_, Some(Outcome::Extension(ExtensionOutcome::Aborting(it)))) => vec![Some(it.id)],
-        (_, Some(Outcome::Extension(ExtensionOutcome::CalledOff(off)))) => {
-            off.echoes.iter().chain(&off.nonces).map(|it| Some(it.id)).collect()
-        }
         (_, Some(Outcome::Desk(DeskOutcome::Recalled { memories, .. }))) => {
             memories.iter().map(|id| Some(id.0)).collect()
         }

@@ -98,11 +98,13 @@ impl Delegation {
                 let mut rows = listed(app, "cards", None)?;
                 for row in &mut rows {
                     let card: CardId = plain(&row["id"]).parse()?;
-                    row["action"] = json!(app.ledger()?.session()?.record(card.0)?.text());
+                    let raised = app.ledger()?.session()?.record(card.0)?;
+                    row["action"] = json!(raised.text());
+                    row["agent"] = json!(raised.event.input().map(|input| input.agent()));
                 }
                 app.out().records(
                     &rows,
-                    &["id", "capability", "scope", "state", "expires_at", "action"],
+                    &["id", "capability", "scope", "state", "expires_at", "agent", "action"],
                 );
                 return Ok(());
             }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Policy, Query, Result,
-    event::{DelegationAction, Reading},
+    event::{DelegationAction, Reading, Stop},
     import::{self, Source},
     read, rules,
 };
@@ -54,7 +54,8 @@ impl Read {
         let out = app.out();
         let source = Source::open(&file)?;
         for body in import::bodies(&source, &self.options)? {
-            out.json(&as_json(&policy, &read::message(&body?.1, None, policy.vocabulary())));
+            let (reading, stop) = read::message_and_stop(&body?.1, None, policy.vocabulary());
+            out.json(&as_json(&policy, &reading, stop.as_ref()));
             if out.is_closed() {
                 break;
             }
@@ -63,7 +64,7 @@ impl Read {
     }
 }
 
-fn as_json(policy: &Policy, reading: &Reading) -> Value {
+fn as_json(policy: &Policy, reading: &Reading, stop: Option<&Stop>) -> Value {
     let (proposal, command, _) = rules::advise(policy, reading);
     let delegation = reading.delegation.as_ref().map(|read| {
         json!({"action": read.action, "capability": read.capabilities.first(), "capabilities": read.capabilities})
@@ -75,6 +76,7 @@ fn as_json(policy: &Policy, reading: &Reading) -> Value {
         "injection": reading.injection,
         "reply": reading.reply,
         "delegation": delegation,
+        "stop": stop,
     })
 }
 
@@ -106,7 +108,7 @@ fn sweep(app: &mut App, policy: &Policy) -> Result<()> {
             continue;
         };
         messages += 1;
-        let reading = read::message(body, None, policy.vocabulary());
+        let (reading, stop) = read::message_and_stop(body, None, policy.vocabulary());
         let captured = captures(policy, &reading);
         captured.iter().for_each(|(name, _)| *counts.entry(name).or_default() += 1);
         if !out.is_json {
@@ -120,7 +122,7 @@ fn sweep(app: &mut App, policy: &Policy) -> Result<()> {
             }
         } else if !captured.is_empty() && matches.len() < MATCHES_LISTED_MAX {
             let (seq, at, sender) = (row.seq(), row.event().at(), &message.sender);
-            matches.push(json!({"seq": seq, "at": at, "sender": sender, "body": body, "reading": as_json(policy, &reading)}));
+            matches.push(json!({"seq": seq, "at": at, "sender": sender, "body": body, "reading": as_json(policy, &reading, stop.as_ref())}));
         }
     }
     let out = app.out();

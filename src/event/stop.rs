@@ -44,6 +44,8 @@ pub(crate) enum Force {
     Nothing,
     /// It may be small talk. It takes back yeses and nonces, and drops no accepted command.
     Doubt,
+    /// A bare no. It ends the echoes if one awaits its answer, and is firm if none does.
+    Answer,
     /// It ends everything that has not started.
     Firm,
 }

@@ -25,6 +25,8 @@ mod session;
 mod shared;
 mod stop_report;
 mod survey;
+#[cfg(test)]
+mod tests;
 pub(crate) mod tokens;
 mod voice;
 mod write;

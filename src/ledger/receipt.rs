@@ -254,7 +254,11 @@ impl Session {
             }
             _ => None,
         });
-        let detail = shapes.or(parent).or(card.clone()).map(|detail| format!(" ({detail})"));
+        let dropped = records.iter().filter_map(|record| record.event.outcome()?.dropped()).count();
+        let dropped =
+            (dropped > 0).then(|| format!("{dropped} dropped; `weftlog actions` says why"));
+        let detail =
+            shapes.or(parent).or(card.clone()).or(dropped).map(|detail| format!(" ({detail})"));
         let message = format!("{}{}", code.reason(), detail.unwrap_or_default());
         Ok(Some(Refusal { code, message, seq: Some(seq), card }))
     }

@@ -46,6 +46,7 @@ pub(super) fn called_off(state: &State, off: &CalledOff, outcomes: &[Outcome]) -
 fn cause(off: &CalledOff) -> String {
     match (&off.sender, off.reason, off.force) {
         (Some(sender), DropReason::Stopped, Force::Doubt) => format!("{sender} may have said no"),
+        (Some(sender), DropReason::Stopped, Force::Answer) => format!("{sender} said no"),
         (Some(sender), DropReason::Stopped, _) => format!("{sender} said stop"),
         (_, reason, _) => reason.words().into(),
     }

@@ -42,7 +42,7 @@ pub(super) fn read(
     // Version 1 has looked at the rest, unless the message opens with someone's name.
     let is_unread = tokens.iter().any(Token::is_mention) || matches!(decoded, Cow::Owned(_));
     let is_no = orders.has_doubt
-        || stop.as_ref().is_some_and(|stop| stop.otherwise == Force::Firm)
+        || stop.as_ref().is_some_and(|stop| stop.otherwise >= Force::Answer)
         || is_unread && refusal::is_in(tokens, vocabulary);
     if is_no {
         reading.reply.stance = Stance::No;

@@ -44,6 +44,8 @@ static FOR: Phrases = Phrases::new(
     "dont|never stop|quit|pause|forget|hesitate, do not stop|quit|pause|forget|hesitate,
     no need to ask|stop, dont need to ask, dont have to ask, kick|kicked|kicking off",
 );
+/// Before a capability, it is about the speaker: "I don't take notes".
+static OWN_HABIT: Phrases = Phrases::new("i|we dont|never, i|we do not");
 /// Makes an order of a question.
 static URGINGS: Phrases =
     Phrases::new("can|could|would|will|shall|should you|we, please, ok|okay|understood $");
@@ -75,7 +77,7 @@ pub(super) fn read(
         }
         let mut found = plain(sentence, vocabulary);
         delegation::revocations(sentence, vocabulary, &mut found);
-        if found.is_empty() && is_addressed && is_against(sentence) {
+        if found.is_empty() && is_addressed && is_against(sentence, vocabulary) {
             found = all_named(sentence, vocabulary);
         }
         if found.is_empty() && is_about_all(sentence, is_addressed) {
@@ -98,6 +100,9 @@ fn plain(sentence: &[Token], vocabulary: &Vocabulary) -> Vec<String> {
     let mut found = Vec::new();
     for clause in sentence.split_inclusive(|token| token.ends_clause() && token.text != ",") {
         let mut cursor = Cursor(clause);
+        if OWN_HABIT.opens(clause) {
+            continue;
+        }
         while cursor.eat(&OPENERS)
             || cursor.eat(&LEAD_INS)
             || cursor.eat_if(|it| it.is_mention() || it.text == ",")
@@ -152,7 +157,7 @@ pub(super) fn named(cursor: &mut Cursor, vocabulary: &Vocabulary) -> Option<Stri
     delegation::phrase(cursor, vocabulary).map(Into::into)
 }
 
-/// Every capability and id in the tokens. Here the last word of a phrase, such as "notes", is enough.
+/// Every capability and id in the tokens. Here the plural that ends a phrase, such as "notes", is enough.
 pub(super) fn all_named(tokens: &[Token], vocabulary: &Vocabulary) -> Vec<String> {
     let (mut cursor, mut found) = (Cursor(tokens), Vec::new());
     while let Some(token) = cursor.peek() {
@@ -161,7 +166,7 @@ pub(super) fn all_named(tokens: &[Token], vocabulary: &Vocabulary) -> Vec<String
             continue;
         }
         let is_its_noun = |words: &Vec<Vec<u8>>| {
-            words.last().is_some_and(|noun| delegation::is_form_of(token, noun) && noun.len() > 3)
+            words.last().is_some_and(|noun| token.is(noun) && noun.ends_with(b"s"))
         };
         let meant = vocabulary.capabilities.iter().filter(|it| it.phrases.iter().any(is_its_noun));
         found.extend(meant.map(|it| it.name.clone()));
@@ -170,9 +175,14 @@ pub(super) fn all_named(tokens: &[Token], vocabulary: &Vocabulary) -> Vec<String
     found
 }
 
-fn is_against(sentence: &[Token]) -> bool {
+fn is_against(sentence: &[Token], vocabulary: &Vocabulary) -> bool {
     let mut cursor = Cursor(sentence);
     while cursor.remaining() > 0 {
+        let mut habit = cursor;
+        if habit.eat(&OWN_HABIT) && named(&mut habit, vocabulary).is_some() {
+            cursor = habit;
+            continue;
+        }
         if cursor.eat(&FOR) || refusal::skip_harmless(&mut cursor) {
             continue;
         }

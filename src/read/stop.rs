@@ -40,13 +40,13 @@ static GOING_AHEAD: Phrases = Phrases::new(
 static BARE_REFUSALS: Phrases = Phrases::new(
     "no|nope|nah|naw|nay|negative|nack|nak|nvm|nevermind|whoa|woah|-1|👎|❌|❎|not, never mind,
     denied|rejected|declined|withdrawn|retracted|revoked|vetoed|cancelled|canceled|aborted|off,
-    no way, not yet|now|today, not right now, not so fast, on hold, absolutely|definitely not,
+    no way|go, not yet|now|today, not right now, not so fast, on hold, absolutely|definitely not,
     my mistake|bad, bad idea, one|1 sec|second|moment|minute",
 );
 
 /// Orders wherever they stand.
 static RETRACTIONS: Phrases = Phrases::new(
-    "no-go, no go $, take|taking that|it|this back, changed|change my|our mind|minds $,
+    "no-go, a no go, take|taking that|it|this back, changed|change my|our mind|minds $,
     change of plan|plans $, second thought|thoughts $, spoke too soon, call|calling it|that off,
     wrong one|issue|number|sweep|job|target|id|command|service|version|env|environment $,
     not that|this one $, not approved|authorised|authorized $, put it|that|this on hold,
@@ -78,7 +78,7 @@ static LEAD_INS: Phrases = Phrases::new(
 static SUBJECTS: Phrases = Phrases::new("i|we|you|id|wed");
 /// Words that make a noun or a report of the word after them. Any other may be someone's name.
 static NOT_NAMES: Phrases = Phrases::new(
-    "i|we|they|he|she|it|ill|well|theyll|itll|id|to|the|a|an|my|your|our|their|his|her|its|this|that,
+    "i|we|you|they|he|she|it|ill|well|theyll|itll|id|to|the|a|an|my|your|our|their|his|her|its|this|that,
     cant|cannot|couldnt|wont|wouldnt|didnt|doesnt|will|would|can|could|might|may|did|does|why|non,
     next|last|first|bus|pit|one|full|long|short|on|click|press|hit",
 );
@@ -101,6 +101,7 @@ static EVERYDAY: Phrases = Phrases::new(
     "stop by|in|over|at|round, stop being|worrying|teasing|kidding|joking|apologising|apologizing,
     stop making me, wait for me|us, wait up for, wait till|until|til you|u see|hear|try|read,
     wait what|really|seriously $, wait and see, hold my beer|coffee|calls,
+    stop|cancel|pause|abort|halt|hold is|was|isnt|doesnt|works|button|key|sign|signal,
     hold the door|lift|elevator, hang on to, hold on to, pause for lunch|coffee|thought,
     cancel|postpone|pause my|our|the|that|this|todays|tomorrows? lunch|dinner|coffee|pizza|order,
     cancel|postpone|pause my|our|the|that|this|todays|tomorrows? meeting|standup|call|music|video,
@@ -140,7 +141,8 @@ pub(super) fn read(tokens: &[Token], vocabulary: &Vocabulary) -> Orders {
         if refusal::skip_harmless(&mut cursor) || cursor.eat(&EVERYDAY) {
             (strays, orders.has_other_words) = (2, true);
         } else if orders.take(&mut cursor, place, vocabulary) {
-            strays = 0;
+            // What follows "did not" is no opening.
+            strays = if place == Place::Opening { 0 } else { 2 };
         } else if !(cursor.eat(&LEAD_INS) || cursor.eat(&OPENERS)) {
             if token.ends_clause() {
                 strays = 0;
@@ -162,7 +164,7 @@ pub(super) fn read(tokens: &[Token], vocabulary: &Vocabulary) -> Orders {
 fn topic(cursor: &mut Cursor, vocabulary: &Vocabulary) -> Option<Object> {
     static LINKS: Phrases = Phrases::new("is|are a?, should|must|needs|has to? be?");
     let mut rest = *cursor;
-    let object = stop_names::object(&mut rest, vocabulary, false)?;
+    let object = stop_names::object(&mut rest, vocabulary, false).filter(|it| it.is_sure)?;
     let _ = rest.eat_pause() || rest.eat(&LINKS);
     let is_order = [&ORDERS, &WEAK_ORDERS, &BARE_REFUSALS].iter().any(|it| it.opens(rest.0));
     is_order.then(|| *cursor = rest).map(|()| object)
@@ -188,7 +190,8 @@ impl Orders {
         self.has_doubt |= DOUBTS.opens(rest.0);
         let is_taken = if rest.eat(&RETRACTIONS) || takes_back(&mut rest) {
             self.retraction(&mut rest, vocabulary)
-        } else if rest.eat(&NEGATIONS) {
+        } else if NEGATIONS.longest(rest.0) > BARE_REFUSALS.longest(rest.0) && rest.eat(&NEGATIONS)
+        {
             self.negation(&mut rest, place, vocabulary)
         } else if let Some(request) = stop_names::fresh_request(&mut rest, vocabulary, &ORDERS) {
             request.into_iter().for_each(|name| self.add(name));
@@ -251,7 +254,7 @@ impl Orders {
         let opens = matches!(place, Place::Opening | Place::AfterName);
         let mut named = *rest;
         let mut object = stop_names::object(&mut named, vocabulary, true);
-        let goes_ahead = object.is_none() && rest.eat(&GOING_AHEAD);
+        let goes_ahead = object.as_ref().is_none_or(|it| !it.is_sure) && rest.eat(&GOING_AHEAD);
         if goes_ahead {
             named = *rest;
             object = stop_names::object(&mut named, vocabulary, true);
@@ -309,7 +312,9 @@ impl Orders {
     /// Nothing, for a message that is at most a doubtful no.
     pub(super) fn stop(&self) -> Option<Stop> {
         if self.reaches_everything || self.names.is_empty() && self.is_firm() {
-            return Some(Stop { names: Vec::new(), otherwise: Force::Firm });
+            let is_order = self.reaches_everything || self.has_bare_order;
+            let otherwise = if is_order { Force::Firm } else { Force::Answer };
+            return Some(Stop { names: Vec::new(), otherwise });
         }
         let is_firm = self.has_bare_order && !self.names_a_target;
         let otherwise = if is_firm { Force::Firm } else { self.fallback };

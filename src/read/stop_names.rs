@@ -120,6 +120,9 @@ fn by_verb(cursor: &mut Cursor, vocabulary: &Vocabulary) -> Option<(StopName, bo
 fn by_target(cursor: &mut Cursor, vocabulary: &Vocabulary) -> Option<(StopName, bool)> {
     let first = cursor.peek().filter(|first| !LINKS.has(first))?;
     let mut rest = *cursor;
+    if is_capability(rest, vocabulary) && vocabulary.listed_arg(first.text).is_none() {
+        return None;
+    }
     let target = target::alone(&mut rest, vocabulary).or_else(|| {
         rest = cursor.after(1);
         target::matching(first, vocabulary).filter(|_| !target::is_prose(first))
@@ -130,8 +133,8 @@ fn by_target(cursor: &mut Cursor, vocabulary: &Vocabulary) -> Option<(StopName, 
     rest = rest.after(verb.is_some().into());
     let ends = rest.peek().is_none_or(|next| next.kind != Kind::Word || ENDINGS.has(next));
     let may_be_id = target.shape == Shape::Number;
-    // "wait 5 minutes"
-    if may_be_id && !ends {
+    // "wait 5 minutes", "stop the noisy fan"
+    if !ends && (may_be_id || !is_sure(&target, vocabulary) && verb.is_none()) {
         return None;
     }
     let is_sure =
@@ -180,6 +183,7 @@ pub(super) fn fresh_request(
     Some(others.filter_map(name).collect())
 }
 
+/// Whether a capability is next, or the id of a grant or a card.
 pub(super) fn is_capability(mut cursor: Cursor, vocabulary: &Vocabulary) -> bool {
     cursor.eat_all(&LINKS);
     super::revocation::named(&mut cursor, vocabulary).is_some()

@@ -182,7 +182,7 @@ impl State {
             (id, row)
         });
         let cards = self.delegations.cards.iter().map(|(id, card)| {
-            let mut row = json!({
+            let row = json!({
                 "delegation": card.delegation,
                 "capability": card.capability,
                 "scope": card.scope,
@@ -190,9 +190,6 @@ impl State {
                 "expires_at": card.expires_at,
                 "answered_by": card.answered.as_ref().map(|act| &act.by),
             });
-            if self.policy.rules().binds_cards_to_agents() {
-                row["agent"] = json!(card.agent);
-            }
             (id, row)
         });
         json!({"grants": by_id(grants), "cards": by_id(cards)})

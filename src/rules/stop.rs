@@ -171,21 +171,28 @@ pub(super) fn hear(cx: Context, fact: &Fact, message: &Utterance, at: Timestamp)
     open.retain(|it| Some(it.command()) != reading.command());
     let (named, rest): (Vec<Open>, _) =
         open.into_iter().partition(|it| names.iter().any(|name| it.is_named(name)));
-    let force = if named.is_empty() { otherwise } else { Force::Nothing };
     let here: Vec<Open> = rest.into_iter().filter(|it| it.room() == room).collect();
+    let is_asked = here.iter().any(|it| matches!(it, Open::Echo(echo) if !echo.has_yes()));
+    let force = match otherwise {
+        _ if !named.is_empty() => Force::Nothing,
+        Force::Answer if !is_asked => Force::Firm,
+        force => force,
+    };
 
     let mut off = called_off(DropReason::Stopped, room);
     (off.sender, off.said_at) = (Some(sender.clone()), Some(at.min(cx.now)));
-    let mut dropped =
-        end(&mut off, named.iter().chain(here.iter().filter(|_| force == Force::Firm)));
+    let is_reached = |it: &&Open| match (force, it) {
+        (Force::Firm, _) | (Force::Answer, Open::Echo(_)) => true,
+        (Force::Answer | Force::Doubt, Open::Nonce(..)) => true,
+        _ => false,
+    };
+    let dropped = end(&mut off, named.iter().chain(here.iter().filter(is_reached)));
     if force == Force::Doubt {
-        for it in &here {
-            match it {
-                Open::Echo(echo) => off.doubted.push(reached(echo.seq, *it)),
-                Open::Nonce(..) => dropped.extend(end(&mut off, [it])),
-                Open::Waiting(_) | Open::Running(_) => {}
-            }
-        }
+        let echoes = here.iter().filter_map(|it| match it {
+            Open::Echo(echo) => Some(reached(echo.seq, *it)),
+            _ => None,
+        });
+        off.doubted = echoes.collect();
     }
     let has_ended = !(off.echoes.is_empty() && off.nonces.is_empty() && dropped.is_empty());
     if is_allowed && is_heard_here {

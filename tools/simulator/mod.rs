@@ -19,7 +19,7 @@ use crate::event::Event;
 const LEDGER_STEPS: u64 = 1500;
 const QUICK_STEPS: u64 = 12 * LEDGER_STEPS;
 
-/// Accepted verbs and refusals that a run has to meet, besides every kind of event.
+/// Accepted verbs, refusals, versions and drops that a run has to meet, besides every kind of event.
 const EXPECTED: &str = "
     accepted:dispatch accepted:cancel accepted:deploy accepted:rollback accepted:restart
     accepted:watch accepted:status forbidden
@@ -34,7 +34,10 @@ const EXPECTED: &str = "
     daily-narrations-exhausted command-not-started
     not-operator not-delegated approval-required delegation-expired delegation-ended card-expired
     card-settled agent-busy agent-idle mail-not-recipient mail-already-replied mail-thread-too-deep
-    mailbox-full memory-unknown memory-full transport-unavailable";
+    mailbox-full memory-unknown memory-full transport-unavailable
+    origin-withdrawn command-not-waiting version:1 version:2 upgraded
+    dropped:stopped dropped:retracted dropped:gap dropped:operator dropped:expired dropped:gate-off
+    dropped:action-removed dropped:frozen dropped:not-approver";
 
 /// How often each thing came up.
 type Tally = BTreeMap<String, u64>;
@@ -76,10 +79,21 @@ fn check_ledger(mut world: World, tally: &mut Tally) {
     world.assert_replays();
     *tally.entry("forbidden".into()).or_default() += world.forbidden;
     *tally.entry("events".into()).or_default() += rows.len() as u64;
+    let mut versions: Vec<_> =
+        rows.iter().filter_map(|row| row["policy"]["rules"].as_u64()).collect();
+    versions.dedup();
+    let upgraded = (versions == [1, 2]).then(|| "upgraded".into());
+    for name in versions.iter().map(|version| format!("version:{version}")).chain(upgraded) {
+        *tally.entry(name).or_default() += 1;
+    }
     for row in &rows {
+        let reason = row["reason"].as_str().filter(|_| row["kind"] == "command.dropped");
+        let dropped = reason.map(|reason| format!("dropped:{reason}"));
         let command = row["command"].as_str().filter(|_| row["kind"] == "command.accepted");
         let accepted = command.map(|command| format!("accepted:{}", check::verb(command)));
-        for name in [row["kind"].as_str(), row["code"].as_str(), accepted.as_deref()] {
+        for name in
+            [row["kind"].as_str(), row["code"].as_str(), accepted.as_deref(), dropped.as_deref()]
+        {
             name.into_iter().for_each(|name| *tally.entry(name.into()).or_default() += 1);
         }
     }

@@ -12,6 +12,7 @@ use crate::{
     audit::export::{self, Format},
     event::Hash,
     ledger::{Ask, Bulk, Caller, Progress, Role},
+    rules::Rules,
 };
 
 pub(super) const ALICE: &str = "@alice:example.org";
@@ -42,7 +43,10 @@ impl World {
     pub(super) fn new(seed: u64) -> Self {
         let (folder, mut rng) = (tempfile::tempdir().unwrap(), Rng::with_seed(seed));
         let (path, start) = (folder.path().join("ledger"), time(START_MILLIS));
-        let ledger = Ledger::create_with_manual_clock(&path, &drive::policy(&mut rng), start);
+        // Half of the ledgers begin as the first release's did, and most of those are upgraded.
+        let rules = Rules(1 + u16::from(seed.is_multiple_of(2)));
+        let policy = drive::policy(&mut rng, rules).under(rules).unwrap();
+        let ledger = Ledger::create_with_manual_clock(&path, &policy, start);
         Self {
             ledger: ledger.unwrap(),
             rng,
@@ -141,6 +145,22 @@ impl World {
         assert!(!is_sent_twice || deliver().is_duplicate(), "a message was recorded twice");
         self.meant.insert(receipt.events()[0].seq().0, meant);
         Some(receipt)
+    }
+
+    /// Words under a picture, which can stop and do nothing else.
+    pub(super) fn caption(&mut self, sender: &str, body: &str, meant: Meant) {
+        let aside =
+            Ask::Aside { entry: Message::new(sender, body).room("main").into(), about: None };
+        let receipt = self.operator(aside.into()).unwrap();
+        self.meant.insert(receipt.events()[0].seq().0, meant);
+    }
+
+    pub(super) fn rules(&mut self) -> Rules {
+        self.ledger.policy().unwrap().rules()
+    }
+
+    pub(super) fn is_version_2(&mut self) -> bool {
+        self.rules() >= Rules(2)
     }
 
     pub(super) fn move_clock(&mut self, millis: i64) {

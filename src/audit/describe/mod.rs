@@ -243,6 +243,9 @@ pub(super) fn is_verdict(outcome: &Outcome) -> bool {
 
 /// A commit's outcomes in a word: the refusal's code, or else how far it got.
 pub(super) fn verdict(outcomes: &[&Outcome]) -> String {
+    if let Some(dropped) = outcomes.iter().find_map(|outcome| outcome.dropped()) {
+        return format!("dropped:{}", dropped.reason);
+    }
     if let Some(code) = outcomes.iter().find_map(|outcome| outcome.code()) {
         return code.to_string();
     }

@@ -32,6 +32,7 @@ fn called_off(off: &CalledOff) -> String {
         (Some(sender), Force::Firm) => {
             format!("{sender} stops what has not started in {}", off.room)
         }
+        (Some(sender), Force::Answer) => format!("{sender} answers no in {}", off.room),
         (Some(sender), Force::Doubt) => format!("{sender} may have said no in {}", off.room),
         (Some(sender), Force::Nothing) if off.names.is_empty() => {
             format!("{sender} takes back their own part")
@@ -58,7 +59,7 @@ fn names(names: &[StopName]) -> String {
 
 pub(super) fn reading(stop: &Stop) -> String {
     if stop.names.is_empty() {
-        "a stop".into()
+        if stop.otherwise == Force::Answer { "a no" } else { "a stop" }.into()
     } else {
         format!("a stop of {}", names(&stop.names))
     }

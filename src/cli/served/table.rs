@@ -94,6 +94,7 @@ pub(super) const ROWS: &[Row] = &[
     row("append note", Writes, &[]),
     row("policy show", Reads, &[]),
     row("policy apply", Writes, &[]),
+    row("policy upgrade", Writes, &[]),
     row("outbox next", Writes, &[]),
     row("outbox done", Writes, &[]),
     row("job end", Writes, &[]),

@@ -6,6 +6,7 @@ mod grants;
 mod replies;
 mod requests;
 mod robustness;
+mod stops;
 
 use super::*;
 use crate::event::Command;

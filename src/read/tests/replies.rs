@@ -92,7 +92,7 @@ fn refusals_withdraw() {
 fn chatter_does_not_withdraw() {
     each(
         "no problem, thanks | no worries | stop sweep-issue-9-1 | cancel job7 | thanks! | not bad
-        I can't wait | there is no coffee left | I don't know | don't worry | > no | @bob no
+        I can't wait | there is no coffee left | I don't know | don't worry | > no
         the build is not fast | lunch? | no rush",
         |reading| reading.reply.stance == Stance::Unclear,
     );

@@ -30,7 +30,7 @@ pub(super) fn hear(cx: Context, fact: &Fact, message: &Utterance) -> Vec<Outcome
     }
     let is_reaction = fact.stop_message().filter(|it| it.form == Form::Reaction);
     let is_plain = fact.stop().is_none_or(|stop| stop.names.is_empty());
-    let is_firm = fact.stop().is_some_and(|stop| stop.otherwise == Force::Firm);
+    let is_firm = fact.stop().is_some_and(|stop| stop.otherwise >= Force::Answer);
     let answer_secs = cx.policy().concierge().echo_ttl_secs;
     let is_answered = |id: &DelegationId, hold: &Grant| match is_reaction {
         Some(reaction) => reaction.about == Some(id.0),

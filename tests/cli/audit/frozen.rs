@@ -104,12 +104,17 @@ fn so_does_one_that_repair_copies_from_a_frozen_ledger() {
 }
 
 #[test]
-fn every_kind_of_event_is_frozen() {
+fn every_released_kind_of_event_is_frozen() {
     let schema = fs::read_to_string(repository().join("schema/event.json")).unwrap();
     let schema: Value = schema.parse().unwrap();
     let variants = schema["anyOf"].as_array().unwrap().iter();
     let kinds: BTreeSet<String> =
         variants.map(|variant| variant["properties"]["kind"]["const"].to_string()).collect();
     let rows = releases().into_iter().flat_map(|release| frozen_events(&release));
-    assert_eq!(rows.map(|row| row["kind"].to_string()).collect::<BTreeSet<_>>(), kinds);
+    let frozen: BTreeSet<String> = rows.map(|row| row["kind"].to_string()).collect();
+    assert!(frozen.is_subset(&kinds), "a released kind is gone");
+    // A version such as 0.2.0-dev is no release, and may still change its own kinds.
+    if env!("CARGO_PKG_VERSION_PRE").is_empty() {
+        assert_eq!(frozen, kinds);
+    }
 }

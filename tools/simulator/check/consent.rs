@@ -22,6 +22,7 @@ pub(super) struct Consent {
     echoes: BTreeMap<String, Echo>,
     /// Messages that have been used as an ask or a yes.
     spent: BTreeSet<u64>,
+    /// Under version 1. `start` follows the stops of version 2.
     last_stop: u64,
     /// The room is out of reach, so a stop may be waiting in it.
     is_cut_off: bool,
@@ -75,7 +76,11 @@ impl Invariant for Consent {
                 }
             }
             "message" if row["persona"] == "concierge" => self.notice_echo(row, log),
-            "message" if *log.meant(row) == Meant::Stop && log.hears("concierge", row) => {
+            "message"
+                if !log.is_version_2()
+                    && log.meant(row).is_a_no()
+                    && log.hears("concierge", row) =>
+            {
                 self.last_stop = number(&row["seq"]);
             }
             "relay.refused" if !NO_VERDICT.contains(&text(&row["code"])) => {
@@ -204,7 +209,7 @@ fn is_built_in(command: &str) -> bool {
 }
 
 /// Whether the policy of this moment has the command, and lets this person decide on it.
-fn check_permitted(command: &str, person: &Value, log: &Log) -> Finding {
+pub(super) fn check_permitted(command: &str, person: &Value, log: &Log) -> Finding {
     let action = &log.policy["actions"][verb(command)];
     require(log.policy["chatops"]["enabled"] == true, "the daemon is off")?;
     let is_declared = match (action["args"].as_array(), action["argPattern"].as_str()) {

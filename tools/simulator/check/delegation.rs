@@ -44,6 +44,7 @@ impl Invariant for Delegation {
                     // A policy that lacks a capability has no words for it either.
                     let is_named = has_capability(capability, log);
                     self.grants.retain(|_, grant| !is_named || grant.capability != *capability);
+                    self.grants.remove(capability);
                 }
             }
             "delegation.ruled" if is_by_operator(row) => {
@@ -105,6 +106,8 @@ impl Delegation {
         let raised = log.row(&card.seq);
         let is_same = ["capability", "scope", "action"].iter().all(|it| raised[it] == request[it]);
         require(is_same && card.grant == id, "its card is for something else")?;
+        let is_its_own = raised["actor"] == request["actor"];
+        require(is_its_own || !log.is_version_2(), "its card is another agent's")?;
         require(log.now <= card.deadline && request["clock_behind"].is_null(), "its card expired")
     }
 }

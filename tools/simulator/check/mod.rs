@@ -10,6 +10,7 @@ mod desk;
 mod mail;
 mod outbox;
 mod room;
+mod start;
 
 use std::collections::BTreeMap;
 
@@ -23,14 +24,29 @@ pub enum Meant {
     Ask(String),
     /// A plain yes to this command, or to this target whatever the verb.
     Yes(String),
+    /// Of everything in its room.
     Stop,
+    /// Of this target alone.
+    StopOf(String),
+    /// A bare no.
+    No,
+    /// A no about something else.
+    SmallTalk,
     /// This command, to the daemon.
     Typed(String),
     Confirm(String),
     Grant(String),
+    /// This capability, or the grant with this id.
     Revoke(String),
     /// The agent talks about this target.
     About(String),
+}
+
+impl Meant {
+    /// Version 1 of the rules takes all of these alike.
+    pub fn is_a_no(&self) -> bool {
+        matches!(self, Self::Stop | Self::StopOf(_) | Self::No | Self::SmallTalk)
+    }
 }
 
 /// What is wrong with the row in hand.
@@ -47,6 +63,7 @@ fn invariants() -> Vec<Box<dyn Invariant>> {
         Box::new(caps::Caps::default()),
         Box::new(room::Room::default()),
         Box::new(outbox::Outbox::default()),
+        Box::new(start::Start::default()),
         Box::new(delegation::Delegation::default()),
         Box::new(mail::Mail::default()),
         Box::new(desk::Desk::default()),
@@ -111,6 +128,10 @@ impl Log<'_> {
         room.is_null() || *room == message["room"]
     }
 
+    fn is_version_2(&self) -> bool {
+        self.policy["rules"].as_u64() >= Some(2)
+    }
+
     fn is_operator(&self, sender: &Value) -> bool {
         match &self.policy["delegation"]["operators"] {
             Value::Null => is_listed(&self.policy["concierge"]["allowedSenders"], sender),
@@ -133,7 +154,11 @@ fn require(holds: bool, otherwise: &'static str) -> Finding {
 }
 
 fn is_live(message: &Value) -> bool {
-    message["kind"] == "message" && message["source"] == "room" && message["persona"].is_null()
+    let is_text = message["form"].is_null() || message["form"] == "text";
+    message["kind"] == "message"
+        && message["source"] == "room"
+        && message["persona"].is_null()
+        && is_text
 }
 
 /// A persona is no person, whatever list it is on.

@@ -1,4 +1,4 @@
-//! Only an accepted command starts. It starts once, and finishes once.
+//! Only an accepted command starts. It starts once, and finishes once, or is dropped.
 
 use std::collections::BTreeMap;
 
@@ -24,6 +24,10 @@ impl Invariant for Outbox {
                 self.started.insert(id(), command.clone());
                 require(is_oldest, "it is not the oldest command that was waiting")
             }
+            "command.dropped" => {
+                require(self.waiting.remove(&id()).as_ref() == Some(command), "it was not waiting")
+            }
+            "command.aborting" => require(self.started.contains_key(&id()), "it was not running"),
             // The ledger that this one was restored from may have run any of them.
             "ledger.resumed" => {
                 *self = Self::default();

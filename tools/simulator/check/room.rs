@@ -6,8 +6,16 @@ use serde_json::Value;
 
 use super::{Finding, Invariant, Log, is_listed, is_live, number, require, text};
 
-const NOT_FOR_AGENTS: [&str; 5] =
-    ["policy.applied", "clock.corrected", "outbox.claimed", "delegation.ruled", "card.answered"];
+const NOT_FOR_AGENTS: [&str; 8] = [
+    "room.gap",
+    "outbox.dropped",
+    "outbox.aborted",
+    "policy.applied",
+    "clock.corrected",
+    "outbox.claimed",
+    "delegation.ruled",
+    "card.answered",
+];
 
 #[derive(Default)]
 pub(super) struct Room {

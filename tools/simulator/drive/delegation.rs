@@ -13,6 +13,8 @@ const CAPABILITIES: [(&str, &str); 2] =
     [("initiate_render", "render"), ("produce_specification", "draft specifications")];
 const GRANTS: [&str; 2] = ["you can {}", "You may {} from now on."];
 const REVOCATIONS: [&str; 2] = ["you can't {}", "I revoke your permission to {}."];
+/// Only version 2 hears these.
+const DOUBTS: [&str; 2] = ["I don't think you can {} yet", "ask me before you {}"];
 const NEITHER: [&str; 3] = ["you can {}?", "I told Sarah you can {}.", "you can {} if Bob agrees"];
 const SCOPES: [&str; 4] = ["*", "*", "docs", "site"];
 const ACTIONS: [&str; 2] = ["the intro", "the ending"];
@@ -35,8 +37,15 @@ impl Domain for Delegation {
         let capability = CAPABILITIES[topic].0;
         let deed = [capability, world.pick(&SCOPES), world.pick(&ACTIONS)];
         match (world.rng.u8(..100), grant, card) {
-            (0..3, ..) => self.speak(world, &REVOCATIONS, topic, Meant::Revoke(capability.into())),
-            (3..6, ..) => self.speak(world, &NEITHER, topic, Meant::Nothing),
+            (0, Some((id, _)), _) if world.is_version_2() => {
+                let sender = world.person();
+                world.speak(sender, &format!("revoke {id}"), Meant::Revoke(id.to_string()));
+            }
+            (1, ..) if world.is_version_2() => {
+                self.speak(world, &DOUBTS, topic, Meant::Revoke(capability.into()));
+            }
+            (0..4, ..) => self.speak(world, &REVOCATIONS, topic, Meant::Revoke(capability.into())),
+            (4..6, ..) => self.speak(world, &NEITHER, topic, Meant::Nothing),
             (6..18, ..) | (_, None, _) => {
                 self.speak(world, &GRANTS, topic, Meant::Grant(capability.into()));
             }
@@ -81,7 +90,8 @@ impl Delegation {
     fn authorize(&mut self, world: &mut World, deed: Deed, card: Option<CardId>) {
         let [capability, scope, action] = deed.map(String::from);
         let request = Ask::Authorize { capability, scope, action, card }.into();
-        let refusal = world.submit_as(Role::Agent, "agent", request).and_then(Result::err);
+        let agent = if world.one_in(8) { "other" } else { "agent" };
+        let refusal = world.submit_as(Role::Agent, agent, request).and_then(Result::err);
         let raised = refusal.and_then(|refusal| refusal.card).map(|card| card.parse().unwrap());
         self.cards.extend(raised.map(|card| (card, deed)));
     }

@@ -1,4 +1,4 @@
-//! What happens to the whole ledger: time, policies, restarts, restores and erasures.
+//! What happens to the whole ledger: time, policies, upgrades, restarts, restores and erasures.
 
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use super::Domain;
 use crate::{
     Policy, Request,
-    ledger::Erasure,
+    ledger::{Ask, Erasure},
+    rules::Rules,
     simulator::world::{ALICE, BOB, CAROL, World},
 };
 
@@ -19,7 +20,8 @@ pub(super) struct Operator;
 impl Domain for Operator {
     fn step(&mut self, world: &mut World) {
         match world.rng.u32(..400) {
-            0..220 => {
+            0..60 => tighten(world),
+            60..220 => {
                 let secs = world.pick(&FORWARD_SECS);
                 world.move_clock(secs * 1000);
             }
@@ -29,8 +31,10 @@ impl Domain for Operator {
                 world.move_clock(-secs * 1000);
             }
             275..285 => drop(world.operator(Request::correct_clock())),
-            285..378 => {
-                let policy = policy(&mut world.rng);
+            285..293 => drop(world.operator(Ask::UpgradePolicy.into())),
+            293..378 => {
+                let rules = world.rules();
+                let policy = policy(&mut world.rng, rules);
                 world.operator(Request::apply_policy(policy));
             }
             378..392 => world.restart(),
@@ -43,8 +47,26 @@ impl Domain for Operator {
     }
 }
 
+/// Takes away a waiting command's authority, lets an executor try it, and puts the policy back.
+fn tighten(world: &mut World) {
+    let state = world.ledger.session().unwrap().state();
+    // A declared action comes last, and only such a one can be removed.
+    let verbs = state.outbox.waiting().into_iter().map(|order| &order.command.verb);
+    let Some(verb) = verbs.max().map(ToString::to_string) else { return };
+    let before = state.policy.clone();
+    let mut policy = before.to_json();
+    match world.rng.u8(..3) {
+        0 => policy["actions"][verb]["maxPerDay"] = json!(0),
+        1 => policy["actions"][verb]["approvers"] = json!([ALICE]),
+        _ => policy["actions"] = json!({}),
+    }
+    world.operator(Request::apply_policy(policy.to_string().parse().unwrap()));
+    while world.operator(Request::next_command()).is_some() {}
+    world.operator(Request::apply_policy(before));
+}
+
 /// Each setting is mostly its first choice, which lets work through.
-pub(in crate::simulator) fn policy(rng: &mut Rng) -> Policy {
+pub(in crate::simulator) fn policy(rng: &mut Rng, rules: Rules) -> Policy {
     let mut draw = |odds: u8, choices: Value| {
         let choices = choices.as_array().unwrap();
         choices[if rng.u8(..odds) == 0 { rng.usize(1..choices.len()) } else { 0 }].clone()
@@ -101,6 +123,9 @@ pub(in crate::simulator) fn policy(rng: &mut Rng) -> Policy {
     });
     if draw(8, json!([false, true])) == true {
         policy["delegation"]["capabilities"] = json!({"initiate_render": ["render"]});
+    }
+    if rules.checks_commands_at_start() {
+        policy["outbox"] = json!({"maxWaitSecs": draw(3, json!([86_400, 60, 600]))});
     }
     policy.to_string().parse().unwrap()
 }

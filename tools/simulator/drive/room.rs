@@ -31,11 +31,13 @@ impl Domain for Room {
             (3..5, _) if is_external => RoomFact::Lost {},
             (5..13, Some(post)) => RoomFact::NotSent { post, reason: Undelivered::Rejected },
             (13..16, Some(through)) => RoomFact::Sent { through },
+            (14, _) if is_external => return drop(world.operator(Ask::Gap.into())),
             (..15, _) => return,
             (15, _) => return world.ledger.announce_checkpoint().unwrap(),
             _ => {
-                let Some(message) = world.meant.keys().next_back() else { return };
-                RoomFact::Retracted { message: Seq(*message) }
+                let latest: Vec<u64> = world.meant.keys().rev().take(4).copied().collect();
+                let Some(message) = world.rng.choice(latest) else { return };
+                RoomFact::Retracted { message: Seq(message) }
             }
         };
         world.operator(Ask::Room(fact).into());

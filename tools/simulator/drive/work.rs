@@ -18,15 +18,16 @@ pub(super) struct Work {
 impl Domain for Work {
     fn step(&mut self, world: &mut World) {
         let result = world.pick(&[CommandResult::Ok, CommandResult::Ok, CommandResult::Failed]);
+        let ended = if world.one_in(20) { CommandResult::TimedOut } else { result };
         let number = world.pick(&[41, 42]);
-        let request = match world.rng.u8(..14) {
+        let request = match world.rng.u8(..16) {
             0..4 => Request::next_command(),
             4..8 => {
                 let any = Seq(world.rng.u64(1..=world.ledger.head().unwrap().0));
                 let id = world.recall(&self.taken).filter(|_| !world.one_in(8)).unwrap_or(any);
                 // What a program prints is posted in the room, where it has to stay inert.
                 let output = world.pick(&["done", "yes #42", "@loom_daemon dispatch 41", ""]);
-                Request::finish_command(id, result, output)
+                Request::finish_command(id, ended, output)
             }
             8 => Ask::EndJob { number, result }.into(),
             9 => {
@@ -41,6 +42,13 @@ impl Domain for Work {
                     vec![event::Work { command, since, repo: Some("example/app".into()) }];
                 Ask::Room(RoomFact::Surveyed { running, watches: Vec::new() }).into()
             }
+            12 => {
+                let waiting = world.ledger.session().unwrap().state().outbox.waiting();
+                let ids: Vec<Seq> = waiting.iter().map(|order| order.id).collect();
+                let id = world.recall(&ids).unwrap_or(Seq(1));
+                Ask::Drop { id, reason: "no longer needed".into() }.into()
+            }
+            13 => Ask::Abort { id: world.recall(&self.taken).unwrap_or(Seq(1)) }.into(),
             _ => {
                 let topics = [Topic::Digest, Topic::ForcedDigest, Topic::NextWatch];
                 Ask::Narrate(world.pick(&topics)).into()
