@@ -50,6 +50,11 @@ impl Error {
         matches!(self, Self::Invalid(_) | Self::Forbidden(_))
     }
 
+    pub(crate) fn is_full_disk(&self) -> bool {
+        use io::ErrorKind::{QuotaExceeded, StorageFull};
+        matches!(self, Self::Io { source, .. } if matches!(source.kind(), StorageFull | QuotaExceeded))
+    }
+
     /// To a script, being forbidden is a refusal like any other.
     pub(crate) fn to_json(&self) -> Value {
         let name = match self {

@@ -17,13 +17,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import cbor2
 from blake3 import blake3
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 Json = dict[str, Any]
 
-CREATED, MESSAGE, POST, NOTE, RELAY, ERASED = 0, 2, 3, 4, 10, 18
+CREATED, MESSAGE, POST, NOTE, RELAY, ERASED, EXTENSION = 0, 2, 3, 4, 10, 18, 23
+FORMATS = (1, 2)
 TEXT_NAMES = {
     MESSAGE: ["body"],
     POST: ["body"],
@@ -95,6 +97,13 @@ class Reader:
             self.string()  # key
         self.flag()  # clock_behind
         return self.varint()
+
+    def extension_message(self) -> Json | None:
+        """The body of an extension, if it is a message."""
+        kind = self.string()
+        self.varint()  # version
+        body: Json = cbor2.loads(self.take(self.varint()))
+        return body if kind == "message" else None
 
     def relay_has_body(self) -> bool:
         self.string()  # turn
@@ -196,14 +205,16 @@ class Log:
 
         fact = reader.fact()
         require((fact == CREATED) == (self.seq == 1), "a ledger is created once, first")
-        names = text_names(line, fact, reader, len(commitments))
+        message = reader.extension_message() if fact == EXTENSION else None
+        names = text_names(line, MESSAGE if message else fact, reader, len(commitments))
         self.check_texts(line, names, commitments, is_json=fact == NOTE)
         if fact == CREATED:
             reader.varint()  # format
             self.origin = f"weftlog/{reader.take(16).hex()}"
-        elif fact in (MESSAGE, POST):
+        elif message or fact in (MESSAGE, POST):
             for name in ("sender", "to", "room"):
-                require(line[name] == reader.string(), f"`{name}` is not that of `raw`")
+                stored = message[name] if message else reader.string()
+                require(line[name] == stored, f"`{name}` is not that of `raw`")
         elif fact == ERASED:
             self.unexplained -= {reader.varint() for _ in range(reader.varint())}
 
@@ -258,7 +269,8 @@ def read_log(lines: Iterable[bytes], signed_size: int) -> Log:
                 is_export = (
                     set(line) == set(HEADER_FIELDS) and line["weftlog"] == "export"
                 )
-                require(is_export and same(line["format"], 1), "no header of format 1")
+                is_known = any(same(line.get("format"), known) for known in FORMATS)
+                require(is_export and is_known, "no header of format 1 or 2")
                 log.textless_through = line["textless_through"] or 0
             elif "weftlog" in line:
                 log.check_end(line, header)
@@ -267,7 +279,14 @@ def read_log(lines: Iterable[bytes], signed_size: int) -> Log:
                 log.push(line)
         except Failed as problem:
             raise Failed(f"line {number}: {problem}") from None
-        except (AttributeError, KeyError, RecursionError, TypeError, ValueError):
+        except (
+            AttributeError,
+            KeyError,
+            RecursionError,
+            TypeError,
+            ValueError,
+            cbor2.CBORDecodeError,
+        ):
             raise Failed(f"line {number}: it is malformed") from None
     require(has_ended, f"the export is cut off after event {log.seq}")
     if log.unexplained:

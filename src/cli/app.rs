@@ -48,6 +48,7 @@ pub(super) struct Globals {
 
 pub(super) struct App {
     pub globals: Globals,
+    pub only_reads: bool,
     ledger: Option<Ledger>,
     is_linked: bool,
     out: Output,
@@ -81,6 +82,7 @@ impl App {
         Self {
             out: Output::new(globals.json),
             globals,
+            only_reads: false,
             ledger: None,
             is_linked: false,
             bar: bar.with_finish(indicatif::ProgressFinish::AndClear),
@@ -97,7 +99,15 @@ impl App {
     ) -> Self {
         let path = ledger.dir.path().into();
         let served = Some(Served { config, stdin, unused: Some(ledger), path });
-        Self { globals, ledger: None, is_linked: false, out, bar: ProgressBar::hidden(), served }
+        Self {
+            globals,
+            only_reads: false,
+            ledger: None,
+            is_linked: false,
+            out,
+            bar: ProgressBar::hidden(),
+            served,
+        }
     }
 
     /// Whether the caller is a server's client, who may not reach this machine's files.
@@ -178,6 +188,7 @@ impl App {
             if is_export { export::open(path, &self.progress())? } else { Ledger::open(path)? };
         ledger.set_lock_timeout(Duration::from_secs(self.globals.lock_timeout));
         ledger.progress = self.progress();
+        ledger.only_reads = self.only_reads;
         Ok(ledger)
     }
 

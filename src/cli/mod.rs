@@ -194,6 +194,7 @@ pub fn run_command_line() -> ExitCode {
         Cli::from_arg_matches(&matches).unwrap_or_else(|usage| usage.exit());
     start_logging(globals.verbose);
     let mut app = App::new(globals);
+    app.only_reads = served::only_reads(&matches);
     let done = match served::forward(&app, &matches) {
         Ok(Some(code)) => return code.into(),
         Ok(None) => command.run(&mut app),

@@ -1,6 +1,6 @@
 //! `replay` and `why`.
 
-use std::path::PathBuf;
+use std::{io::Write, path::PathBuf};
 
 use clap::Args;
 
@@ -12,8 +12,9 @@ use super::{
     succeed_if,
 };
 use crate::{
-    Position, Story,
-    audit::{Explanation, Hearing, Step, Subject, WhatIf, describe},
+    Error, Position, Story,
+    audit::{Explanation, Hearing, OutputFile, Step, Subject, WhatIf, describe},
+    error::Doing,
     event::{Day, Fact, Outcome, Route},
     server::console,
 };
@@ -44,6 +45,10 @@ pub(super) struct Replay {
 
 impl Replay {
     pub(super) fn run(self, app: &mut App) -> Done {
+        let real = |path: &Option<PathBuf>| path.as_ref()?.canonicalize().ok();
+        if real(&self.html).is_some_and(|page| Some(page) == real(&self.policy)) {
+            return Err(Error::invalid("--html would overwrite the file of --policy").into());
+        }
         let what_if = WhatIf {
             policy: self.policy.as_deref().map(read_policy).transpose()?,
             reread: self.reread,
@@ -66,9 +71,12 @@ impl Replay {
             let page = console::turn_file(app.ledger()?, &story, is_what_if)?;
             // The file may be a pipe with a slow reader.
             app.ledger()?.release();
-            std::fs::write(path, page).map_err(|cause| {
-                crate::Error::invalid(format!("cannot write {}: {cause}", path.display()))
-            })?;
+            let output = OutputFile::create(path, &app.ledger()?.dir)?;
+            output
+                .file()
+                .write_all(page.as_bytes())
+                .doing(format_args!("write {}", path.display()))?;
+            output.finish()?;
         }
         if app.globals.json {
             app.out().json(&story)

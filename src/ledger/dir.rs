@@ -1,6 +1,7 @@
 //! A ledger's directory: finding it, locking it, and swapping its store.
 //!
 //! ```text
+//! .gitignore    keeps all of it out of git
 //! lock          the outer lock
 //! lock.wanted   locked by those who wait for it, so that a server lends it to them
 //! signing.key   signs checkpoints; verifier.keys holds the keys that check them
@@ -12,7 +13,7 @@
 use std::{
     fs::{self, File},
     io::ErrorKind,
-    os::unix::fs::MetadataExt,
+    os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -32,14 +33,26 @@ use crate::{
 
 /// What a ledger is called where no path is given.
 pub(crate) const DEFAULT_NAME: &str = ".weftlog";
+const GITIGNORE: &str = ".gitignore";
 const LOCK: &str = "lock";
 const WANTED: &str = "lock.wanted";
 const STORE: &str = "store";
 const STORE_NEW: &str = "store.new";
 const STORE_OLD: &str = "store.old";
 /// What a crash while making a ledger can leave behind.
-const BEFORE_STORE: [&str; 7] =
-    [LOCK, WANTED, STORE_NEW, SIGNING_KEY, VERIFIER_KEYS, "signing.draft", "verifier.draft"];
+const BEFORE_STORE: [&str; 9] = [
+    LOCK,
+    WANTED,
+    STORE_NEW,
+    GITIGNORE,
+    SIGNING_KEY,
+    VERIFIER_KEYS,
+    ".gitignore.draft",
+    "signing.draft",
+    "verifier.draft",
+];
+/// All that reading a ledger needs. The rest is secret, or belongs to its running processes.
+const NEEDED_TO_READ: [&str; 4] = [STORE, STORE_NEW, STORE_OLD, VERIFIER_KEYS];
 
 #[derive(Clone)]
 pub(crate) struct Dir {
@@ -66,9 +79,14 @@ impl Dir {
         if is_writable(path) && is_writable(&path.join(LOCK)) && is_writable(&path.join(STORE)) {
             return Ok(Self { path: path.into(), copy: None });
         }
+        Self::copy_of(path, lock_timeout)
+    }
+
+    /// A temporary copy to read, which does not follow the original.
+    pub(super) fn copy_of(path: &Path, lock_timeout: Duration) -> Result<Self> {
         let _held = Self::inspect(path, lock_timeout)?;
         let scratch = Self::scratch(path)?;
-        copy_tree(path, &scratch.path)?;
+        copy_ledger(path, &scratch.path)?;
         Ok(scratch)
     }
 
@@ -87,18 +105,23 @@ impl Dir {
 
     /// An empty directory that stands in for `original`, and is removed when dropped.
     pub(crate) fn scratch(original: &Path) -> Result<Self> {
-        let guard = tempfile::tempdir().doing("make a temporary directory")?;
+        let guard = files::private_temp_dir()?;
         Ok(Self { path: guard.path().into(), copy: Some((original.into(), guard.into())) })
     }
 
-    /// Takes a path that holds nothing of value, and locks it.
+    /// Takes a path that holds nothing of value, makes it private, and locks it.
     pub(crate) fn claim(path: &Path, lock_timeout: Duration) -> Result<(Self, File)> {
         let dir = Self { path: path.into(), copy: None };
         dir.check_vacant()?;
         fs::create_dir_all(path).doing(format_args!("create {}", path.display()))?;
+        // A volume that another user mounted can be written, and yet not have its mode set.
+        if let Err(cause) = fs::set_permissions(path, fs::Permissions::from_mode(0o700)) {
+            tracing::warn!("cannot make {} private: {cause}", path.display());
+        }
         path.ancestors().skip(1).take(2).try_for_each(files::sync_dir)?;
         let lock = dir.lock(lock_timeout)?;
         dir.check_vacant()?;
+        files::replace_file(&path.join(GITIGNORE), b"*\n", 0o666)?;
         Ok((dir, lock))
     }
 
@@ -242,20 +265,28 @@ fn is_writable(path: &Path) -> bool {
     })
 }
 
-/// Copies contents and not permissions. The signing key stays where it is.
-pub(crate) fn copy_tree(from: &Path, to: &Path) -> Result<()> {
-    let action = format!("copy {}", from.display());
+pub(crate) fn copy_ledger(from: &Path, to: &Path) -> Result<()> {
+    let action = format!("copy {} to {}", from.display(), to.display());
     fs::create_dir_all(to).doing(&action)?;
-    for entry in fs::read_dir(from).doing(&action)? {
-        let entry = entry.doing(&action)?;
-        let (source, target, kind) =
-            (entry.path(), to.join(entry.file_name()), entry.file_type().doing(&action)?);
-        if kind.is_dir() {
-            copy_tree(&source, &target)?;
-        } else if kind.is_file() && entry.file_name() != SIGNING_KEY {
-            File::open(&source)
-                .and_then(|mut file| std::io::copy(&mut file, &mut File::create(target)?))
-                .doing(format_args!("copy {}", source.display()))?;
+    for name in NEEDED_TO_READ {
+        if files::exists(&from.join(name))? {
+            copy_contents(&from.join(name), &to.join(name)).doing(&action)?;
+        }
+    }
+    Ok(())
+}
+
+/// Leaves permissions behind, so that the copy can be written.
+fn copy_contents(from: &Path, to: &Path) -> std::io::Result<()> {
+    if from.is_file() {
+        return std::io::copy(&mut File::open(from)?, &mut File::create(to)?).map(drop);
+    }
+    fs::create_dir(to)?;
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let kind = entry.file_type()?;
+        if kind.is_dir() || kind.is_file() {
+            copy_contents(&entry.path(), &to.join(entry.file_name()))?;
         }
     }
     Ok(())

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Label, Ledger, Session};
+use super::{Dir, Label, Ledger, Session};
 use crate::{
     Error, Result, Seq,
     store::{Store, files::is_locked},
@@ -88,16 +88,30 @@ impl Ledger {
         self.take_turn(self.lock_timeout)?;
         let open = match &mut self.open {
             Some(open) => open,
-            closed => {
-                let lock = self.dir.lock(self.lock_timeout)?;
-                let label = self.dir.label()?;
-                let session = Session::open(&self.dir.store())?;
-                if session.head().seq == Seq(0) {
-                    return Err(Error::damaged("it has no events, not even its first"));
+            closed => closed.insert(match Open::new(&self.dir, self.lock_timeout) {
+                Err(cause)
+                    if self.only_reads
+                        && cause.is_full_disk()
+                        && self.dir.check_writable().is_ok() =>
+                {
+                    self.dir = Dir::copy_of(self.dir.path(), self.lock_timeout)?;
+                    Open::new(&self.dir, self.lock_timeout)?
                 }
-                closed.insert(Open { session, label, lock })
-            }
+                opened => opened?,
+            }),
         };
         Ok(open)
+    }
+}
+
+impl Open {
+    fn new(dir: &Dir, lock_timeout: Duration) -> Result<Self> {
+        let lock = dir.lock(lock_timeout)?;
+        let label = dir.label()?;
+        let session = Session::open(&dir.store())?;
+        if session.head().seq == Seq(0) {
+            return Err(Error::damaged("it has no events, not even its first"));
+        }
+        Ok(Self { session, label, lock })
     }
 }

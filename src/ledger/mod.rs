@@ -37,7 +37,7 @@ pub use bulk::Appended;
 pub(crate) use bulk::Bulk;
 pub(crate) use desk::{DeskAsk, Report};
 #[cfg(test)]
-pub(crate) use dir::copy_tree;
+pub(crate) use dir::copy_ledger;
 pub(crate) use dir::{DEFAULT_NAME, Dir};
 pub(crate) use entry::{Content, JSON_LEVELS_MAX, TEXT_BYTES_MAX};
 pub use entry::{Entry, Message};
@@ -81,6 +81,8 @@ pub struct Ledger {
     pub(crate) cancel: Cancel,
     manual_time: Option<Timestamp>,
     lock_timeout: Duration,
+    /// Its user neither writes nor waits for changes, so on a full disk a copy will do.
+    pub(crate) only_reads: bool,
     /// Told how many events a long run has covered, and how many there are if that is known.
     pub(crate) progress: Progress,
 }
@@ -88,7 +90,8 @@ pub struct Ledger {
 pub(crate) type Progress = Box<dyn Fn(u64, Option<u64>) + Send>;
 
 impl Ledger {
-    /// Makes a ledger that follows the system's clock, in a new or empty directory.
+    /// Makes a ledger that follows the system's clock, in a new or empty directory, which becomes
+    /// private to its owner.
     pub fn create(path: impl AsRef<Path>, policy: &Policy) -> Result<Self> {
         Self::create_with(path.as_ref(), policy, Clock::System, system_time()?)
     }
@@ -137,6 +140,7 @@ impl Ledger {
             cancel: Cancel::default(),
             manual_time: None,
             lock_timeout: LOCK_TIMEOUT,
+            only_reads: false,
             progress: Box::new(|_, _| ()),
         }
     }

@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File, TryLockError},
     io::{ErrorKind, Write},
-    os::unix::fs::OpenOptionsExt,
+    os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::Path,
     thread,
     time::{Duration, Instant},
@@ -92,6 +92,12 @@ pub(crate) fn remove_dir_if_present(dir: &Path) -> Result<()> {
 pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
     fs::rename(from, to).doing(format_args!("move {} to {}", from.display(), to.display()))?;
     to.parent().map_or(Ok(()), sync_dir)
+}
+
+/// Unlike [`tempfile::tempdir`], it keeps other users out.
+pub(crate) fn private_temp_dir() -> Result<tempfile::TempDir> {
+    let private = fs::Permissions::from_mode(0o700);
+    tempfile::Builder::new().permissions(private).tempdir().doing("make a temporary directory")
 }
 
 pub(crate) fn random<const N: usize>() -> Result<[u8; N]> {

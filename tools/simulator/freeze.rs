@@ -14,7 +14,7 @@ use crate::{
     Entry, Request,
     audit::export::Format,
     event::{Answerer, Carrier, Event, RoomFact},
-    ledger::{Ask, Erasure, copy_tree},
+    ledger::{Ask, Erasure, copy_ledger},
 };
 
 #[test]
@@ -26,7 +26,7 @@ fn freeze_this_version() {
     let mut world = (0..).find_map(with_every_kind).unwrap();
     spread_over_the_store(&mut world);
 
-    copy_tree(&world.path, &folder.join("ledger")).unwrap();
+    copy_ledger(&world.path, &folder.join("ledger")).unwrap();
     let (ledger, write) = (&mut world.ledger, |name, text| fs::write(folder.join(name), text));
     write("checkpoint", ledger.checkpoint().unwrap()).unwrap();
     write("verifier.key", format!("{}\n", ledger.verifier_key().unwrap())).unwrap();

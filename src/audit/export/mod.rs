@@ -12,11 +12,11 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tempfile::NamedTempFile;
 
 pub(crate) use restore::{open, restore};
 
-use crate::{Error, Ledger, Result, Seq, error::Doing, event::Head, store::files::sync_dir};
+use super::output_file::{OutputFile, is_device};
+use crate::{Error, Ledger, Result, Seq, error::Doing, event::Head};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -46,37 +46,18 @@ impl Header {
 impl Ledger {
     /// Writes an export that appears at `path` only once it is whole. Gives its last event.
     pub(crate) fn export(&mut self, path: &Path, format: Format, with_text: bool) -> Result<Seq> {
-        let action = format!("write {}", path.display());
-        if path.metadata().is_ok_and(|existing| !existing.is_file()) {
-            if format == Format::Sqlite || path.is_dir() {
-                return Err(Error::invalid(format!("{} is not a regular file", path.display())));
+        // Opening a pipe would wait for its reader.
+        if format == Format::Sqlite && is_device(path) {
+            return Err(Error::invalid(format!("{} is not a regular file", path.display())));
+        }
+        let output = OutputFile::create(path, &self.dir)?;
+        let head = match (format, &output) {
+            (Format::Sqlite, OutputFile::Draft { draft, .. }) => {
+                self.write_sqlite(draft.path(), with_text)?
             }
-            let device = std::fs::File::options().write(true).open(path).doing(&action)?;
-            return self.write_lines(device, with_text);
-        }
-        // The rename would replace a link, and not the file that it leads to.
-        let path = &path.canonicalize().unwrap_or_else(|_| path.into());
-        let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        self.check_outside(path, dir)?;
-        let draft = NamedTempFile::new_in(dir)
-            .map_err(|cause| Error::invalid(format!("cannot {action}: {}", cause.kind())))?;
-        let head = match format {
-            Format::Jsonl => self.write_lines(draft.as_file(), with_text)?,
-            Format::Sqlite => self.write_sqlite(draft.path(), with_text)?,
+            _ => self.write_lines(output.file(), with_text)?,
         };
-        draft.as_file().sync_all().doing(&action)?;
-        draft.persist(path).map_err(|failure| failure.error).doing(&action)?;
-        sync_dir(dir).map(|()| head)
-    }
-
-    /// An export in the ledger could replace one of its files, and would outlive an erasure.
-    fn check_outside(&self, path: &Path, dir: &Path) -> Result<()> {
-        let Ok(own) = self.dir.shown().canonicalize() else { return Ok(()) };
-        if path == own || dir.canonicalize().is_ok_and(|dir| dir.starts_with(own)) {
-            let shown = path.display();
-            return Err(Error::invalid(format!("{shown} is within the ledger; export elsewhere")));
-        }
-        Ok(())
+        output.finish().map(|()| head)
     }
 
     pub(crate) fn write_lines(&mut self, out: impl Write, with_text: bool) -> Result<Seq> {

@@ -25,6 +25,7 @@ pub(super) use client::forward;
 pub(crate) use operation::{Operation, operations};
 pub(crate) use protocol::{Call, Frame};
 pub(crate) use table::Shape;
+pub(super) use table::only_reads;
 pub(crate) use uploads::Uploads;
 
 use super::{App, Cli, Failure, Output, output::with_notes_to};

@@ -2,6 +2,8 @@
 //!
 //! This decides what a caller may see. What it may write, the write path decides.
 
+use clap::ArgMatches;
+
 use crate::{
     Error, Result,
     ledger::{Caller, Role},
@@ -123,6 +125,16 @@ pub(super) const NEED_THE_DIRECTORY: [&str; 5] =
 /// On the server's own machine, these borrow the ledger: they are long, or read the caller's setting.
 pub(super) const PREFER_THE_DIRECTORY: [&str; 5] =
     ["verify", "replay", "export", "erase", "doctor"];
+
+/// Whether a command reads the ledger as it stands, and neither writes nor waits for a change.
+pub(in crate::cli) fn only_reads(matches: &ArgMatches) -> bool {
+    let name = super::name_of(matches);
+    match matches.subcommand() {
+        Some(("query", query)) => !query.get_flag("follow"),
+        Some(("export" | "read", _)) => true,
+        _ => !name.ends_with("wait") && ROWS.iter().any(|it| it.name == name && it.shape == Reads),
+    }
+}
 
 pub(super) fn check(name: &str, caller: &Caller) -> Result<()> {
     let row = ROWS.iter().find(|row| row.name == name);

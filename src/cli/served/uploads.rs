@@ -29,7 +29,7 @@ impl Uploads {
         }
         let dir = match &mut self.dir {
             Some(dir) => dir,
-            none => none.insert(tempfile::tempdir().doing("make a temporary directory")?),
+            none => none.insert(crate::store::files::private_temp_dir()?),
         };
         let extension = Path::new(name).extension().and_then(|it| it.to_str());
         let extension =

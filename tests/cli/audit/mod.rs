@@ -6,6 +6,7 @@ mod exports;
 mod frozen;
 mod incident;
 mod positions;
+mod privacy;
 mod proofs;
 mod read_only;
 mod rules_1;

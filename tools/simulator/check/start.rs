@@ -77,7 +77,9 @@ impl Start {
             ("message", "stopped") => match log.meant(cause) {
                 Meant::No => cause["room"] == row["room"],
                 Meant::StopOf(named) if named != target(text(&row["command"])) => {
-                    named.starts_with('v') && cause["room"] == row["room"]
+                    let is_undeclared = named.chars().all(char::is_alphabetic)
+                        && !log.policy["actions"].to_string().contains(&format!("\"{named}\""));
+                    (named.starts_with('v') || is_undeclared) && cause["room"] == row["room"]
                 }
                 _ => reaches(cause, accepted, log),
             },

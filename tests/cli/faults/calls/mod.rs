@@ -156,6 +156,25 @@ fn opening_that_rebuilds_sled() {
 }
 
 #[test]
+fn reading_works_whenever_the_disk_fills() {
+    let bench = Bench::empty();
+    drop(old(&bench, 8));
+    let (image, dir) = (Image::of(&bench.dir().join(LEDGER)), bench.dir().join(LEDGER));
+    for read in ["query --kind ledger.created", "verify", "export --output saved.jsonl"] {
+        let line = format!("{read} --ledger {LEDGER}");
+        image.write_to(&dir);
+        let (expected, calls) = shim::run(&bench, &line, None);
+        assert_eq!(expected.code, 0);
+        for at in (1..=calls.len()).step_by(3) {
+            image.write_to(&dir);
+            let (ran, _) = shim::run(&bench, &line, Some((shim::Fault::Full, at)));
+            assert_eq!((ran.code, &ran.stdout), (0, &expected.stdout), "{read} at {at}: {ran:?}");
+        }
+    }
+    assert_eq!(bench.ok("verify --json --ledger saved.jsonl").json()["events"], 8);
+}
+
+#[test]
 fn erasure() {
     let bench = Bench::empty();
     append(&mut old(&bench, 6), Entry::note("t", json!(SECRET)));
