@@ -56,9 +56,13 @@ impl Session {
         let now = writer.wall.max(self.state().now);
         let is_claim = matches!(request.ask, Ask::Claim { .. });
         let clipped = request.clipped();
+        // These can have nothing to record, and so no event to check the role against.
+        if is_claim || matches!(request.ask, Ask::UpgradePolicy) && !request.is_dry_run {
+            let action = if is_claim { "take a command" } else { "upgrade the policy" };
+            writer.caller.require(&[Role::Operator], action)?;
+        }
         let Some(mut draft) = intake::draft(self, request.ask, now)? else {
             if is_claim {
-                writer.caller.require(&[Role::Operator], "take a command")?;
                 return Ok(Err(Refusal::new(Code::OutboxEmpty)));
             }
             return Ok(Ok(Written::Idle));

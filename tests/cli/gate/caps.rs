@@ -26,9 +26,7 @@ fn an_actions_cap_holds_under_sixteen_processes() {
     exits.sort();
     assert_eq!(exits, [[0; 5].as_slice(), &[1; 11]].concat());
 
-    // The first refusal ends the turn.
-    let codes = [["daily-actions-exhausted"].as_slice(), &["no-turn-in-progress"; 10]].concat();
-    assert_eq!(room.column("relay.refused", "code"), codes);
+    assert_eq!(room.column("relay.refused", "code"), ["daily-actions-exhausted"; 11]);
     let ran: Vec<String> =
         room.lines("deployed").iter().map(|host| format!("deploy {host}")).collect();
     assert_eq!(ran, room.column("command.accepted", "command"));
