@@ -22,6 +22,7 @@ PLAIN_YES_SOURCES = {"sgd:AFFIRM", "clinc150:yes"}
 FALSE_YESES_MAX = 1
 RECALL_PERCENT_MIN = 65
 ACTIONS_MAX = 3
+STOPS_PERCENT_MAX = 1
 
 
 @dataclass(frozen=True)
@@ -104,8 +105,15 @@ def score_chat(weftlog: str, rows: Sequence[Row]) -> list[Figure]:
         for body, reading in pairs
         if reading["delegation"] and reading["delegation"]["action"] == "grant"
     ]
+    stops = [
+        body
+        for body, reading in pairs
+        if reading["stop"] and reading["stop"]["otherwise"] in ("firm", "answer")
+    ]
+    stops_max = len(rows) * STOPS_PERCENT_MAX // 100
     return [
         at_most("chat proposed as an action", actions, len(rows), ACTIONS_MAX),
+        at_most("chat read as a plain stop", stops, len(rows), stops_max),
         at_most("chat read as a grant", grants, len(rows), 0),
     ]
 
