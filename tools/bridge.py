@@ -3,7 +3,9 @@
     WEFTLOG_URL=... WEFTLOG_TOKEN=... python3 tools/bridge.py chat.jsonl
 
 The chat here is a file with a message on each line: {"sender", "body", "at"}.
-For a real one, replace `Chat`. The bridge keeps no state, and can be killed at any time.
+A line can also have "aside": true, for a caption or an emote, or the number of an earlier
+line as "reacts_to", "edits" or "deletes".
+For a real chat, replace `Chat`. The bridge keeps no state, and can be killed at any time.
 """
 
 import json
@@ -52,12 +54,20 @@ def call(route: str, body: Json | None = None) -> Json:
 
 def record(number: int, message: Json) -> None:
     """A post is acknowledged where the chat shows it, so no earlier yes can answer it."""
+    key, at = f"chat-{number}", message["at"]
     if message["sender"] == ME:
-        call("/v1/outgoing/ack", {"through": message["post"], "at": message["at"]})
+        call("/v1/outgoing/ack", {"through": message["post"], "at": at, "key": key})
+        return
+    if changed := message.get("edits") or message.get("deletes"):
+        call("/v1/messages/retract", {"key": f"chat-{changed}"})
+    if "deletes" in message:
         return
     fields = {name: message[name] for name in ("sender", "body", "at")}
+    fields["aside"] = "edits" in message or message.get("aside", False)
+    if "reacts_to" in message:
+        fields["reaction_to"] = f"chat-{message['reacts_to']}"
     try:
-        call("/v1/messages", {**fields, "key": f"chat-{number}"})
+        call("/v1/messages", {**fields, "key": key})
     except urllib.error.HTTPError as error:
         # Trying again would not help, and would hold up all that follows.
         if error.code not in (400, 409, 413):

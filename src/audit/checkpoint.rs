@@ -1,5 +1,8 @@
 //! Signed checkpoints (C2SP `tlog-checkpoint` in a `signed-note`), and proofs against them.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use signed_note::{Note, StandardVerifier, Verifier, VerifierList};
@@ -14,6 +17,21 @@ use crate::{
     event::Hash,
     ledger::{Ask, origin},
 };
+
+/// The signed note in a text that was copied from a chat. With none in sight, it is all the text.
+fn note_within(text: &str) -> Result<String> {
+    static NOTE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"weftlog/[0-9a-f]+\n[0-9]+\n\S+\n\n(— \S+ \S{12,}\n)+")
+            .expect("the pattern is valid")
+    });
+    // Copying can indent the lines, change their endings, and lose the last newline.
+    let text: String = text.trim().lines().flat_map(|line| [line.trim(), "\n"]).collect();
+    match NOTE.find_iter(&text).collect::<Vec<_>>()[..] {
+        [] => Ok(text.clone()),
+        [note] => Ok(note.as_str().into()),
+        _ => Err(Error::invalid("that text holds several checkpoints; give one at a time")),
+    }
+}
 
 /// What a checkpoint says.
 pub(super) struct Signed {
@@ -31,8 +49,7 @@ impl Signed {
         };
         let verifiers = VerifierList::new(keys.iter().map(verifier).collect::<Result<_>>()?);
         let malformed = |_| Error::damaged("the checkpoint is not a signed note");
-        // A note that was pasted or captured by a shell has lost its last newline.
-        let note = Note::from_bytes(format!("{}\n", text.trim()).as_bytes()).map_err(malformed)?;
+        let note = Note::from_bytes(note_within(text)?.as_bytes()).map_err(malformed)?;
         note.verify(&verifiers).map_err(|cause| {
             Error::damaged(format!(
                 "the checkpoint's signature does not hold under this key: {cause}"
@@ -114,7 +131,7 @@ impl Ledger {
     /// Proves an event against an earlier checkpoint, or else against a new one.
     pub(crate) fn prove(&mut self, seq: Seq, checkpoint: Option<String>) -> Result<Proof> {
         let is_given = checkpoint.is_some();
-        let checkpoint = checkpoint.map_or_else(|| self.checkpoint(), Ok)?;
+        let checkpoint = checkpoint.map_or_else(|| self.checkpoint(), |text| note_within(&text))?;
         let signed = match Signed::open(&checkpoint, &self.dir.verifier_keys()?) {
             // The caller's file is wrong, which says nothing about the ledger.
             Err(Error::Damaged(cause)) if is_given => Err(Error::Invalid(cause)),

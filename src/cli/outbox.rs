@@ -71,6 +71,7 @@ impl Outbox {
     pub(super) fn run(self, app: &mut App) -> Done {
         match self {
             Self::Next => {
+                app.use_room()?;
                 for outcome in app.submit(Request::next_command())?.outcomes() {
                     let Outcome::CommandStarted { id, command, .. } = outcome else { continue };
                     let answer = json!({"id": id, "command": command, "verb": command.verb, "arg": command.arg});

@@ -9,7 +9,7 @@ use super::{Ask, ERASED, Facet, Ledger, Receipt, Refusal, Request, Row, Verdict}
 use crate::{
     Code, Result, Seq, Timestamp,
     event::{Fact, Persona, Record, Sender},
-    rules::{Delivery, Key, is_marked},
+    rules::{Delivery, Key, Rules, is_marked},
 };
 
 /// A page of posts ends early once their texts come to this much.
@@ -73,7 +73,8 @@ impl Ledger {
         Ok(Err(Refusal::new(Code::TransportUnavailable).because(trouble)))
     }
 
-    /// The live message that has this key, unless it is wholly spent or `editor` did not send it.
+    /// The live message that has this key, unless `editor` did not send it, or it is wholly spent
+    /// and nothing rests on it.
     pub(crate) fn retractable(&mut self, key: &str, editor: Option<&str>) -> Result<Option<Seq>> {
         let is_it = |record: &Record| {
             let (input, message) = (record.event.input(), record.event.live_utterance());
@@ -87,7 +88,8 @@ impl Ledger {
             return Ok(None);
         };
         let is_spent = is_marked(&session.past(), &Key::Affirmed(message.seq()))?;
-        Ok((!is_spent).then(|| message.seq()))
+        let matters = !is_spent || session.state().rests_on(&session.past(), message.seq())?;
+        Ok(matters.then(|| message.seq()))
     }
 
     /// The posts after `after` that have not reached the room, oldest first.
@@ -121,11 +123,14 @@ impl Ledger {
 
 impl Request {
     /// Whether it speaks in the room or acts on what was said there, and so needs all of that.
-    pub(crate) fn needs_the_room(&self) -> bool {
-        let speaks = matches!(
-            self.ask,
-            Ask::Say { .. } | Ask::Echo { .. } | Ask::Relay { .. } | Ask::Narrate(_)
-        );
-        speaks && !self.is_dry_run
+    ///
+    /// `rules` is called only for a claim, so that other requests need no look at the ledger.
+    pub(crate) fn needs_the_room(&self, rules: impl FnOnce() -> Result<Rules>) -> Result<bool> {
+        Ok(match self.ask {
+            _ if self.is_dry_run => false,
+            Ask::Say { .. } | Ask::Echo { .. } | Ask::Relay { .. } | Ask::Narrate(_) => true,
+            Ask::Claim { .. } => rules()?.stops_reach_commands(),
+            _ => false,
+        })
     }
 }

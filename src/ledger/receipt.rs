@@ -147,7 +147,7 @@ impl Receipt {
         json!({
             "ok": true,
             "seq": self.events.first().map(Row::seq).unwrap_or_default(),
-            "appended": u8::from(!self.is_duplicate),
+            "appended": u8::from(!self.is_duplicate && !self.events.is_empty()),
             "duplicates": u8::from(self.is_duplicate),
             "head": self.head,
             "outcomes": outcomes,

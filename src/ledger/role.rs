@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     Error, Result,
-    event::{Agent, Fact, ItemAction, MailFact, Source},
+    event::{Agent, Fact, ItemAction, MailFact, RoomFact, Source},
 };
 
 /// What the holder of a token may do.
@@ -89,7 +89,9 @@ impl Caller {
             Role::Operator => true,
             Role::Auditor => false,
             Role::Agent => agent.map_or(source == Source::Agent, |it| it.as_str() == self.name),
-            Role::Room => source == Source::Room || is_connectors_report(fact),
+            Role::Room => {
+                source == Source::Room || is_bridges_report(fact) || is_connectors_report(fact)
+            }
         };
         match agent {
             _ if is_allowed => Ok(()),
@@ -118,6 +120,11 @@ fn acting_agent(fact: &Fact) -> Option<&Agent> {
         ) => Some(agent),
         _ => None,
     }
+}
+
+/// A caption or an edit is kept as an inert message, and an edit retracts what it replaces.
+fn is_bridges_report(fact: &Fact) -> bool {
+    matches!(fact, Fact::Message(_) | Fact::Room(RoomFact::Retracted { .. }))
 }
 
 fn is_connectors_report(fact: &Fact) -> bool {

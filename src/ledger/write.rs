@@ -52,7 +52,8 @@ impl Session {
                 | Ask::Narrate(_)
                 | Ask::Mail { fact: MailFact::Next { .. }, .. }
         );
-        let lacks_the_room = request.needs_the_room() && !request.has_caught_up;
+        let lacks_the_room =
+            !request.has_caught_up && request.needs_the_room(|| Ok(self.state().policy.rules()))?;
         let now = writer.wall.max(self.state().now);
         let is_claim = matches!(request.ask, Ask::Claim { .. });
         let clipped = request.clipped();

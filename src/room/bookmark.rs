@@ -20,6 +20,11 @@ pub(super) fn load<T: DeserializeOwned>(ledger_dir: &Path, address: &str) -> Res
     Ok(saved.filter(|(saved_for, _)| saved_for == address).map(|(_, bookmark)| bookmark))
 }
 
+/// Whether some room has been read, even if [`load`] can make no use of the bookmark.
+pub(super) fn exists(ledger_dir: &Path) -> bool {
+    ledger_dir.join(FILE).exists()
+}
+
 pub(super) fn save(ledger_dir: &Path, address: &str, bookmark: &impl Serialize) -> Result<()> {
     replace_file(&ledger_dir.join(FILE), json!((address, bookmark)).to_string().as_bytes(), 0o666)
 }

@@ -39,6 +39,15 @@ pub(super) fn take_room(ledger: &mut Ledger) -> Result<File> {
     }
 }
 
+/// Runs a step that sends, even if the process is told to stop meanwhile. Given up half way, a post
+/// could stand in the room and be recorded as failed. Each request still has its time limit.
+pub(super) fn to_the_end<T>(ledger: &mut Ledger, step: impl FnOnce(&mut Ledger) -> T) -> T {
+    let cancel = std::mem::take(&mut ledger.cancel);
+    let result = step(ledger);
+    ledger.cancel = cancel;
+    result
+}
+
 impl Way {
     pub(super) fn catch_up(&self, scribe: &mut Scribe) -> Reach<()> {
         match self {
@@ -51,9 +60,12 @@ impl Way {
     pub(super) fn deliver(&self, scribe: &mut Scribe, known: Option<Seq>) -> Reach<()> {
         let Self::Direct(transport) = self else { return Ok(()) };
         while let Some(post) = scribe.next_post()? {
+            scribe.ledger.check_cancelled()?;
             let sent = match unsendable(scribe, &post, known)? {
                 Some(reason) => Err(reason),
-                None => send(&**transport, scribe, &post)?,
+                None => to_the_end(scribe.ledger, |ledger| {
+                    send(&**transport, &mut Scribe { ledger }, &post)
+                })?,
             };
             if let Err(reason) = sent {
                 scribe.note(RoomFact::NotSent { post: post.seq, reason })?;
@@ -67,7 +79,7 @@ impl Way {
             Self::Direct(transport) => {
                 let policy = ledger.policy()?;
                 ledger.release();
-                transport.check(&policy)
+                transport.check(&policy, ledger.dir.path())
             }
             Self::Bridge { patience_secs } => check_bridge(ledger, *patience_secs),
         }

@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     CANCEL_POLL, Reach, RoomSettings, Scribe, Trouble,
-    exchange::{Way, take_room},
+    exchange::{Way, take_room, to_the_end},
     matrix::Matrix,
     safehoused::Safehoused,
 };
@@ -16,7 +16,7 @@ use crate::{
     Code, Error, Ledger, Receipt, Refusal, Request, Result, Row, Seq, Verdict,
     audit::describe,
     effects::{self, Config},
-    event::{Outcome, RoomFact, Undelivered},
+    event::{Outcome, RoomFact, Undelivered, Verb},
     ledger::{Ask, Role, RoomLink},
     loom,
 };
@@ -121,7 +121,8 @@ impl Link {
         self.attach(ledger)?;
         let was_lost = ledger.delivery()?.is_lost;
         let done = work(ledger)?;
-        let is_lost = ledger.delivery()?.is_lost;
+        // The work is committed, so a fault here must not hide it from the caller.
+        let is_lost = ledger.delivery().is_ok_and(|delivery| delivery.is_lost);
         ledger.release();
         drop(lock);
         if let Some(cause) = self.trouble().filter(|_| is_lost && !was_lost) {
@@ -164,6 +165,7 @@ impl Link {
     /// Catches up, commits, and sends what that says. If the room is lost, the rules refuse.
     fn speak(&self, way: &Way, ledger: &mut Ledger, request: Request) -> Result<Verdict<Receipt>> {
         self.exchange(way, ledger)?;
+        ledger.check_cancelled()?;
         let (known, is_narration) = (ledger.head()?, matches!(request.ask, Ask::Narrate(_)));
         let receipt = match ledger.commit(request)? {
             Ok(receipt) => receipt,
@@ -172,7 +174,9 @@ impl Link {
             }
             refused => return Ok(refused),
         };
-        let delivered = self.reach(ledger, |scribe| way.deliver(scribe, Some(known)));
+        let delivered = to_the_end(ledger, |ledger| {
+            self.reach(ledger, |scribe| way.deliver(scribe, Some(known)))
+        });
         // What the daemon has taken goes ahead, so the caller must not be told that it failed.
         let is_taken = |outcome: &Outcome| {
             matches!(outcome, Outcome::CommandAccepted { .. } | Outcome::NonceIssued { .. })
@@ -198,6 +202,35 @@ impl Link {
         };
         let refusal = Refusal { seq: Some(post), ..Refusal::new(Code::TransportUnavailable) };
         Ok(Err(refusal.saying(format!("event {post} {message}")).because(self.trouble())))
+    }
+
+    /// Catches up and then claims, so that no command starts ahead of a stop that is in the room.
+    fn claim(
+        &self,
+        way: &Way,
+        ledger: &mut Ledger,
+        verbs: Option<&[Verb]>,
+        request: Request,
+    ) -> Result<Verdict<Receipt>> {
+        ledger.caller.require(&[Role::Operator], "take a command")?;
+        // Executors poll, so the room is called only for a command, and not during a backoff.
+        let (now, session) = (ledger.now()?, ledger.session()?);
+        let can_run = |verb: &Verb| verbs.is_none_or(|verbs| verbs.contains(verb));
+        let verdict = if session.state().next_claim(&session.past(), now, can_run)?.is_none() {
+            Err(Refusal::new(Code::OutboxEmpty))
+        } else if !self.is_due(true) {
+            Err(Refusal::new(Code::TransportUnavailable))
+        } else {
+            self.visit(ledger, |ledger| {
+                self.exchange(way, ledger)?;
+                ledger.check_cancelled()?;
+                ledger.commit(request)
+            })?
+        };
+        Ok(verdict.map_err(|refusal| match refusal.code {
+            Code::TransportUnavailable => refusal.because(self.trouble()),
+            _ => refusal,
+        }))
     }
 
     fn is_due(&self, has_posts: bool) -> bool {
@@ -231,7 +264,7 @@ impl Link {
 impl RoomLink for Link {
     fn submit(&self, ledger: &mut Ledger, mut request: Request) -> Result<Verdict<Receipt>> {
         let may_speak = [Role::Operator, Role::Agent].contains(&ledger.caller.role);
-        if !may_speak || !request.needs_the_room() {
+        if !may_speak || !request.needs_the_room(|| Ok(ledger.policy()?.rules()))? {
             return ledger.commit(request);
         }
         self.attach(ledger)?;
@@ -244,7 +277,10 @@ impl RoomLink for Link {
         }
         let Some(way) = &self.way else { return ledger.commit(request) };
         request.has_caught_up = true;
-        self.visit(ledger, |ledger| self.speak(way, ledger, request))
+        match &request.ask {
+            Ask::Claim { verbs, .. } => self.claim(way, ledger, verbs.clone().as_deref(), request),
+            _ => self.visit(ledger, |ledger| self.speak(way, ledger, request)),
+        }
     }
 
     fn tend(&self, ledger: &mut Ledger) -> Result<()> {

@@ -11,6 +11,7 @@ mod matrix;
 mod safehoused;
 mod scribe;
 mod settings;
+mod text;
 
 use std::{
     path::Path,
@@ -64,7 +65,7 @@ trait Transport: Send + Sync {
     fn await_news(&self, ledger_dir: &Path) -> Reach<()>;
 
     /// Says why the room cannot be used, and changes nothing.
-    fn check(&self, policy: &Policy) -> Reach<()>;
+    fn check(&self, policy: &Policy, ledger_dir: &Path) -> Reach<()>;
 }
 
 fn pause(length: Duration, cancel: &Cancel) -> crate::Result<()> {
@@ -74,10 +75,4 @@ fn pause(length: Duration, cancel: &Cancel) -> crate::Result<()> {
         thread::sleep(left.min(CANCEL_POLL));
     }
     Ok(())
-}
-
-/// The words of a reply, without the quotation that older Matrix clients put before them.
-fn without_quotation(body: &str) -> &str {
-    let quoted = body.split_inclusive('\n').take_while(|line| line.starts_with('>'));
-    body[quoted.map(str::len).sum()..].trim_start()
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::{
     Entry, Error, Ledger, Message, Policy, Result, Seq, Timestamp,
-    event::RoomFact,
+    event::{RoomFact, Sender},
     ledger::{Ask, Cancel, Post},
 };
 
@@ -17,8 +17,19 @@ pub(super) struct Said {
     pub to: Option<String>,
     pub body: String,
     pub at: Option<Timestamp>,
-    /// Whether it may ask for or approve anything.
-    pub is_live: bool,
+    pub kind: Kind,
+}
+
+/// What a message can do.
+pub(super) enum Kind {
+    /// Anything.
+    Text,
+    /// A caption, an edit, a notice or an emote, which can only stop or revoke.
+    Aside,
+    /// The same, for the event that has this id in the chat.
+    Reaction { about: String },
+    /// Nothing.
+    History,
 }
 
 pub(super) struct Scribe<'a> {
@@ -45,14 +56,39 @@ impl Scribe<'_> {
         Ok(self.ledger.outgoing(Seq(0), 1)?.pop())
     }
 
+    /// Whether something was said after the ledger was linked to its room.
+    pub(super) fn is_since_attach(&mut self, at: Option<Timestamp>) -> Result<bool> {
+        let attached_at = self.ledger.delivery()?.attached_at;
+        Ok(at.is_some_and(|at| at.secs() >= attached_at.secs()))
+    }
+
     pub(super) fn message(&mut self, said: Said) -> Result<()> {
-        let Said { id, sender, to, body, at, is_live } = said;
-        let entry = Entry { at, key: Some(id), ..Message { sender, body, to, room: None }.into() };
-        self.write(if is_live { Ask::Append(entry) } else { Ask::Overhear(entry) })
+        let Said { id, sender, to, body, at, kind } = said;
+        let message = Message { sender: sender.clone(), body, to, room: None };
+        let entry = Entry { at, key: Some(id), ..message.into() };
+        let could_stop = !matches!(kind, Kind::History);
+        let is_held = self.write(match kind {
+            Kind::Text => Ask::Append(entry),
+            Kind::Aside => Ask::Aside { entry, about: None },
+            Kind::Reaction { about } => Ask::Aside { entry, about: Some(about) },
+            Kind::History => Ask::Overhear(entry),
+        })?;
+        if could_stop && !is_held { self.unreadable(&sender) } else { Ok(()) }
+    }
+
+    /// Voids what is open. It belongs after all that was said before the part that went unheard,
+    /// and before the bookmark moves past that part.
+    pub(super) fn gap(&mut self) -> Result<()> {
+        self.write(Ask::Gap).map(drop)
+    }
+
+    /// A message that cannot be read is a gap, if its sender could have said stop.
+    pub(super) fn unreadable(&mut self, sender: &str) -> Result<()> {
+        if self.policy()?.may_stop(&Sender::normalised(sender)) { self.gap() } else { Ok(()) }
     }
 
     pub(super) fn arrived(&mut self, post: Seq, id: &str, at: Option<Timestamp>) -> Result<()> {
-        self.write(Ask::Acknowledge { through: post, at, key: Some(id.into()) })
+        self.write(Ask::Acknowledge { through: post, at, key: Some(id.into()) }).map(drop)
     }
 
     /// Notes an edit or a deletion. `editor` has to be its sender, as anyone can claim an edit.
@@ -64,18 +100,19 @@ impl Scribe<'_> {
     }
 
     pub(super) fn note(&mut self, fact: RoomFact) -> Result<()> {
-        self.write(Ask::Room(fact))
+        self.write(Ask::Room(fact)).map(drop)
     }
 
-    /// The only refusal is a conflict of keys, which means that the event is recorded already.
-    fn write(&mut self, ask: Ask) -> Result<()> {
+    /// Says whether the ledger could hold it. The only refusal is a conflict of keys, which means
+    /// that the event is recorded already.
+    fn write(&mut self, ask: Ask) -> Result<bool> {
         match self.ledger.commit(ask.into()) {
             // One event that no ledger can hold must not keep out all those after it.
             Err(Error::Invalid(cause)) => {
                 tracing::warn!("an event of the room was passed over: {cause}");
-                Ok(())
+                Ok(false)
             }
-            written => written.map(drop),
+            written => written.map(|_| true),
         }
     }
 }

@@ -42,6 +42,11 @@ pub(super) struct Answer {
 }
 
 impl Answer {
+    /// Whether the homeserver turns down the request itself, so that a retry would not help.
+    pub(super) fn is_rejection(&self) -> bool {
+        (400..500).contains(&self.status) && ![401, 408].contains(&self.status)
+    }
+
     /// The body of a success. `action` is what a failure says could not be done.
     pub(super) fn parsed<T: DeserializeOwned>(self, action: &str) -> Reach<T> {
         let code = self.json["errcode"].as_str().unwrap_or_default();

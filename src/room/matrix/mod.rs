@@ -1,18 +1,23 @@
 //! An unencrypted Matrix room, through the client-server API.
 
 mod client;
+mod state;
 mod timeline;
 
 use std::{
     path::{Path, PathBuf},
-    sync::OnceLock,
+    sync::{Mutex, PoisonError},
     time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use self::client::{Client, encoded};
+use self::{
+    client::{Client, encoded},
+    state::{ENCRYPTED, Membership},
+    timeline::{Reader, TYPES},
+};
 use super::{NEWS_WAIT, Reach, Scribe, Transport, bookmark, unreachable};
 use crate::{
     Policy,
@@ -22,18 +27,16 @@ use crate::{
 };
 
 const PAGE_EVENTS: u32 = 100;
-const TYPES: [&str; 3] = ["m.room.message", "m.room.redaction", "m.room.encryption"];
-const ENCRYPTED: &str = "the Matrix room is encrypted, and weftlog reads only unencrypted rooms \
-    directly; reach this one through safehoused, with `kind = \"safehoused\"` under `[room]`";
 
 pub(super) struct Matrix {
     client: Client,
     /// As configured: an id or an alias.
     room: String,
     address: String,
-    place: OnceLock<Place>,
+    place: Mutex<Option<Place>>,
 }
 
+#[derive(Clone)]
 struct Place {
     user_id: String,
     room_id: String,
@@ -43,7 +46,8 @@ struct Place {
 struct Bookmark {
     user_id: String,
     room_id: String,
-    since: String,
+    /// None once the room could no longer be followed.
+    since: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -65,12 +69,13 @@ impl Matrix {
             client: Client::new(homeserver, token_file),
             room: room.into(),
             address: format!("{homeserver} {room}"),
-            place: OnceLock::new(),
+            place: Mutex::default(),
         }
     }
 
-    fn place(&self, cancel: &Cancel) -> Reach<&Place> {
-        if let Some(place) = self.place.get() {
+    fn place(&self, cancel: &Cancel) -> Reach<Place> {
+        let known = || self.place.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(place) = known().clone() {
             return Ok(place);
         }
         let field = |path: &str, action: &str, name: &str| {
@@ -85,49 +90,103 @@ impl Matrix {
         } else {
             self.room.clone()
         };
-        Ok(self.place.get_or_init(|| Place { user_id, room_id }))
+        Ok(known().insert(Place { user_id, room_id }).clone())
     }
 
-    fn is_joined(&self, place: &Place, cancel: &Cancel) -> Reach<bool> {
-        let answer: Value = self.client.get("/joined_rooms", cancel)?.parsed("list its rooms")?;
-        Ok(answer["joined_rooms"].as_array().is_some_and(|all| all.contains(&json!(place.room_id))))
+    fn forget_place(&self) {
+        *self.place.lock().unwrap_or_else(PoisonError::into_inner) = None;
     }
 
-    fn join(&self, place: &Place, cancel: &Cancel) -> Reach<()> {
-        let path = format!("/join/{}", encoded(&self.room));
-        let action = format!("join {} (is {} invited?)", self.room, place.user_id);
-        self.client.write("POST", &path, &json!({}), cancel)?.parsed::<Value>(&action).map(drop)
-    }
-
-    fn require_unencrypted(&self, place: &Place, cancel: &Cancel) -> Reach<()> {
-        let answer = self.client.get(&place.path("state/m.room.encryption/"), cancel)?;
-        if answer.status == 404 {
-            return Ok(());
-        }
-        answer.parsed::<Value>("read the room's state").and_then(|_| unreachable(ENCRYPTED))
+    fn bookmark(&self, place: &Place, ledger_dir: &Path) -> Reach<Option<Bookmark>> {
+        let saved = bookmark::load::<Bookmark>(ledger_dir, &self.address)?;
+        Ok(saved.filter(|it| it.room_id == place.room_id && it.user_id == place.user_id))
     }
 
     fn since(&self, place: &Place, ledger_dir: &Path) -> Reach<Option<String>> {
-        let saved = bookmark::load::<Bookmark>(ledger_dir, &self.address)?;
-        let saved = saved.filter(|it| it.room_id == place.room_id && it.user_id == place.user_id);
-        Ok(saved.map(|saved| saved.since))
+        Ok(self.bookmark(place, ledger_dir)?.and_then(|saved| saved.since))
     }
 
-    /// A sync gives only the latest events. These are the ones that it left out, oldest first.
-    fn fill_gap(&self, scribe: &mut Scribe, place: &Place, since: &str, to: &str) -> Reach<()> {
+    fn save(&self, place: &Place, ledger_dir: &Path, since: Option<String>) -> Reach<()> {
+        let Place { user_id, room_id } = place.clone();
+        Ok(bookmark::save(ledger_dir, &self.address, &Bookmark { user_id, room_id, since })?)
+    }
+
+    /// Records, once, that the room is no longer heard from here on.
+    fn lose_track(&self, scribe: &mut Scribe, place: &Place) -> Reach<()> {
+        if self.since(place, &scribe.dir())?.is_none() {
+            return Ok(());
+        }
+        scribe.gap()?;
+        self.save(place, &scribe.dir(), None)
+    }
+
+    /// Records what was said after the bookmark. With none that holds, it is the latest history.
+    fn read(&self, scribe: &mut Scribe, place: &Place) -> Reach<()> {
+        let (cancel, dir) = (scribe.away(), scribe.dir());
+        let sync = |since| self.client.get(&place.sync_path(since, Duration::ZERO)?, &cancel);
+        let saved = self.since(place, &dir)?;
+        let (since, answer) = match sync(saved.as_deref())? {
+            answer if saved.is_some() && answer.is_rejection() => (None, sync(None)?),
+            answer => (saved.as_deref(), answer),
+        };
+        let Synced { next_batch, rooms } = answer.parsed("sync")?;
+        if rooms["leave"].get(&place.room_id).is_some() {
+            self.lose_track(scribe, place)?;
+            return unreachable(self.removed(place));
+        }
+        let latest = &rooms["join"][&place.room_id]["timeline"];
+        let events = latest["events"].as_array().map_or(&[][..], Vec::as_slice);
+        let is_limited = latest["limited"] == true;
+        let has_gap = match since {
+            Some(since) => {
+                let to = latest["prev_batch"].as_str().unwrap_or(&next_batch);
+                is_limited && !self.backfill(scribe, place, since, to)?
+            }
+            None => {
+                let oldest = events.first().and_then(timeline::time_of);
+                bookmark::exists(&dir) || is_limited && scribe.is_since_attach(oldest)?
+            }
+        };
+        if has_gap {
+            scribe.gap()?;
+        }
+        self.record_all(scribe, events, place, since.is_none())?;
+        if since == Some(&next_batch) { Ok(()) } else { self.save(place, &dir, Some(next_batch)) }
+    }
+
+    /// Records the events that a sync left out, oldest first. Says whether it was given them all.
+    fn backfill(&self, scribe: &mut Scribe, place: &Place, since: &str, to: &str) -> Reach<bool> {
         let (mut from, filter) = (since.to_owned(), encoded(&json!({"types": TYPES}).to_string()));
         loop {
             let (start, to) = (encoded(&from), encoded(to));
             let query = format!("dir=f&from={start}&to={to}&limit={PAGE_EVENTS}&filter={filter}");
             let answer =
                 self.client.get(&place.path(&format!("messages?{query}")), &scribe.away())?;
+            if answer.is_rejection() {
+                return Ok(false);
+            }
             let Page { chunk, end } = answer.parsed("read what was missed")?;
-            record_all(scribe, &chunk, place, false)?;
+            self.record_all(scribe, &chunk, place, false)?;
             match end.filter(|end| *end != from) {
                 Some(end) => from = end,
-                None => return Ok(()),
+                None => return Ok(true),
             }
         }
+    }
+
+    fn record_all(
+        &self,
+        scribe: &mut Scribe,
+        events: &[Value],
+        place: &Place,
+        is_history: bool,
+    ) -> Reach<()> {
+        let me = &place.user_id;
+        let is_mentioned = events.iter().any(|event| timeline::mentions(event, me));
+        let display_name =
+            if is_mentioned { self.display_name(place, &scribe.away())? } else { None };
+        let reader = Reader { me, display_name, is_history };
+        Ok(events.iter().try_for_each(|event| reader.record(scribe, event))?)
     }
 }
 
@@ -146,6 +205,7 @@ impl Place {
             "account_data": none,
             "room": {
                 "rooms": [self.room_id],
+                "include_leave": true,
                 "timeline": timeline,
                 "state": none,
                 "ephemeral": none,
@@ -158,41 +218,33 @@ impl Place {
     }
 }
 
-fn record_all(scribe: &mut Scribe, events: &[Value], place: &Place, is_history: bool) -> Reach<()> {
-    for event in events {
-        if event["type"] == "m.room.encryption" && event["state_key"] == "" {
-            return unreachable(ENCRYPTED);
-        }
-        timeline::record(scribe, event, &place.user_id, is_history)?;
-    }
-    Ok(())
-}
-
 impl Transport for Matrix {
     fn receive(&self, scribe: &mut Scribe) -> Reach<()> {
         let (cancel, dir) = (scribe.away(), scribe.dir());
-        let place = self.place(&cancel)?;
-        if !self.is_joined(place, &cancel)? {
-            // What was said while it was out of the room is history too.
-            bookmark::save(&dir, "", &())?;
-            self.join(place, &cancel)?;
+        let place = &self.place(&cancel)?;
+        match self.membership(place, self.bookmark(place, &dir)?.is_some(), &cancel)? {
+            Membership::Joined => {}
+            Membership::Removed => {
+                self.lose_track(scribe, place)?;
+                return unreachable(self.removed(place));
+            }
+            Membership::Invited { .. } | Membership::Stranger => {
+                // Reading with no sync token records the gap, if it has been in a room before.
+                if self.since(place, &dir)?.is_some() {
+                    self.save(place, &dir, None)?;
+                }
+                self.join(place, &cancel)?;
+            }
         }
-        self.require_unencrypted(place, &cancel)?;
-        let since = self.since(place, &dir)?;
-        let path = place.sync_path(since.as_deref(), Duration::ZERO)?;
-        let Synced { next_batch, rooms } = self.client.get(&path, &cancel)?.parsed("sync")?;
-        let timeline = &rooms["join"][&place.room_id]["timeline"];
-        if let Some(since) = since.as_ref().filter(|_| timeline["limited"] == true) {
-            let to = timeline["prev_batch"].as_str().unwrap_or(&next_batch);
-            self.fill_gap(scribe, place, since, to)?;
+        let Some(obstacle) = self.obstacle(place, &cancel)? else {
+            return self.read(scribe, place);
+        };
+        // A gap voids no grant, so a revocation from before the obstacle has to be read.
+        if self.since(place, &dir)?.is_some() {
+            self.read(scribe, place)?;
         }
-        let events = timeline["events"].as_array().map_or(&[][..], Vec::as_slice);
-        record_all(scribe, events, place, since.is_none())?;
-        if since.as_ref() != Some(&next_batch) {
-            let (user_id, room_id) = (place.user_id.clone(), place.room_id.clone());
-            bookmark::save(&dir, &self.address, &Bookmark { user_id, room_id, since: next_batch })?;
-        }
-        Ok(())
+        self.lose_track(scribe, place)?;
+        unreachable(obstacle)
     }
 
     fn send(&self, post: &Post, cancel: &Cancel) -> Reach<Result<(), Undelivered>> {
@@ -206,34 +258,43 @@ impl Transport for Matrix {
         });
         let path = self.place(cancel)?.path(&format!("send/m.room.message/{}", post.key));
         let answer = self.client.write("PUT", &path, &content, cancel)?;
-        if [400, 413].contains(&answer.status) {
+        if [400, 413].contains(&answer.status) || answer.json["errcode"] == "M_TOO_LARGE" {
             return Ok(Err(Undelivered::Rejected));
         }
         answer.parsed::<Value>("post in the room").map(|_| Ok(()))
     }
 
     fn await_news(&self, ledger_dir: &Path) -> Reach<()> {
-        let place = self.place(&Cancel::default())?;
+        let place = &self.place(&Cancel::default())?;
         let path = place.sync_path(self.since(place, ledger_dir)?.as_deref(), NEWS_WAIT)?;
         self.client.long_poll(&path)?.parsed::<Synced>("sync").map(drop)
     }
 
-    fn check(&self, _: &Policy) -> Reach<()> {
+    fn check(&self, _: &Policy, ledger_dir: &Path) -> Reach<()> {
         let cancel = Cancel::default();
-        let place = self.place(&cancel)?;
-        if self.is_joined(place, &cancel)? {
-            return self.require_unencrypted(place, &cancel);
-        }
-        let path = place.sync_path(None, Duration::ZERO)?;
-        let Synced { rooms, .. } = self.client.get(&path, &cancel)?.parsed("sync")?;
-        let invitation = &rooms["invite"][&place.room_id];
-        let mut state = invitation["invite_state"]["events"].as_array().into_iter().flatten();
-        match invitation {
-            Value::Null => {
-                unreachable(format_args!("{} is not in {}; invite it", place.user_id, self.room))
+        let place = &self.place(&cancel)?;
+        let saved = self.bookmark(place, ledger_dir)?;
+        match self.membership(place, saved.is_some(), &cancel)? {
+            Membership::Joined => {}
+            Membership::Invited { is_encrypted: false } => return Ok(()),
+            Membership::Invited { is_encrypted: true } => return unreachable(ENCRYPTED),
+            Membership::Removed => return unreachable(self.removed(place)),
+            Membership::Stranger => {
+                let Place { user_id, .. } = place;
+                return unreachable(format_args!("{user_id} is not in {}; invite it", self.room));
             }
-            _ if state.any(|event| event["type"] == "m.room.encryption") => unreachable(ENCRYPTED),
-            _ => Ok(()),
         }
+        self.obstacle(place, &cancel)?.map_or(Ok(()), unreachable)?;
+        self.require_power_to_post(place, &cancel)?;
+        let since = saved.and_then(|saved| saved.since);
+        let answer =
+            self.client.get(&place.sync_path(since.as_deref(), Duration::ZERO)?, &cancel)?;
+        if since.is_some() && answer.is_rejection() {
+            return unreachable(
+                "the homeserver rejects the saved sync token; `weftlog concierge probe` starts \
+                 afresh, and records the gap",
+            );
+        }
+        answer.parsed::<Synced>("sync").map(drop)
     }
 }

@@ -6,7 +6,11 @@ use serde_json::Value;
 use crate::{
     Policy, Result, Timestamp,
     event::Answerer,
-    room::{Scribe, scribe::Said, without_quotation},
+    room::{
+        Scribe,
+        scribe::{Kind, Said},
+        text,
+    },
 };
 
 pub(super) struct Reader {
@@ -14,8 +18,6 @@ pub(super) struct Reader {
     /// safehoused's own Matrix account.
     pub user_id: String,
     pub daemon: Answerer,
-    /// What was said before this is history.
-    pub attached_at: Timestamp,
 }
 
 pub(super) fn time_of(message: &Value) -> Option<Timestamp> {
@@ -29,33 +31,45 @@ impl Reader {
         message: &Value,
         at: Option<Timestamp>,
     ) -> Result<()> {
-        let envelope = &message["envelope"];
-        let texts =
-            [&message["event_id"], &message["sender"], &envelope["from"], &envelope["body"]];
-        let [Some(id), Some(sender), Some(from), Some(body)] = texts.map(Value::as_str) else {
+        let (envelope, is_new) = (&message["envelope"], scribe.is_since_attach(at)?);
+        let [Some(id), Some(sender)] = ["event_id", "sender"].map(|it| message[it].as_str()) else {
             return Ok(());
         };
-        let to = envelope["to"].as_str().filter(|to| *to != "*");
-        let is_new = at.is_some_and(|at| at.secs() >= self.attached_at.secs());
+        let [Some(from), Some(body)] = ["from", "body"].map(|it| envelope[it].as_str()) else {
+            return if is_new { scribe.unreadable(sender) } else { Ok(()) };
+        };
+        let mut to = envelope["to"].as_str().filter(|to| *to != "*");
         let (concierge, daemon) =
             (&self.policy.concierge().persona, &self.policy.chatops().persona);
-        let (sender, body, is_live) = if sender != self.user_id {
+        let (sender, body, kind) = if sender != self.user_id {
+            let words = text::without_reply_fallback(body);
             // safehoused passes an edit on unmarked, but for the star that clients put before it.
-            let words = without_quotation(body);
-            let is_own_word =
-                from == sender && envelope["type"] == "chat" && !words.starts_with('*');
-            // An envelope can name any persona, and so can a malformed sender.
-            (sender, words, is_own_word && sender.starts_with('@'))
+            let is_edit = words.trim_start().starts_with("* ");
+            let is_own_word = from == sender && envelope["type"] == "chat" && !is_edit;
+            match text::after_mention(words, &self.user_id) {
+                // An envelope can name any persona, and so can a malformed sender.
+                _ if !sender.starts_with('@') => (sender, words, Kind::History),
+                // Every persona posts through the account, so only a stop to it is surely ours.
+                Some(words) => {
+                    to = Some(concierge);
+                    (sender, words, Kind::Aside)
+                }
+                None => (sender, words, if is_own_word { Kind::Text } else { Kind::Aside }),
+            }
         } else if from == concierge || (from == daemon && self.daemon == Answerer::Weftlog) {
             let post = scribe.next_post()?.filter(|_| is_new);
             let post = post.filter(|post| post.sender == from && post.body.trim() == body.trim());
             return post.map_or(Ok(()), |post| scribe.arrived(post.seq, id, at));
-        } else if from == daemon {
-            (from, body, to == Some(concierge))
+        } else if from == daemon && to == Some(concierge) {
+            (from, body, Kind::Text)
         } else {
-            (if from.starts_with('@') { sender } else { from }, body, false)
+            (if from.starts_with('@') { sender } else { from }, body, Kind::History)
         };
+        if text::is_heartbeat(body) {
+            return Ok(());
+        }
         let (id, sender, to, body) = (id.into(), sender.into(), to.map(Into::into), body.into());
-        scribe.message(Said { id, sender, to, body, at, is_live: is_live && is_new })
+        let kind = if is_new { kind } else { Kind::History };
+        scribe.message(Said { id, sender, to, body, at, kind })
     }
 }

@@ -1,8 +1,9 @@
 //! A room behind safehoused, through its unix socket.
 //!
-//! A persona's mailbox loses nothing, and has no times and none of weftlog's own posts. `read` has
-//! both, for the last hundred events. So the mailbox is peeked, put in order by `read`, recorded,
-//! and only then consumed.
+//! A persona's mailbox misses what was said while safehoused was down and most of a burst, and has
+//! no times and none of weftlog's own posts. `read` misses nothing, but only of the last hundred
+//! events. So the mailbox is peeked, put in order by `read`, recorded, and only then consumed. If
+//! `read` no longer reaches the bookmark, there is a gap.
 
 mod envelope;
 mod rpc;
@@ -42,7 +43,7 @@ pub(super) struct Safehoused {
     personas: Mutex<Vec<String>>,
 }
 
-/// The last event that `read` showed.
+/// The last message that `read` showed. Null is saved if it showed none.
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Bookmark {
     event_id: String,
@@ -126,13 +127,14 @@ impl Safehoused {
         let pages = pages.collect::<Reach<Vec<_>>>()?;
         let (room_id, latest) = self.latest(&mut connections[0])?;
         let is_all = pages.iter().all(|page| page.len() < PEEKED_MAX);
-        let mark = bookmark::load::<Bookmark>(&scribe.dir(), &room_id)?;
+        let saved = bookmark::load::<Option<Bookmark>>(&scribe.dir(), &room_id)?;
+        let mark = saved.as_ref().and_then(Option::as_ref);
         let is_here = |message: &&Value| message["room_id"] == room_id;
         let times: BTreeMap<&str, _> = latest.iter().map(|it| (id_of(it), time_of(it))).collect();
         // For one that `read` no longer shows, the earliest that it can have been sent.
         let time = |message: &Value| match times.get(id_of(message)) {
             Some(at) => *at,
-            None => mark.as_ref().and_then(|mark| mark.at),
+            None => mark.and_then(|mark| mark.at),
         };
 
         let mail: Vec<&Value> = pages.iter().flatten().filter(is_here).collect();
@@ -140,9 +142,25 @@ impl Safehoused {
             reader.record(scribe, message, time(message))?;
         }
         if is_all {
-            let is_marked =
-                |it: &Value| mark.as_ref().is_some_and(|mark| mark.event_id == id_of(it));
-            let first_unread = latest.iter().position(is_marked).map_or(0, |index| index + 1);
+            let marked = mark.and_then(|it| latest.iter().position(|m| id_of(m) == it.event_id));
+            let has_gap = match &saved {
+                Some(Some(_)) => marked.is_none(),
+                // The bookmark is damaged, or is of another room.
+                None if bookmark::exists(&scribe.dir()) => true,
+                _ => {
+                    let is_cut_short = latest.len() >= READ_MAX
+                        || mail.iter().any(|it| !times.contains_key(id_of(it)));
+                    is_cut_short
+                        && latest
+                            .first()
+                            .map_or(Ok(true), |it| scribe.is_since_attach(time_of(it)))?
+                }
+            };
+            // It comes after the mail that `read` no longer shows, as a stop may have followed that.
+            if has_gap {
+                scribe.gap()?;
+            }
+            let first_unread = marked.map_or(0, |index| index + 1);
             for (index, shown) in latest.iter().enumerate() {
                 // The mailbox's copy is the one that knows whom a reply in a thread is for.
                 let mailed = mail.iter().copied().find(|it| id_of(it) == id_of(shown));
@@ -160,7 +178,7 @@ impl Safehoused {
             }
         }
         let last = latest.last().map(|it| Bookmark { event_id: id_of(it).into(), at: time_of(it) });
-        if is_all && last.is_some() && last != mark {
+        if is_all && saved.as_ref() != Some(&last) {
             bookmark::save(&scribe.dir(), &room_id, &last)?;
         }
         Ok(is_all)
@@ -169,10 +187,10 @@ impl Safehoused {
 
 impl Transport for Safehoused {
     fn receive(&self, scribe: &mut Scribe) -> Reach<()> {
-        let (policy, attached_at) = (scribe.policy()?, scribe.ledger.delivery()?.attached_at);
+        let policy = scribe.policy()?;
         let mut connections = self.connect_all(&policy, &scribe.away())?;
         let user_id = connections[0].user_id.clone();
-        let reader = Reader { policy, user_id, daemon: self.daemon, attached_at };
+        let reader = Reader { policy, user_id, daemon: self.daemon };
         while !self.receive_page(scribe, &reader, &mut connections)? {}
         Ok(())
     }
@@ -187,7 +205,8 @@ impl Transport for Safehoused {
             return Ok(Err(Undelivered::Rejected));
         }
         let request = self.in_room(json!({"to": post.to, "type": "chat", "body": post.body}));
-        self.connect(&post.sender, cancel)?.call("send", request).map(|_| Ok(()))
+        let is_taken = self.connect(&post.sender, cancel)?.send(request)?;
+        Ok(if is_taken { Ok(()) } else { Err(Undelivered::Rejected) })
     }
 
     fn await_news(&self, _: &Path) -> Reach<()> {
@@ -204,7 +223,7 @@ impl Transport for Safehoused {
         listener.map_or_else(|| unreachable("no mailbox has been read yet"), Connection::await_push)
     }
 
-    fn check(&self, policy: &Policy) -> Reach<()> {
+    fn check(&self, policy: &Policy, _: &Path) -> Reach<()> {
         self.latest(&mut self.connect_all(policy, &Cancel::default())?[0]).map(drop)
     }
 }

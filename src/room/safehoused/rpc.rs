@@ -21,6 +21,10 @@ pub(super) struct Connection {
     pub user_id: String,
 }
 
+fn failed<T>(op: &str, cause: &dyn std::fmt::Display) -> Reach<T> {
+    unreachable(format_args!("safehoused failed `{op}`: {cause}"))
+}
+
 impl Connection {
     pub(super) fn open(socket: &Path, persona: &str, cancel: &Cancel) -> Reach<Self> {
         let lines = Lines::connect(socket).or_else(|cause| {
@@ -38,32 +42,44 @@ impl Connection {
         Ok(Self { user_id: user_id.into(), ..connection })
     }
 
-    pub(super) fn call(&mut self, op: &str, mut request: Value) -> Reach<Value> {
+    pub(super) fn call(&mut self, op: &str, request: Value) -> Reach<Value> {
+        self.try_call(op, request)?.or_else(|error| failed(op, &error))
+    }
+
+    /// Posts in the room. Says whether the homeserver took it, or never will.
+    pub(super) fn send(&mut self, request: Value) -> Reach<bool> {
+        match self.try_call("send", request)? {
+            Ok(_) => Ok(true),
+            // safehoused passes on the homeserver's answer as prose. A proxy's has only a status.
+            Err(error) if ["M_TOO_LARGE", "[413"].iter().any(|it| error.contains(it)) => Ok(false),
+            Err(error) => failed("send", &error),
+        }
+    }
+
+    /// The inner error is safehoused's own.
+    fn try_call(&mut self, op: &str, mut request: Value) -> Reach<Result<Value, String>> {
         self.last_id += 1;
         (request["op"], request["id"]) = (json!(op), json!(self.last_id));
-        let failed = |cause: &dyn std::fmt::Display| {
-            unreachable(format_args!("safehoused failed `{op}`: {cause}"))
-        };
         if let Err(cause) = self.lines.write(&request) {
-            return failed(&cause);
+            return failed(op, &cause);
         }
         let deadline = Instant::now() + REPLY_LIMIT;
         loop {
             let reply = match self.lines.read(deadline, &self.cancel) {
                 Ok(line) => shallow(&line),
-                Err(cause) => return self.cancel.check().map_err(Into::into).and(failed(&cause)),
+                Err(cause) => {
+                    return self.cancel.check().map_err(Into::into).and(failed(op, &cause));
+                }
             };
             let error = reply["error"].as_str().unwrap_or("its answer cannot be read");
             match reply["ok"].as_bool() {
                 _ if reply.get("event").is_some() => self.has_been_pushed = true,
-                Some(true) if reply["id"] == self.last_id => return Ok(reply),
+                Some(true) if reply["id"] == self.last_id => return Ok(Ok(reply)),
                 _ if error.contains("not in allowlist") => {
                     let persona = request["persona"].as_str().unwrap_or_default();
-                    return failed(&format_args!(
-                        "add `{persona}` to `personas` in its configuration"
-                    ));
+                    return Ok(Err(format!("add `{persona}` to `personas` in its configuration")));
                 }
-                _ => return failed(&error.chars().take(ERROR_CHARS_MAX).collect::<String>()),
+                _ => return Ok(Err(error.chars().take(ERROR_CHARS_MAX).collect())),
             }
         }
     }

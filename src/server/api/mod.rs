@@ -40,6 +40,8 @@ pub(super) fn router(gateway: Arc<Gateway>) -> Router {
         .route("/v1/events", get(events::page))
         .route("/v1/events/stream", get(events::stream))
         .route("/v1/messages", post(room::post_message))
+        .route("/v1/messages/retract", post(room::retract))
+        .route("/v1/messages/gap", post(room::gap))
         .route("/v1/outgoing", get(room::outgoing))
         .route("/v1/outgoing/ack", post(room::acknowledge))
         .route("/v1/cli", post(cli::run))

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::{
     events::Selection,
     operations::{path_of, takes_post},
-    room::{Acknowledgement, BRIDGES, Cursor, Incoming, POST_READERS, Posts},
+    room::{Acknowledgement, BRIDGES, Cursor, Incoming, POST_READERS, Posts, Retraction},
 };
 use crate::{
     Diff, Heard, Replay, Verification,
@@ -99,6 +99,13 @@ fn own_routes(generator: &mut SchemaGenerator) -> Value {
             route("Record what a person said", BRIDGES, json_of(&appended)),
             json_of(&input::<Incoming>()),
         )},
+        "/v1/messages/retract": {"post": with_body(
+            route("Record that a message was edited or deleted", BRIDGES, json_of(&acknowledged)),
+            json_of(&input::<Retraction>()),
+        )},
+        "/v1/messages/gap": {
+            "post": route("Record that messages may have been missed", BRIDGES, json_of(&acknowledged)),
+        },
         "/v1/outgoing": {"get": with_query(
             route("List the posts that have not reached the room", POST_READERS, json_of(&posts)),
             &input::<Cursor>(),

@@ -15,7 +15,7 @@ use serde_json::json;
 use super::{Answered, Gateway, Shared, json_body, query_string};
 use crate::{
     Entry, Error, Ledger, Message, Request, Result, Seq, Timestamp,
-    event::Carrier,
+    event::{Carrier, RoomFact},
     import::parse_time,
     ledger::{Ask, Caller, Post, Role, system_time},
 };
@@ -42,14 +42,50 @@ pub(super) struct Incoming {
     key: Option<String>,
     /// Refuse unless this is the last event.
     expect_head: Option<u64>,
+    /// Set for a caption, an edit, an emote or a notice, which can stop or revoke and no more.
+    #[serde(default)]
+    aside: bool,
+    /// For a reaction, the `key` of the message or post that it is on. `body` is its emoji.
+    reaction_to: Option<String>,
 }
 
 pub(super) async fn post_message(State(gateway): Shared, caller: Caller, body: Body) -> Answered {
-    let Incoming { sender, body, to, room, at, key, expect_head } = json_body(body).await?;
+    let Incoming { sender, body, to, room, at, key, expect_head, aside, reaction_to } =
+        json_body(body).await?;
     let entry = Entry { at: time(at)?, key, ..Message { sender, body, to, room }.into() };
-    let request =
-        expect_head.map(Seq).into_iter().fold(Request::append(entry), Request::expect_head);
+    let request = match aside || reaction_to.is_some() {
+        true => Ask::Aside { entry, about: reaction_to }.into(),
+        false => Request::append(entry),
+    };
+    // A reaction that is not recorded never reaches the write path's own check.
+    caller.require(BRIDGES, "write `message`")?;
+    let request = expect_head.map(Seq).into_iter().fold(request, Request::expect_head);
     Ok(Json(gateway.shared.submit(caller, request).await??.as_appended()))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Retraction {
+    /// The `key` of the message that was edited or deleted.
+    key: String,
+}
+
+pub(super) async fn retract(State(gateway): Shared, caller: Caller, body: Body) -> Answered {
+    caller.require(BRIDGES, "retract a message")?;
+    let Retraction { key } = json_body(body).await?;
+    let record = move |mut ledger: Ledger| {
+        if let Some(message) = ledger.retractable(&key, None)? {
+            ledger.commit(Ask::Room(RoomFact::Retracted { message }).into())?.ok();
+        }
+        ledger.head()
+    };
+    Ok(Json(json!({"ok": true, "head": gateway.with_ledger(caller, record).await?})))
+}
+
+pub(super) async fn gap(State(gateway): Shared, caller: Caller) -> Answered {
+    caller.require(BRIDGES, "report a gap")?;
+    let receipt = gateway.shared.submit(caller, Ask::Gap.into()).await??;
+    Ok(Json(json!({"ok": true, "head": receipt.head()})))
 }
 
 fn time(at: Option<String>) -> Result<Option<Timestamp>> {
@@ -80,6 +116,8 @@ pub(super) struct Acknowledgement {
     through: u64,
     /// When the chat says that this post was sent.
     at: Option<String>,
+    /// The chat's id for this post, which a reaction to it names.
+    key: Option<String>,
 }
 
 /// With any other kind of room, an acknowledgement would stand for a post that nobody saw.
@@ -125,8 +163,8 @@ pub(super) async fn outgoing(
 pub(super) async fn acknowledge(State(gateway): Shared, caller: Caller, body: Body) -> Answered {
     caller.require(BRIDGES, "acknowledge a post")?;
     require_bridge(&gateway)?;
-    let Acknowledgement { through, at } = json_body(body).await?;
-    let sent = Ask::Acknowledge { through: Seq(through), at: time(at)?, key: None };
+    let Acknowledgement { through, at, key } = json_body(body).await?;
+    let sent = Ask::Acknowledge { through: Seq(through), at: time(at)?, key };
     let receipt = gateway.shared.submit(caller, sent.into()).await??;
     Ok(Json(json!({"ok": true, "head": receipt.head()})))
 }

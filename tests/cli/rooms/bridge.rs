@@ -43,6 +43,65 @@ fn an_echo_counts_from_its_acknowledgement() {
     server.ok("verify");
 }
 
+/// Alice's yes, with the key `yes`, has got a dispatch accepted. Its echo has the key `echo`.
+fn queued() -> Server {
+    let (server, _) = bridged();
+    server.speak(ALICE, "@loom_concierge dispatch #42");
+    server.echo_dispatch();
+    let echo = json!({"through": posts(&server, "")[0]["seq"], "key": "echo"});
+    server.post("room", "/v1/outgoing/ack", echo).ok();
+    let yes = json!({"sender": ALICE, "body": "yes #42", "key": "yes"});
+    server.post("room", "/v1/messages", yes).ok();
+    assert_eq!(server.relay_dispatch("yes #42").code, 0);
+    server
+}
+
+#[test]
+fn a_bridge_carries_every_way_of_calling_a_command_off() {
+    for (route, body, reason) in [
+        ("", json!({"sender": ALICE, "body": "stop", "aside": true}), "stopped"),
+        ("", json!({"sender": ALICE, "body": "👎", "reaction_to": "echo"}), "stopped"),
+        ("/retract", json!({"key": "yes"}), "retracted"),
+        ("/gap", json!({}), "gap"),
+    ] {
+        let (server, route) = (queued(), format!("/v1/messages{route}"));
+        assert_eq!(server.post("agent", &route, body.clone()).status, 403);
+        server.post("room", &route, body).ok();
+        server.assert_dropped(reason);
+    }
+}
+
+#[test]
+fn an_aside_or_a_reaction_that_is_no_stop_does_nothing() {
+    let server = queued();
+    let appended = |body| server.post("room", "/v1/messages", body).ok()["appended"].clone();
+    assert_eq!(appended(json!({"sender": ALICE, "body": "👍", "reaction_to": "echo"})), 0);
+    assert_eq!(
+        appended(json!({"sender": ALICE, "body": "@loom_daemon watch 7", "aside": true})),
+        1
+    );
+    server.post("room", "/v1/messages/retract", json!({"key": "unknown"})).ok();
+    assert_eq!(server.column("command.accepted", "command"), ["dispatch 42"]);
+    assert!(server.next_command().stdout.contains("dispatch 42"));
+}
+
+#[test]
+fn a_checkpoint_is_found_within_the_text_around_it() {
+    let (server, post) = bridged();
+    let body = post["body"].as_str().unwrap();
+    let copied = format!("loom-daemon → everyone\n{body}\n09:01 alice: thanks\n");
+    for text in [copied.clone(), copied.replace('\n', "\r\n  ")] {
+        server.write("saved", text);
+        assert!(server.ok("verify --checkpoint saved").stdout.contains("the checkpoint signed"));
+        assert!(!server.ok("prove 1 --checkpoint saved").stdout.contains("alice: thanks"));
+    }
+    let size = body.lines().nth(2).unwrap();
+    server.write("saved", copied.replace(&format!("\n{size}\n"), "\n1\n"));
+    assert!(server.run("verify --checkpoint saved").stdout.contains("signature does not hold"));
+    server.write("saved", copied.repeat(2));
+    assert!(server.run("verify --checkpoint saved").stderr.contains("several checkpoints"));
+}
+
 #[test]
 fn posts_stay_until_they_are_acknowledged_and_a_cursor_pages_through_them() {
     let (mut server, _) = bridged();

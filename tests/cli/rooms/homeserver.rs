@@ -26,6 +26,16 @@ pub struct State {
     pub is_down: bool,
     pub is_encrypted: bool,
     pub is_joined: bool,
+    /// The room is public, so a join succeeds without one.
+    pub is_invited: bool,
+    /// The content of state events, by type.
+    pub room_state: BTreeMap<&'static str, Value>,
+    /// It no longer knows the sync tokens below this.
+    pub oldest_token: usize,
+    /// The status with which `/messages` fails.
+    pub paging_fault: Option<u16>,
+    /// It takes a send, and holds back the answer.
+    pub is_slow_to_confirm: bool,
     /// It takes requests, and does not answer them.
     pub is_hung: bool,
     pub requests: usize,
@@ -48,6 +58,15 @@ pub fn message(sender: &str, content: Value) -> Value {
 
 pub fn text(sender: &str, body: &str) -> Value {
     message(sender, json!({"msgtype": "m.text", "body": body}))
+}
+
+pub fn edit(sender: &str, of: &str, body: &str) -> Value {
+    let (relation, new) = (json!({"rel_type": "m.replace", "event_id": of}), text(sender, body));
+    let content = json!({
+        "msgtype": "m.text", "body": format!("* {body}"),
+        "m.new_content": new["content"], "m.relates_to": relation,
+    });
+    message(sender, content)
 }
 
 impl State {
@@ -83,15 +102,31 @@ impl State {
                 json!({"joined_rooms": Vec::from_iter(self.is_joined.then_some(ROOM_ID))})
             }
             ["join", _] => {
-                self.is_joined = true;
+                (self.is_joined, self.is_invited) = (true, false);
                 json!({"room_id": ROOM_ID})
             }
-            ["rooms", _, "state", ..] if self.is_encrypted => json!({"algorithm": "megolm"}),
+            ["rooms", _, "state", "m.room.encryption", _] if self.is_encrypted => {
+                json!({"algorithm": "megolm"})
+            }
+            ["rooms", _, "state", kind, _] if self.room_state.contains_key(kind) => {
+                self.room_state[kind].clone()
+            }
             ["rooms", _, "send", _, transaction] => return self.send(transaction, body),
             ["rooms", _, "messages"] => {
+                if let Some(status) = self.paging_fault {
+                    return (status, json!({"errcode": "M_UNKNOWN"}));
+                }
                 let from = number("from").unwrap();
                 let to = number("to").unwrap().min(from + PAGE);
                 json!({"chunk": self.events[from..to], "end": (to > from).then(|| to.to_string())})
+            }
+            ["sync"] if !self.is_joined => {
+                let invited: Value =
+                    self.is_invited.then_some((ROOM_ID, json!({}))).into_iter().collect();
+                json!({"next_batch": end.to_string(), "rooms": {"invite": invited}})
+            }
+            ["sync"] if number("since").is_some_and(|since| since < self.oldest_token) => {
+                return (400, json!({"errcode": "M_UNKNOWN"}));
             }
             ["sync"] => {
                 let since = number("since").unwrap_or(0);
@@ -170,6 +205,9 @@ impl Homeserver {
             Some(TOKEN) => self.state().answer(path, &query, body),
             _ => (401, json!({"errcode": "M_UNKNOWN_TOKEN"})),
         };
+        while path.contains("/send/") && self.state().is_slow_to_confirm {
+            thread::sleep(Duration::from_millis(10));
+        }
         let (json, secs) = (json.to_string(), self.state().retry_after_secs);
         let head =
             format!("connection: close\r\nretry-after: {secs}\r\ncontent-length: {}", json.len());

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{
     CONFIG, assert_refused,
-    homeserver::{BOT, Homeserver, ROOM_ID, TOKEN, message, text},
+    homeserver::{BOT, Homeserver, ROOM_ID, TOKEN, edit, message, text},
 };
 use crate::gate::room::{ALICE, BOB, Room, eventually};
 
@@ -17,11 +17,6 @@ pub fn asked(settings: &str) -> (Room, Homeserver) {
     room.agent_ok("probe");
     server.say(ALICE, "@loom_concierge dispatch #42");
     (room, server)
-}
-
-fn edit(sender: &str, of: &str, body: &str) -> Value {
-    let relation = json!({"rel_type": "m.replace", "event_id": of});
-    message(sender, json!({"msgtype": "m.text", "body": body, "m.relates_to": relation}))
 }
 
 fn reply(body: &str) -> Value {
@@ -76,7 +71,7 @@ fn a_stop_is_recorded_before_a_relay_however_much_was_said_after_it() {
     assert_refused(&room.relay_dispatch("yes #42"), "authorization-withdrawn", "");
     let said = room.column("message", "body");
     let chatter: Vec<String> = (0..20).map(|number| format!("chatter {number}")).collect();
-    assert_eq!(said[said.len() - 20..], chatter);
+    assert_eq!(Vec::from_iter(said.into_iter().filter(|it| it.starts_with("chatter"))), chatter);
 }
 
 #[test]
@@ -102,13 +97,13 @@ fn only_a_persons_own_plain_words_are_a_yes() {
 fn a_yes_that_was_edited_or_deleted_no_longer_counts() {
     type Change = fn(&str) -> Value;
     let changes: [(Change, bool); 4] = [
-        (|yes| edit(ALICE, yes, "* maybe"), false),
+        (|yes| edit(ALICE, yes, "maybe"), false),
         (|yes| json!({"type": "m.room.redaction", "sender": ALICE, "redacts": yes}), false),
         (
             |yes| json!({"type": "m.room.redaction", "sender": BOB, "content": {"redacts": yes}}),
             false,
         ),
-        (|yes| edit("@eve:example.org", yes, "* no"), true),
+        (|yes| edit("@eve:example.org", yes, "no"), true),
     ];
     for (change, still_counts) in changes {
         let (room, server) = asked("");
@@ -138,11 +133,68 @@ fn a_reply_or_a_mention_of_the_account_reaches_the_right_persona() {
 }
 
 #[test]
+fn a_mention_is_known_by_m_mentions_wherever_it_stands() {
+    let link = format!("[{BOT}](https://matrix.to/#/{BOT})");
+    let pill = format!("<a href=\"https://matrix.to/#/{BOT}\">Old Name</a>");
+    for (form, html) in [
+        (format!("{link} WORDS"), None),
+        (format!("WORDS {link}"), None),
+        ("Release Gate: WORDS".into(), None),
+        ("WORDS, @Release Gate".into(), None),
+        ("WORDS Old Name".into(), Some(pill)),
+    ] {
+        let (room, server) = asked("");
+        server.state().room_state.insert("m.room.member", json!({"displayname": "Release Gate"}));
+        let say = |words: &str| {
+            let content = json!({
+                "msgtype": "m.text", "body": form.replace("WORDS", words), "formatted_body": html,
+                "m.mentions": {"user_ids": [BOT]},
+            });
+            server.state().push(message(ALICE, content));
+        };
+        room.echo_dispatch();
+        say("yes #42");
+        assert_eq!(room.relay_dispatch("yes #42").code, 0, "{form}");
+        server.say(ALICE, "@loom_daemon cancel sweep-1");
+        room.heard();
+        say(&format!("confirm {}", room.column("nonce.issued", "nonce")[0]));
+        room.heard();
+        assert_eq!(room.column("command.accepted", "command"), ["dispatch 42", "cancel sweep-1"]);
+    }
+}
+
+#[test]
+fn a_name_is_kept_where_it_is_no_mention_and_so_is_a_persons_own_quotation() {
+    let (room, server) = asked("");
+    server.state().room_state.insert("m.room.member", json!({"displayname": "dispatch"}));
+    let said = ["dispatch #7", "> the runbook says so\n\nwhy?", "dispatch is slow"];
+    server.state().push(reply(said[0]));
+    server.state().push(reply(said[1]));
+    server.say(ALICE, said[2]);
+    room.heard();
+    assert_eq!(room.column("message", "body")[1..], said);
+}
+
+#[test]
+fn looms_heartbeats_are_not_recorded() {
+    let (room, server) = asked("");
+    let beat = r#"{"loom_claim":1,"issue":5}"#;
+    let content = json!({
+        "msgtype": "m.text", "body": format!("loom-daemon → everyone\n{beat}"),
+        "org.safehouse.envelope": {"body": beat},
+    });
+    server.state().push(message("@safehouse:example.org", content));
+    room.heard();
+    assert_eq!(room.rows("message").len(), 1);
+}
+
+#[test]
 fn history_asks_for_nothing_on_joining_or_on_joining_again() {
     let room = Room::new("");
     let server = Homeserver::beside(&room, "");
     for _ in 0..2 {
         server.state().is_joined = false;
+        server.state().is_invited = true;
         server.say(ALICE, "@loom_daemon dispatch 42");
         server.say(ALICE, "@loom_concierge status");
         assert!(room.heard().is_empty());

@@ -4,9 +4,11 @@ mod bridge;
 mod homeserver;
 mod loom;
 mod matrix;
+mod matrix_stops;
 mod outages;
 mod safehouse;
 mod safehoused;
+mod safehoused_stops;
 
 use crate::{
     bench::Ran,
@@ -40,6 +42,17 @@ impl Room {
 
     fn relay_dispatch(&self, yes: &str) -> Ran {
         self.run(&relay_line(yes))
+    }
+
+    fn next_command(&self) -> Ran {
+        self.run(&format!("outbox next {CONFIG}"))
+    }
+
+    /// Checks that an executor gets nothing, since the one waiting command is dropped.
+    #[track_caller]
+    fn assert_dropped(&self, reason: &str) {
+        assert_refused(&self.next_command(), "outbox-empty", "");
+        assert_eq!(self.column("command.dropped", "reason"), [reason]);
     }
 }
 

@@ -1,8 +1,15 @@
 //! A room that is down, slow or unusable.
 
-use nix::sys::signal::Signal;
+use std::{net::TcpStream, thread, time::Duration};
 
-use super::{CONFIG, assert_refused, homeserver::Homeserver, matrix::asked};
+use nix::sys::signal::Signal;
+use serde_json::json;
+
+use super::{
+    CONFIG, assert_refused,
+    homeserver::{BOT, Homeserver},
+    matrix::asked,
+};
 use crate::{
     gate::room::{ALICE, Room, eventually},
     service::server::Server,
@@ -111,6 +118,41 @@ fn a_hung_room_holds_neither_the_ledger_nor_a_server_that_is_stopping() {
     assert_ne!(say.finish().code, 0);
     // Had either waited for the request's time limit, the room would have been recorded as lost.
     assert!(server.rows("room.lost").is_empty());
+}
+
+#[test]
+fn an_echo_that_appears_as_the_server_stops_is_recorded_as_sent() {
+    let (room, homeserver) = asked("");
+    let mut server = Server::new(room, CONFIG);
+    eventually("the checkpoint", || server.rows("post.sent").pop());
+    server.agent_ok("budget --begin-turn --turn t");
+    homeserver.state().is_slow_to_confirm = true;
+    let echo = server.start("concierge echo --verb dispatch --arg 42");
+    eventually("the echo", || homeserver.posts().into_iter().find(|it| it.contains("To approve")));
+    server.signal(Signal::SIGTERM);
+    eventually("the port to close", || TcpStream::connect(server.address()).err());
+    thread::sleep(Duration::from_millis(300));
+    homeserver.state().is_slow_to_confirm = false;
+    assert_eq!(server.finish().code, 0);
+    echo.finish();
+    assert!(server.rows("post.failed").is_empty());
+    homeserver.say(ALICE, "yes #42");
+    assert_eq!(server.relay_dispatch("yes #42").code, 0);
+}
+
+#[test]
+fn doctor_finds_an_account_that_may_not_post() {
+    let (room, server) = asked("");
+    for (levels, is_muted) in [
+        (json!({"events_default": 50}), true),
+        (json!({"events": {"m.room.message": "10"}, "users_default": 5}), true),
+        (json!({"users": {BOT: -1}}), true),
+        (json!({"events_default": 50, "users": {BOT: 50}}), false),
+    ] {
+        server.state().room_state.insert("m.room.power_levels", levels);
+        let ran = room.run(&format!("doctor {CONFIG}"));
+        assert_eq!((ran.code == 1, ran.stdout.contains("may not post")), (is_muted, is_muted));
+    }
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! A stand-in for safehoused, built from its protocol.
+//! A stand-in for safehoused, built from its protocol, and as lossy as it is.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -15,6 +15,13 @@ use super::NOW_MILLIS;
 
 pub const HOST: &str = "@safehouse:example.org";
 pub const OPS: &str = "!ops:example.org";
+/// How far back `read` reaches, counting events that are no message.
+pub const READ_EVENTS: usize = 100;
+/// A sync gives the latest events, and safehoused does not fetch those that it leaves out.
+const SYNC_EVENTS: usize = 10;
+const EVENT_BYTES_MAX: usize = 65_536;
+const TOO_LARGE: &str =
+    "sending to room: the server returned an error: [413 / M_TOO_LARGE] event too large";
 
 #[derive(Default)]
 pub struct State {
@@ -24,6 +31,9 @@ pub struct State {
     listeners: Vec<(String, UnixStream)>,
     pub greeted: Vec<String>,
     pub is_cut_off: bool,
+    /// What is said meanwhile reaches no mailbox.
+    pub is_down: bool,
+    pub is_encrypted: bool,
     /// Once, it closes the connection: at `consume` before doing so, or at `send` after.
     pub hangs_up_at: Option<&'static str>,
     /// It neither carries out nor answers the next send.
@@ -48,18 +58,31 @@ impl State {
     pub fn push(&mut self, mut event: Value) -> Value {
         event["event_id"] = json!(format!("$s{}", self.timeline.len()));
         event["own"] = json!(event["sender"] == HOST);
+        self.timeline.push(event.clone());
+        if self.is_down || event.get("envelope").is_none() {
+            return event;
+        }
+        let body = event["envelope"]["body"].as_str().unwrap_or_default();
+        let is_heartbeat = body.parse::<Value>().is_ok_and(|it| it.get("loom_claim").is_some());
         let is_from = |persona: &str| event["own"] == true && event["envelope"]["from"] == persona;
         let mut mailed = only(&event, &["room_id", "event_id", "sender", "envelope"]);
         for (persona, mailbox) in self.mailboxes.iter_mut().filter(|it| !is_from(it.0)) {
             let to = &event["envelope"]["to"];
-            mailbox.extend((to == "*" || to == persona).then(|| mailed.clone()));
+            let is_kept = (to == "*" || to == persona) && !is_heartbeat;
+            mailbox.extend(is_kept.then(|| mailed.clone()));
         }
         mailed["event"] = json!("message");
         self.listeners.retain_mut(|(persona, stream)| {
             is_from(persona) || stream.write_all(format!("{mailed}\n").as_bytes()).is_ok()
         });
-        self.timeline.push(event.clone());
         event
+    }
+
+    /// An event holds the body in the envelope, as text and as HTML. Encryption adds a third.
+    fn fits(&self, body: &str) -> bool {
+        let html = body.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+        let bytes = json!([body, body, html]).to_string().len() + 1000;
+        (if self.is_encrypted { bytes * 4 / 3 } else { bytes }) <= EVENT_BYTES_MAX
     }
 
     fn answer(&mut self, persona: &str, request: &Value) -> Result<Value, &'static str> {
@@ -72,6 +95,7 @@ impl State {
             "hello" => json!({"user_id": HOST, "device_id": "D", "version": "0"}),
             _ if persona.is_empty() => return Err("hello first"),
             "send" | "read" if request["room"] != "ops" => return Err("no joined room matching"),
+            "send" if !self.fits(request["body"].as_str().unwrap()) => return Err(TOO_LARGE),
             "send" => {
                 self.before_send.take().map(|event| self.push(event));
                 let [to, body] = ["to", "body"].map(|name| request[name].as_str().unwrap());
@@ -79,7 +103,9 @@ impl State {
             }
             "read" => {
                 let here: Vec<_> = self.timeline.iter().filter(|it| it["room_id"] == OPS).collect();
-                let latest = here[here.len().saturating_sub(limit(20, 100))..].iter();
+                let latest =
+                    here[here.len().saturating_sub(limit(20, READ_EVENTS as u64))..].iter();
+                let latest = latest.filter(|it| it.get("envelope").is_some());
                 let fields = ["event_id", "sender", "own", "ts", "envelope"];
                 json!({"room_id": OPS, "messages": Vec::from_iter(latest.map(|it| only(it, &fields)))})
             }
@@ -125,6 +151,19 @@ impl Safehouse {
         state.push(event(person, person, to, body));
     }
 
+    /// Messages that arrive together, of which only the last few reach a mailbox.
+    pub fn burst(&self, said: &[(&str, &str)]) {
+        for (index, (person, body)) in said.iter().enumerate() {
+            self.state().is_down = index + SYNC_EVENTS < said.len();
+            self.say(person, body);
+        }
+    }
+
+    /// An event that is no message, such as a reaction.
+    pub fn other_event(&self) {
+        self.state().push(json!({"room_id": OPS}));
+    }
+
     /// What personas have sent, each as `from > to: body`.
     pub fn sent(&self) -> Vec<String> {
         let line = |event: &Value| {
@@ -139,6 +178,9 @@ impl Safehouse {
         let mut persona = String::new();
         for line in BufReader::new(stream).lines() {
             let (request, mut state): (Value, _) = (line.ok()?.parse().unwrap(), self.state());
+            if state.is_down {
+                break;
+            }
             let is_consume = request["op"] == "check" && request["peek"] != true;
             if state.hangs_up_at.take_if(|at| *at == "consume" && is_consume).is_some() {
                 break;

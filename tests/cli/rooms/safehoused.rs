@@ -11,9 +11,9 @@ use crate::{
     service::server::Server,
 };
 
-const EVE: &str = "@eve:example.org";
+pub const EVE: &str = "@eve:example.org";
 
-fn asked(daemon: &str) -> (Room, Safehouse) {
+pub fn asked(daemon: &str) -> (Room, Safehouse) {
     asked_under("[actions.deploy]", daemon)
 }
 
@@ -175,6 +175,33 @@ fn a_relay_that_was_killed_before_it_was_posted_is_never_sent() {
     room.agent_ok("probe");
     assert_eq!(room.column("post.failed", "reason"), ["abandoned"]);
     assert_eq!(house.sent().len(), 1);
+}
+
+#[test]
+fn a_post_that_is_too_large_is_rejected_and_blocks_nothing() {
+    for (body, is_encrypted) in [("<".repeat(12_000), false), ("a".repeat(16_250), true)] {
+        let (room, house) = asked("weftlog");
+        house.state().is_encrypted = is_encrypted;
+        let ran = room.agent(&format!("say --body '{body}'"));
+        assert_refused(&ran, "transport-unavailable", "was not sent");
+        assert_eq!(room.column("post.failed", "reason"), ["rejected"]);
+        room.agent_ok("say --body short");
+        assert_eq!(house.sent(), ["loom_concierge > *: short"]);
+        assert!(room.rows("room.lost").is_empty());
+    }
+}
+
+#[test]
+fn looms_heartbeats_are_not_recorded_and_make_no_gap() {
+    let (room, house) = asked("loom");
+    for _ in 0..3 {
+        for sender in [HOST, "@other-host:example.org"].repeat(30) {
+            house.state().push(event(sender, "loom_daemon", "*", r#"{"loom_claim":1,"issue":5}"#));
+        }
+        room.heard();
+    }
+    assert_eq!(room.column("message", "body"), ["dispatch #42"]);
+    assert!(room.rows("room.gap").is_empty());
 }
 
 #[test]

@@ -26,7 +26,7 @@ const AGENTS_ROUTES: &[&str] = &[
     "/v1/desk/*",
 ];
 const ROOMS_ROUTES: &[&str] = &[
-    "/v1/messages",
+    "/v1/messages*",
     "/v1/outgoing*",
     "/v1/inbox/list",
     "/v1/inbox/get",
