@@ -166,8 +166,8 @@ class User:
     def join(self, room: str) -> None:
         self.in_room("POST", room, "join", {})
 
-    def send(self, room: str, content: Json) -> str:
-        path = f"send/m.room.message/{secrets.token_hex(8)}"
+    def send(self, room: str, content: Json, kind: str = "m.room.message") -> str:
+        path = f"send/{kind}/{secrets.token_hex(8)}"
         return str(self.in_room("PUT", room, path, content)["event_id"])
 
     def say(self, room: str, body: str) -> str:

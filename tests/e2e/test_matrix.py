@@ -3,50 +3,12 @@
 import asyncio
 import json
 import urllib.parse
-from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
-from installation import BINARY, Site
+from installation import BINARY
 from mcp import Client, StdioServerParameters
-from synapse import Synapse, User, eventually
-
-ASK = "dispatch #42"
-YES = "yes #42"
-
-
-@dataclass
-class Scene:
-    site: Site
-    alice: User
-    bot: User
-    room: str
-
-    def heard(self) -> list[str]:
-        answer = json.loads(self.site.ok("concierge", "listen", "--secs", "0"))
-        return [message["body"] for message in answer["messages"]]
-
-    def ask_and_echo(self) -> None:
-        self.site.ok("concierge", "probe")
-        self.alice.say(self.room, f"@loom_concierge {ASK}")
-        self.site.ok("concierge", "budget", "--begin-turn", "--turn", "t")
-        self.site.ok("concierge", "echo", "--verb", "dispatch", "--arg", "42")
-
-    def relay(self) -> str:
-        return self.site.run(
-            *("concierge", "relay", "--turn", "t", "--verb", "dispatch", "--arg", "42"),
-            *("--sender", self.alice.id, "--body", ASK),
-            *("--affirm-sender", self.alice.id, "--affirm-body", YES),
-        )[1]
-
-
-@pytest.fixture
-def scene(homeserver: Synapse, tmp_path: Path) -> Scene:
-    """weftlog's account is invited, and has not joined."""
-    alice, bot = homeserver.register("alice"), homeserver.register("gate")
-    room = alice.create_room(bot)
-    site = Site(tmp_path, alice.id, bot.room_config(room, tmp_path))
-    return Scene(site, alice, bot, room)
+from scene import ASK, YES, Scene
+from synapse import Synapse, eventually
 
 
 def test_history_is_inert_and_what_follows_is_heard_once(scene: Scene) -> None:
@@ -72,6 +34,47 @@ def test_a_yes_in_a_reply_passes_the_gate(scene: Scene) -> None:
     scene.alice.send(scene.room, reply)
     assert scene.relay() == "sent: dispatch 42\n"
     assert scene.alice.bodies(scene.room)[-1] == "loom_daemon: Accepted `dispatch 42`."
+
+
+@pytest.mark.parametrize("form", ["{link} {words}", "{words}, Release Gate"])
+def test_a_mention_counts_for_a_yes_and_a_confirm(scene: Scene, form: str) -> None:
+    bot = scene.bot.id
+    path = f"/profile/{urllib.parse.quote(bot)}/displayname"
+    scene.bot.call("PUT", path, {"displayname": "Release Gate"})
+
+    def say(words: str) -> None:
+        body = form.format(link=f"[{bot}](https://matrix.to/#/{bot})", words=words)
+        content = {"msgtype": "m.text", "body": body, "m.mentions": {"user_ids": [bot]}}
+        scene.alice.send(scene.room, content)
+
+    scene.ask_and_echo()
+    say(YES)
+    assert scene.relay() == "sent: dispatch 42\n"
+    scene.alice.say(scene.room, "@loom_daemon cancel sweep-1")
+    scene.heard()
+    say(f"confirm {scene.site.rows('nonce.issued')[0]['nonce']}")
+    scene.heard()
+    assert scene.site.rows("command.accepted")[-1]["command"] == "cancel sweep-1"
+
+
+def test_a_persons_own_quotation_is_kept(scene: Scene) -> None:
+    scene.site.ok("concierge", "probe")
+    body, first = "> the runbook\n\nwhy?", scene.alice.say(scene.room, "look")
+    reply = {"m.relates_to": {"m.in_reply_to": {"event_id": first}}}
+    scene.alice.send(scene.room, {"msgtype": "m.text", "body": body, **reply})
+    scene.heard()
+    assert scene.site.rows("message")[-1]["body"] == body
+
+
+def test_doctor_finds_an_account_that_may_not_post(scene: Scene) -> None:
+    scene.site.ok("concierge", "probe")
+    scene.site.ok("doctor")
+    path = "state/m.room.power_levels/"
+    levels = scene.alice.in_room("GET", scene.room, path)
+    scene.alice.in_room("PUT", scene.room, path, {**levels, "events_default": 50})
+    code, printed = scene.site.run("doctor")
+    assert code == 1
+    assert "may not post" in printed
 
 
 def test_an_mcp_agent_reaches_the_room_with_no_server(scene: Scene) -> None:
@@ -124,7 +127,8 @@ def test_a_stop_in_a_gap_of_the_sync_is_found(scene: Scene) -> None:
     for body in said:
         scene.alice.say(scene.room, body)
     assert "(authorization-withdrawn)" in scene.relay()
-    assert [row["body"] for row in scene.site.rows("message")][2:] == said
+    alices = [it for it in scene.site.rows("message") if it["sender"] == scene.alice.id]
+    assert [row["body"] for row in alices][1:] == said
 
 
 def test_an_encrypted_room_points_to_safehoused(scene: Scene) -> None:
@@ -190,3 +194,11 @@ def test_a_server_outlasts_its_homeserver(scene: Scene, homeserver: Synapse) -> 
         scene.alice.await_message(scene.room, "loom_daemon: status: ")
         eventually("the room to be reached", lambda: site.rows("room.reached"))
         assert "into the void" not in str(scene.alice.bodies(scene.room))
+
+
+def test_a_checkpoint_is_checked_as_the_room_shows_it(scene: Scene) -> None:
+    with scene.site as site:
+        site.serve()
+        post = scene.alice.await_message(scene.room, "signed checkpoint")
+        (site.directory / "saved.txt").write_text(post)
+        assert "checkpoint signed" in site.ok("verify", "--checkpoint", "saved.txt")

@@ -143,7 +143,9 @@ fn under_rules_version_1_nothing_new_is_recorded_and_a_claim_needs_no_room() {
         server.state().push(event);
     }
     room.heard();
-    assert_eq!(room.column("message", "source"), ["room", "import", "room"]);
+    let last = room.rows("message").pop().unwrap();
+    assert_eq!([&last["body"], &last["source"]], ["stop", "import"]);
+    assert_eq!(room.rows("message").len(), 3);
     assert!(room.rows("room.gap").is_empty());
     assert!(room.ok("outbox next").stdout.contains("unblock 7"));
 }

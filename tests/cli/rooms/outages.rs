@@ -1,6 +1,6 @@
 //! A room that is down, slow or unusable.
 
-use std::{net::TcpStream, thread, time::Duration};
+use std::{fs, net::TcpStream, thread, time::Duration};
 
 use nix::sys::signal::Signal;
 use serde_json::json;
@@ -11,6 +11,7 @@ use super::{
     matrix::asked,
 };
 use crate::{
+    bench::Bench,
     gate::room::{ALICE, Room, eventually},
     service::server::Server,
 };
@@ -182,6 +183,22 @@ fn the_manuals_configurations_are_accepted() {
         room.agent_ok("budget --begin-turn --turn t");
         assert_eq!(room.rows("room.attached").len(), 1);
     }
+}
+
+#[test]
+fn the_manuals_loom_configuration_is_enough() {
+    let page = include_str!("../../../docs/loom.md");
+    let example = page.split("```json\n").nth(1).unwrap().split("```").next().unwrap();
+    let bench = Bench::empty();
+    fs::create_dir(bench.dir().join(".loom")).unwrap();
+    bench.write(".loom/config.json", example);
+    let mut init = bench.command("init --from-loom --daemon weftlog");
+    assert!(init.env_clear().env("HOME", bench.dir()).output().unwrap().status.success());
+    let check = bench.ok("concierge check --json").json();
+    assert_eq!(
+        [&check["allowedSenders"][0], &check["relayAuthorized"]],
+        [&json!(ALICE), &json!(true)]
+    );
 }
 
 #[test]
