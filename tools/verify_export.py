@@ -140,7 +140,11 @@ def open_checkpoint(note: str, key: str) -> Checkpoint:
     require(typed_key[:1] == b"\1" and own_id.hex() == key_id, "the key is malformed")
     public_key = Ed25519PublicKey.from_public_bytes(typed_key[1:])
 
-    text, _, signatures = note.strip().rpartition("\n\n")
+    # A copy from a chat has other text around it.
+    lines = "".join(f"{line.strip()}\n" for line in note.splitlines())
+    notes = re.findall(r"weftlog/\w+\n\d+\n\S+\n\n(?:\u2014 \S+ \S{12,}\n)+", lines)
+    require(len(notes) <= 1, "that text holds several checkpoints")
+    text, _, signatures = (notes[0] if notes else note).strip().rpartition("\n\n")
     is_signed = False
     for line in signatures.split("\n"):
         dash, signer, encoded = line.split(" ")

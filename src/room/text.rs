@@ -47,6 +47,24 @@ pub(super) fn after_mention<'a>(body: &'a str, user: &str) -> Option<&'a str> {
 
 /// What a message's HTML shows for a user, which is also how its plain text names them.
 pub(super) fn mention_label(html: &str, user: &str) -> Option<String> {
+    Some(unescaped(find_link(&HTML_LINK, without_html_fallback(html), user)?.1))
+}
+
+/// The text with a user's id for the display name that it opens with, if that has several words
+/// and nothing after it. The readers could not tell "Alice Smith stop" from a sentence.
+pub(super) fn with_opening_id(body: &str, html: &str) -> Option<String> {
+    let link = HTML_LINK.captures(without_html_fallback(html))?;
+    let (user, label) = (percent_decode_str(&link["user"]).decode_utf8().ok()?, &link["label"]);
+    let rest = body.strip_prefix(&unescaped(label))?;
+    let is_unclear = label.contains(' ') && rest.starts_with(char::is_whitespace);
+    (user.starts_with('@') && is_unclear).then(|| format!("{user}{rest}"))
+}
+
+fn without_html_fallback(html: &str) -> &str {
+    html.rsplit_once("</mx-reply>").map_or(html, |(_, own)| own)
+}
+
+fn unescaped(html: &str) -> String {
     const ENTITIES: [(&str, &str); 6] = [
         ("&lt;", "<"),
         ("&gt;", ">"),
@@ -55,9 +73,7 @@ pub(super) fn mention_label(html: &str, user: &str) -> Option<String> {
         ("&#x27;", "'"),
         ("&amp;", "&"),
     ];
-    let own_words = html.rsplit("</mx-reply>").next()?;
-    let label = find_link(&HTML_LINK, own_words, user)?.1.to_owned();
-    Some(ENTITIES.iter().fold(label, |label, (entity, plain)| label.replace(entity, plain)))
+    ENTITIES.iter().fold(html.into(), |text, (entity, plain)| text.replace(entity, plain))
 }
 
 /// The text without one mention of a user, wherever it stands: a link, the id, or else `name`.

@@ -1,7 +1,6 @@
 """The Matrix adapter, against a real Synapse."""
 
 import asyncio
-import json
 import urllib.parse
 
 import pytest

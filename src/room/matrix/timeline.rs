@@ -111,7 +111,11 @@ impl Reader<'_> {
     /// Both personas share one account. What is said to it is for the concierge, but for a confirm.
     fn addressed(&self, event: &Value, body: &str, policy: &Policy) -> (Option<String>, String) {
         let (vocabulary, daemon) = (policy.vocabulary(), &policy.chatops().persona);
-        let Some(words) = self.said_to_me(event, body) else { return (None, body.into()) };
+        let Some(words) = self.said_to_me(event, body) else {
+            let html = content_of(event)["formatted_body"].as_str();
+            let named = html.and_then(|html| text::with_opening_id(body, html));
+            return (None, named.unwrap_or_else(|| body.into()));
+        };
         if read::leading_mention(&words, vocabulary).is_some() {
             return (None, words);
         }

@@ -42,7 +42,12 @@ fn encrypted(sender: &str) -> Value {
 }
 
 fn stops(sender: &str) -> Vec<Value> {
+    let pill = format!("<a href=\"https://matrix.to/#/{ALICE}\">Alice Smith</a> stop");
     vec![
+        message(
+            sender,
+            json!({"msgtype": "m.text", "body": "Alice Smith stop", "formatted_body": pill}),
+        ),
         text(sender, "stop"),
         text(sender, &format!("[{ALICE}](https://matrix.to/#/{ALICE}) stop")),
         text(sender, &format!("[{BOT}](https://matrix.to/#/{BOT}) stop")),
