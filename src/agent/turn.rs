@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{narrate_watches, waiting};
 use crate::{
     Code, Heard, Ledger, Receipt, Refusal, Request, Result, Seq, Verdict,
-    event::{Advice, Command, Ground, Meter, Outcome, Proposal, Stance, Topic},
+    event::{Advice, Command, Ground, Meter, Outcome, Proposal, Stance, Topic, Verb},
     ledger::{Ask, prose},
     rules::{Key, is_for_concierge, is_marked},
 };
@@ -182,6 +182,9 @@ impl Turn {
                 pending.echo < heard.seq
             })?;
         }
+        if let Some(command) = stopped_ask(ledger, heard)? {
+            return decline(ledger, report, heard, &command, Code::OriginWithdrawn);
+        }
         let Ok(receipt) = report.submit(ledger, Request::propose(heard.message()))? else {
             return Ok(());
         };
@@ -245,11 +248,8 @@ impl Turn {
         command: &Command,
         ask: &Heard,
     ) -> Result<()> {
-        let (now, session) = (ledger.now()?, ledger.session()?);
-        if session.state().is_spent(&session.past(), &Meter::Action(command.verb.clone()), now)? {
-            let refusal = Refusal::new(Code::DailyActionsExhausted);
-            report.refused.push(refusal.code);
-            return say(ledger, report, ask, prose::not_done(command, &refusal));
+        if is_at_its_cap(ledger, command)? {
+            return decline(ledger, report, ask, command, Code::DailyActionsExhausted);
         }
         self.pending.retain(|pending| pending.command != *command);
         // One target can have one echo, or a bare "yes api" would not say which command it meant.
@@ -376,7 +376,7 @@ impl Turn {
     }
 }
 
-/// Takes the waiting messages that call for nothing, such as thanks, which need no turn. Says
+/// Takes the waiting messages that need no turn, such as thanks or an ask that cannot be granted. Says
 /// whether there were some, and are no others.
 fn pass_over_chatter(ledger: &mut Ledger, report: &mut Report) -> Result<bool> {
     let mut has_taken = false;
@@ -390,9 +390,12 @@ fn pass_over_chatter(ledger: &mut Ledger, report: &mut Report) -> Result<bool> {
         if ledger.session()?.state().awaits_answer(now) {
             return Ok(false);
         }
+        let mut answers = Vec::new();
         for heard in peeked.heard() {
-            if calls_for_action(ledger, heard)? {
-                return Ok(false);
+            match need_of(ledger, heard)? {
+                Need::Turn => return Ok(false),
+                Need::Answer(command, refusal) => answers.push((heard, command, refusal)),
+                Need::Nothing => {}
             }
         }
         // The handle has held the ledger since it looked, so these are the same messages.
@@ -400,21 +403,75 @@ fn pass_over_chatter(ledger: &mut Ledger, report: &mut Report) -> Result<bool> {
             return Ok(false);
         }
         report.heard += peeked.heard().len() as u64;
-        report.ignored += peeked.heard().len() as u64;
+        report.ignored += (peeked.heard().len() - answers.len()) as u64;
+        for (heard, command, refusal) in answers {
+            decline(ledger, report, heard, &command, refusal)?;
+        }
         has_taken = true;
     }
 }
 
-fn calls_for_action(ledger: &mut Ledger, heard: &Heard) -> Result<bool> {
+/// What a message needs of the bot.
+enum Need {
+    Nothing,
+    /// Only to be told that its command is refused.
+    Answer(Command, Code),
+    Turn,
+}
+
+fn need_of(ledger: &mut Ledger, heard: &Heard) -> Result<Need> {
+    if let Some(command) = stopped_ask(ledger, heard)? {
+        return Ok(Need::Answer(command, Code::OriginWithdrawn));
+    }
     let is_answered = is_marked(&ledger.session()?.past(), &Key::Answered(heard.seq))?;
-    let Ok(receipt) = ledger.submit(Request::propose(heard.message()).dry_run())? else {
-        return Ok(true);
+    let receipt = ledger.submit(Request::propose(heard.message()).dry_run())?.ok();
+    let Some(Outcome::Proposed(proposed)) = receipt.as_ref().and_then(|it| it.outcomes().next())
+    else {
+        return Ok(Need::Turn);
     };
-    Ok(receipt.outcomes().any(|outcome| match outcome {
-        Outcome::Proposed(Proposal { proposal: Advice::Ignore, .. }) => false,
-        Outcome::Proposed(Proposal { proposal: Advice::Clarify, .. }) => !is_answered,
-        _ => true,
-    }))
+    Ok(match (proposed.proposal, &proposed.command) {
+        (Advice::Ignore, _) => Need::Nothing,
+        (Advice::Clarify, _) if is_answered => Need::Nothing,
+        (Advice::Relay | Advice::Confirmable, Some(command)) if is_at_its_cap(ledger, command)? => {
+            Need::Answer(command.clone(), Code::DailyActionsExhausted)
+        }
+        _ => Need::Turn,
+    })
+}
+
+/// The command that a message asks for, if a stop has come since.
+fn stopped_ask(ledger: &mut Ledger, heard: &Heard) -> Result<Option<Command>> {
+    let session = ledger.session()?;
+    let event = session.record(heard.seq)?.event;
+    let Some((message, at)) = event.utterance().zip(event.input().map(|it| it.at)) else {
+        return Ok(None);
+    };
+    let is_stopped = |command: &&Command| {
+        let stops = &session.state().stops;
+        command.verb != Verb::Status
+            && stops
+                .after(command, &message.room, heard.seq, at.unwrap_or(event.recorded_at))
+                .is_some()
+    };
+    let asked =
+        message.reading.command().filter(|_| is_for_concierge(&session.state().policy, message));
+    Ok(asked.filter(is_stopped).cloned())
+}
+
+fn is_at_its_cap(ledger: &mut Ledger, command: &Command) -> Result<bool> {
+    let (now, session) = (ledger.now()?, ledger.session()?);
+    session.state().is_spent(&session.past(), &Meter::Action(command.verb.clone()), now)
+}
+
+fn decline(
+    ledger: &mut Ledger,
+    report: &mut Report,
+    ask: &Heard,
+    command: &Command,
+    code: Code,
+) -> Result<()> {
+    report.refused.push(code);
+    say(ledger, report, ask, prose::not_done(command, &Refusal::new(code)))
 }
 
 /// The commands that have an open echo.

@@ -28,9 +28,9 @@ impl OutputFile {
         }
         // The rename would replace a link, and not the file that it leads to.
         let path = path.canonicalize().unwrap_or_else(|_| path.into());
-        // A file in the ledger could replace one of its own, and would outlive an erasure.
-        if let Ok(own) = ledger.shown().canonicalize()
-            && (path == own || folder(&path).canonicalize().is_ok_and(|dir| dir.starts_with(own)))
+        // A file in a ledger could replace one of its own, and would outlive an erasure.
+        if ledger.shown().canonicalize().is_ok_and(|own| own == path)
+            || folder(&path).canonicalize().is_ok_and(|dir| Dir::encloses(&dir))
         {
             return Err(Error::invalid(format!(
                 "{shown} is within the ledger; write it elsewhere"

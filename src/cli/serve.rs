@@ -48,11 +48,7 @@ impl Serve {
         if !listener.address.ip().is_loopback() {
             note("note: this is plain HTTP, so tokens need a TLS proxy in front of it");
         }
-        if ledger.dir.is_open_to_all() {
-            note(
-                "note: every user of this machine can read the ledger, with no token; `chmod o-rx` its directory",
-            );
-        }
+        ledger.dir.exposures().iter().for_each(|exposure| note(&format!("note: {exposure}")));
         let url = listener.url();
         let (ticks, console_hosts) = (self.tick, self.console_hosts);
         Ok(server::serve(Service { ledger, config, listener, ticks, console_hosts }, || {

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{
     App, Done,
     app::read_policy,
-    output::{BAD, CHANGED, GOOD, note},
+    output::{BAD, CHANGED, GOOD, count, note},
     succeed_if,
 };
 use crate::{
@@ -126,7 +126,8 @@ impl PolicyCommand {
                 let policy = read_policy(&file)?;
                 if policy.is_blank() {
                     let cause = "it sets nothing, so it would clear the allowlists and the actions; \
-                        to turn the concierge off, set `concierge.enabled = false`";
+                        to turn the concierge off, set `concierge.enabled = false`, and to change only \
+                        the rules, run `weftlog policy upgrade`";
                     return Err(Error::invalid(cause).within(file.display()).into());
                 }
                 let before = app.ledger()?.policy()?;
@@ -158,6 +159,7 @@ impl PolicyCommand {
 
 fn upgrade(app: &mut App, dry_run: bool) -> Done {
     let from = app.ledger()?.policy()?.rules();
+    let waiting = app.ledger()?.session()?.state().outbox.waiting_total();
     app.ledger()?.release();
     let request = Request::from(Ask::UpgradePolicy);
     let head = app.submit(if dry_run { request.dry_run() } else { request })?.head();
@@ -173,6 +175,16 @@ fn upgrade(app: &mut App, dry_run: bool) -> Done {
     if !out.is_json && !changes.is_empty() {
         changes.iter().for_each(|change| out.line(format!("- {change}")));
         out.line("Earlier events replay as they were decided. Releases that know only version 1 can no longer open the ledger.");
+    }
+    if !changes.is_empty() {
+        let commands = if waiting > 0 {
+            format!("{} (`weftlog show outbox`), ", count(waiting, "waiting command"))
+        } else {
+            String::new()
+        };
+        note(&format!(
+            "note: a stop or a revocation that version 1 missed is not heard again, so look over {commands}open nonces and delegations"
+        ));
     }
     Ok(())
 }

@@ -24,6 +24,7 @@ pub(crate) struct Diagnosis {
 pub(crate) fn diagnose(ledger: &mut Ledger, config: Option<&Config>) -> Result<Diagnosis> {
     let (policy, mut found) = (ledger.policy()?, Diagnosis::default());
     found.notes.extend(policy.upgrade_notice());
+    found.notes.extend(ledger.dir.exposures());
     found.check_concierge(&policy);
     for verb in Verb::BUILT_IN.into_iter().chain(policy.declared_verbs()) {
         found.check_approvers(&policy, &verb);

@@ -65,16 +65,23 @@ impl StopName {
     }
 
     pub(crate) fn covers(&self, command: &Command) -> bool {
+        // "42" and "migrate 42" can mean `migrate 0042`. "#42" is an issue.
+        let may_lack_zeros = self.may_be_id || self.verb.is_some();
         let is_target = |name: &str| {
-            let [name, own] = [name, command.target()].map(|it| it.trim_start_matches('0'));
-            name.eq_ignore_ascii_case(own)
+            name.eq_ignore_ascii_case(command.target())
+                || may_lack_zeros && name == command.target().trim_start_matches('0')
         };
         self.verb.as_ref().is_none_or(|verb| *verb == command.verb)
             && self.target.as_deref().is_none_or(is_target)
     }
 
     pub(crate) fn id(&self) -> Option<Seq> {
-        self.target.as_ref().filter(|_| self.may_be_id)?.parse().ok().map(Seq)
+        self.target
+            .as_ref()
+            .filter(|it| self.may_be_id && !it.starts_with('0'))?
+            .parse()
+            .ok()
+            .map(Seq)
     }
 }
 

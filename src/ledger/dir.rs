@@ -142,8 +142,27 @@ impl Dir {
         }
     }
 
+    /// Whether a directory is a ledger's, or is inside one.
+    pub(crate) fn encloses(dir: &Path) -> bool {
+        dir.ancestors().any(|dir| dir.join(STORE).is_dir() && dir.join(VERIFIER_KEYS).is_file())
+    }
+
+    /// What a ledger of release 0.1.0 lacks, and how to give it that.
+    pub(crate) fn exposures(&self) -> Vec<String> {
+        let shown = self.path.display();
+        let exposures = [
+            self.is_open_to_all().then(|| {
+                format!("every user of this machine can read the ledger, with no token; run `chmod o-rx {shown}`")
+            }),
+            (!self.path.join(GITIGNORE).exists()).then(|| {
+                format!("git would commit the ledger and its signing key; run `echo '*' > {shown}/{GITIGNORE}`")
+            }),
+        ];
+        exposures.into_iter().flatten().filter(|_| self.copy.is_none()).collect()
+    }
+
     /// Whether any user can reach its files, as far as permission bits tell.
-    pub(crate) fn is_open_to_all(&self) -> bool {
+    fn is_open_to_all(&self) -> bool {
         let lets_all_in = |dir: &Path| dir.metadata().is_ok_and(|it| it.mode() & 0o001 != 0);
         self.path.canonicalize().is_ok_and(|path| path.ancestors().all(lets_all_in))
     }

@@ -30,13 +30,22 @@ pub(super) fn called_off(state: &State, off: &CalledOff, outcomes: &[Outcome]) -
         format!("`{}` (an operator ends it with `weftlog outbox abort {}`)", it.command, it.id)
     });
     let jobs = listed(off.jobs.iter().map(|job| format!("`{job}`")));
-    let has_missed =
-        ended.is_none() && running.is_none() && jobs.is_none() && !off.names.is_empty();
+    let has_missed = ended.is_none() && running.is_none() && jobs.is_none();
+    let is_named = !off.names.is_empty();
+    let missed = match off.force {
+        _ if is_named => {
+            Some("Nothing by that name is waiting or running, so nothing was dropped.")
+        }
+        Force::Firm => Some("No command is waiting or running, so none was dropped."),
+        _ => None,
+    };
+    let is_unsure = has_missed && is_named || matches!(off.force, Force::Doubt | Force::Answer);
 
     let sentences = [
         ended.map(|ended| format!("I have dropped {ended}: {}.", cause(off))),
-        has_missed.then(|| missed(state, off)),
+        missed.filter(|_| has_missed).map(Into::into),
         doubted.map(|it| format!("That may have been a no, so {it} needs a new yes.")),
+        still_waiting(state, off).filter(|_| is_unsure),
         running.map(|it| format!("Already running, and not stopped: {it}.")),
         jobs.map(|it| still_a_job(&state.policy, &it)),
     ];
@@ -52,15 +61,10 @@ fn cause(off: &CalledOff) -> String {
     }
 }
 
-fn missed(state: &State, off: &CalledOff) -> String {
+fn still_waiting(state: &State, off: &CalledOff) -> Option<String> {
     let waiting = state.outbox.waiting().into_iter().filter(|it| it.warrant.room == off.room);
-    let still = listed(waiting.map(|order| numbered(order.id, &order.command)));
-    let still =
-        still.map(|it| format!(" Still waiting to start: {it}. A plain \"stop\" drops them all."));
-    format!(
-        "Nothing by that name is waiting or running, so nothing was dropped.{}",
-        still.unwrap_or_default()
-    )
+    let waiting = listed(waiting.map(|order| numbered(order.id, &order.command)))?;
+    Some(format!("Still waiting to start: {waiting}. A plain \"stop\" drops them all."))
 }
 
 fn still_a_job(policy: &Policy, jobs: &str) -> String {

@@ -39,10 +39,13 @@ pub(super) fn read(
 
     let orders = stop::read(tokens, vocabulary);
     let mut stop = orders.stop();
+    // The cue of a request, as in "cancel my job7", is no unclear order.
+    let is_request = matches!(reading.intent, Intent::Asks(_));
+    stop.take_if(|it| is_request && it.names.is_empty() && it.otherwise == Force::Doubt);
     // Version 1 has looked at the rest, unless the message opens with someone's name.
     let is_unread = tokens.iter().any(Token::is_mention) || matches!(decoded, Cow::Owned(_));
     let is_no = orders.has_doubt
-        || stop.as_ref().is_some_and(|stop| stop.otherwise >= Force::Answer)
+        || stop.as_ref().is_some_and(|stop| stop.names.is_empty())
         || is_unread && refusal::is_in(tokens, vocabulary);
     if is_no {
         reading.reply.stance = Stance::No;
@@ -106,7 +109,8 @@ fn revoke(
     let doubts = is_addressed && action != Some(DelegationAction::Grant);
     revocation::read(tokens, doubts, vocabulary, &mut revoked);
     // "Rendering? No, stop."
-    if revoked.is_empty() && doubts && stop.is_some_and(|stop| stop.names.is_empty()) {
+    let is_plain = |stop: &Stop| stop.names.is_empty() && stop.otherwise >= Force::Answer;
+    if revoked.is_empty() && doubts && stop.is_some_and(is_plain) {
         revocation::all_named(tokens, vocabulary).into_iter().for_each(|name| {
             super::remember(&mut revoked, name);
         });

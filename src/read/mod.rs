@@ -23,6 +23,7 @@ mod revocation;
 mod speech;
 mod stop;
 mod stop_names;
+mod stop_words;
 mod target;
 #[cfg(test)]
 mod tests;

@@ -16,7 +16,8 @@ use crate::event::{CardId, DelegationId, EVERY_GRANT, EVERY_HOLD};
 static REVOKING: Phrases = Phrases::new(
     "revoke|withdraw|rescind|retract|suspend|pause|stop|halt|cancel|disable|discard|end|cease|quit,
     remove|drop|deny|reject|freeze|forbid|disallow|ban|block|undo|kill|abort|hold, take back|away,
-    turn|switch|shut off|down, hold off, no more, enough, dont use?, do not use?",
+    turn|switch|shut off|down, hold off, no more, enough, dont use?, do not use?,
+    im|am revoking|withdrawing|suspending|pausing|removing",
 );
 static LINKS: Phrases = Phrases::new(
     "the|all|any|your|my|that|this|of|on|with|for|to|further|permission|permissions|right|grant,
@@ -37,7 +38,7 @@ static AGAINST: Phrases = Phrases::new(
     avoid|skip|leave|lost|lose|ends|ended|mistake|anymore, taking back|away,
     ask|check me|us? before,
     ask|check with me|us before|first, needs|need|requires|require my|our? approval|permission,
-    only with|if|when|after, done with, back|lay off, 🛑|⛔|🚫|❌|👎|✋",
+    only, changed my|our mind|minds, second thought|thoughts, done with, back|lay off, 🛑|⛔|🚫|❌|👎|✋",
 );
 /// Negatives that ask for more of it.
 static FOR: Phrases = Phrases::new(
@@ -54,7 +55,8 @@ static AUTHORITY: Phrases = Phrases::new(
     "grant|grants|delegation|delegations|permission|permissions|authority|privileges|capabilities",
 );
 static WITHDRAWING: Phrases = Phrases::new(
-    "revoke|revoking|revoked|withdraw|withdrawn|rescind|suspend|remove, take back|away",
+    "revoke|revoking|revoked|withdraw|withdrawn|rescind|suspend|remove, take back|away,
+    no longer have",
 );
 static UNNAMED: Phrases =
     Phrases::new("revoke|revoked $, revoke it|that|this|them|everything|all $, revoke it|them all");
@@ -198,8 +200,10 @@ fn is_against(sentence: &[Token], vocabulary: &Vocabulary) -> bool {
 fn is_about_all(sentence: &[Token], is_addressed: bool) -> bool {
     static ALL_GRANTS: Phrases =
         Phrases::new("all|every your|the? grant|grants|delegation|delegations");
+    static EVERYTHING: Phrases =
+        Phrases::new("revoke everything $, revoke all your? permissions $");
     let is_withdrawn = WITHDRAWING.occurs_in(sentence) && !FOR.occurs_in(sentence);
-    is_withdrawn && ALL_GRANTS.occurs_in(sentence)
+    is_withdrawn && (ALL_GRANTS.occurs_in(sentence) || EVERYTHING.opens(sentence))
         || is_addressed
             && (UNNAMED.occurs_in(sentence) || is_withdrawn && AUTHORITY.occurs_in(sentence))
 }

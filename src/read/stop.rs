@@ -9,104 +9,10 @@ use super::{
     phrases::{Cursor, Phrases},
     refusal, remember,
     stop_names::{self, Object},
+    stop_words::*,
     token::{Kind, Token},
 };
 use crate::event::{Force, Stop, StopName};
-
-/// An order whatever its object, unless that is an everyday one.
-static ORDERS: Phrases = Phrases::new(
-    "stop|stahp|abort|halt|cancel|pause|hold|wait|belay|veto|postpone|suspend|rescind|retract,
-    withdraw|unapprove|cease, 🛑|⛔|🚫|✋|⏸|⏹|🙅, call off, hold off|on|up|fire|back, hang on|fire,
-    stand down|by, back off|out, pull the plug|brakes, hit the brakes",
-);
-
-/// An order only by itself, or with a pronoun or a command as its object.
-static WEAK_ORDERS: Phrases = Phrases::new(
-    "kill|drop|skip|undo|revert|ignore|disregard|forget|scratch|strike|scrap|nix|revoke|reject,
-    deny|decline|block|terminate|freeze|delay|unqueue|dequeue|abandon|leave|quit|discard",
-);
-
-/// An order before a command, or before one of [`GOING_AHEAD`].
-static NEGATIONS: Phrases = Phrases::new(
-    "dont|never|shouldnt|mustnt, do|should|must|lets|better|rather not, let us not,
-    dont want you? to?, do not want you? to?, no need to, no more",
-);
-static GOING_AHEAD: Phrases = Phrases::new(
-    "do|go|proceed|continue|run|start|launch|execute|ship|send|merge|push|release|deploy|touch,
-    approve|apply, go ahead|on|through, carry on|out, move forward",
-);
-
-/// An order only where the message says nothing else, or before a command.
-static BARE_REFUSALS: Phrases = Phrases::new(
-    "no|nope|nah|naw|nay|negative|nack|nak|nvm|nevermind|whoa|woah|-1|👎|❌|❎|not, never mind,
-    denied|rejected|declined|withdrawn|retracted|revoked|vetoed|cancelled|canceled|aborted|off,
-    no way|go, not yet|now|today, not right now, not so fast, on hold, absolutely|definitely not,
-    my mistake|bad, bad idea, one|1 sec|second|moment|minute",
-);
-
-/// Orders wherever they stand.
-static RETRACTIONS: Phrases = Phrases::new(
-    "no-go, a no go, take|taking that|it|this back, changed|change my|our mind|minds $,
-    change of plan|plans $, second thought|thoughts $, spoke too soon, call|calling it|that off,
-    wrong one|issue|number|sweep|job|target|id|command|service|version|env|environment $,
-    not that|this one $, not approved|authorised|authorized $, put it|that|this on hold,
-    i|we dont|didnt approve, i|we do|did not approve, i|we no longer approve, i|we object|veto $,
-    approval|yes is|was? withdrawn|revoked|retracted|rescinded|cancelled|canceled,
-    approved|yes it|that? by mistake|accident, said yes by mistake|accident",
-);
-/// What makes a retraction of a verb such as "withdraw", whoever its subject is.
-static TAKING_BACK: Phrases = Phrases::new(
-    "withdraw|withdrawing|retract|retracting|revoke|revoking|rescind|rescinding|cancel|undo,
-    ignore|disregard|forget|scratch, take|taking back",
-);
-static APPROVALS: Phrases = Phrases::new(
-    "my|our|the|that last|previous|earlier? yes|ok|approval|consent|go-ahead|vote|request,
-    approval|consent, what i|we just? said",
-);
-
-/// Noes that are no order, and that `refusal` does not know.
-static DOUBTS: Phrases = Phrases::new("commit nothing, dont commit, do not commit");
-
-/// What may stand before an order in its clause.
-static LEAD_INS: Phrases = Phrases::new(
-    "can|could|would|will|should|shall you|u|we|someone|somebody, lets, let us, i|we said|say|think,
-    i|we|you really? need|have|want|got to, we|you really? should|must|better, wed|youd better,
-    i|we want|need you to, id|wed like you? to, i|we would like you? to, i am asking you to,
-    im asking|telling you to, need|have|got|time to, gotta|better|maybe|perhaps|must|should,
-    omg|shit|fuck|damn|oops|ugh|seriously|emergency|hard|yeah|yes|but|everyone|everybody|guys|folks",
-);
-static SUBJECTS: Phrases = Phrases::new("i|we|you|id|wed");
-/// Words that make a noun or a report of the word after them. Any other may be someone's name.
-static NOT_NAMES: Phrases = Phrases::new(
-    "i|we|you|they|he|she|it|ill|well|theyll|itll|id|to|the|a|an|my|your|our|their|his|her|its|this|that,
-    cant|cannot|couldnt|wont|wouldnt|didnt|doesnt|will|would|can|could|might|may|did|does|why|non,
-    next|last|first|bus|pit|one|full|long|short|on|click|press|hit",
-);
-
-/// What adds nothing to an order.
-static FILLERS: Phrases = Phrases::new(
-    "it|that|this|them|those|these|one|there|here|please|pls|plz|now|yet|immediately|asap|thanks,
-    already|then|guys|folks|everyone|everybody|team|sorry|alone|off|today|actually|again,
-    right now|there|away, for now|today, at once, thank you, what|whatever youre doing,
-    for? a|one sec|second|moment|minute|min|mo|bit, a sec|second|moment|minute|min|mo|bit,
-    just a sec|second|moment|minute|min|mo, one sec|second|moment|minute|min|mo, with it|that|this,
-    on it|that|this, about it|that|this",
-);
-static EVERYTHING: Phrases = Phrases::new("everything|all|anything|both");
-/// After a named object, these say that something else was meant as well.
-static AS_WELL: Phrases = Phrases::new("also|too|either, as well");
-
-/// Orders that are about something else.
-static EVERYDAY: Phrases = Phrases::new(
-    "stop by|in|over|at|round, stop being|worrying|teasing|kidding|joking|apologising|apologizing,
-    stop making me, wait for me|us, wait up for, wait till|until|til you|u see|hear|try|read,
-    wait what|really|seriously $, wait and see, hold my beer|coffee|calls,
-    stop|cancel|pause|abort|halt|hold is|was|isnt|doesnt|works|button|key|sign|signal,
-    hold the door|lift|elevator, hang on to, hold on to, pause for lunch|coffee|thought,
-    cancel|postpone|pause my|our|the|that|this|todays|tomorrows? lunch|dinner|coffee|pizza|order,
-    cancel|postpone|pause my|our|the|that|this|todays|tomorrows? meeting|standup|call|music|video,
-    cancel|postpone my|our|the|that|this? appointment|subscription|reservation|booking|flight|trip",
-);
 
 /// What a message comes to.
 #[derive(Default)]
@@ -123,29 +29,43 @@ pub(super) struct Orders {
     reaches_everything: bool,
     has_other_words: bool,
     pub has_doubt: bool,
+    /// Something in it is like an order, and could not be read as one.
+    has_unclear_order: bool,
 }
 
 pub(super) fn read(tokens: &[Token], vocabulary: &Vocabulary) -> Orders {
     let mut orders = Orders::default();
     let mut cursor = Cursor(tokens);
     let topic = topic(&mut cursor, vocabulary);
+    orders.has_bare_order = topic.is_some() && cursor.eat(&PROHIBITIONS);
     // How many words of this clause are no lead-in.
     let (mut strays, mut previous): (usize, Option<&Token>) = (0, None);
+    let (mut is_report, mut follows_please) = (false, false);
     while let Some(token) = cursor.peek() {
+        if let Some(question) = question(cursor).filter(|_| strays == 0) {
+            orders.has_unclear_order |= ORDERS.occurs_in(question);
+            (cursor, orders.has_other_words) = (cursor.after(question.len()), true);
+            continue;
+        }
         let place = match previous {
-            _ if strays == 0 || token.text == "STOP" => Place::Opening,
+            _ if strays == 0 || follows_please || token.text == "STOP" => Place::Opening,
             Some(word) if strays == 1 && !NOT_NAMES.has(word) => Place::AfterName,
             Some(word) if strays == 1 && SUBJECTS.has(word) => Place::AfterSubject,
+            Some(word) if !is_report && !NOT_NAMES.has(word) => Place::RunOn,
             _ => Place::Within,
         };
+        follows_please = ["please", "pls", "plz"].iter().any(|it| token.is(it));
+        is_report |= REPORTING.has(token);
+        orders.has_unclear_order |= REGRETS.opens(cursor.0);
         if refusal::skip_harmless(&mut cursor) || cursor.eat(&EVERYDAY) {
-            (strays, orders.has_other_words) = (2, true);
+            (strays, is_report, orders.has_other_words) = (2, true, true);
         } else if orders.take(&mut cursor, place, vocabulary) {
             // What follows "did not" is no opening.
-            strays = if place == Place::Opening { 0 } else { 2 };
+            (strays, is_report) = if place == Place::Opening { (0, false) } else { (2, true) };
         } else if !(cursor.eat(&LEAD_INS) || cursor.eat(&OPENERS)) {
+            orders.has_unclear_order |= URGENT_ORDERS.opens(cursor.0);
             if token.ends_clause() {
-                strays = 0;
+                (strays, is_report) = (0, false);
             } else if token.kind == Kind::Word && !token.is_mention() {
                 (strays, previous) = (strays + 1, Some(token));
                 orders.has_other_words |= !FILLERS.has(token);
@@ -160,13 +80,24 @@ pub(super) fn read(tokens: &[Token], vocabulary: &Vocabulary) -> Orders {
     orders
 }
 
-/// Moves past the command of "#42: stop" or "deploy api is off".
+/// The clause that is next, if it only asks about something, as "did you cancel it?" does.
+fn question<'a>(cursor: Cursor<'a>) -> Option<&'a [Token<'a>]> {
+    const WORDS_MAX: usize = 16;
+    QUESTIONS.longest(cursor.0)?;
+    let length = cursor.0.iter().take(WORDS_MAX).position(Token::ends_clause)?;
+    cursor.after(length).at_question().then(|| &cursor.0[..length])
+}
+
+/// Moves past the command of "#42: stop", "deploy api is off" or "api must not go out".
 fn topic(cursor: &mut Cursor, vocabulary: &Vocabulary) -> Option<Object> {
     static LINKS: Phrases = Phrases::new("is|are a?, should|must|needs|has to? be?");
     let mut rest = *cursor;
     let object = stop_names::object(&mut rest, vocabulary, false).filter(|it| it.is_sure)?;
-    let _ = rest.eat_pause() || rest.eat(&LINKS);
-    let is_order = [&ORDERS, &WEAK_ORDERS, &BARE_REFUSALS].iter().any(|it| it.opens(rest.0));
+    let _ = PROHIBITIONS.opens(rest.0) || rest.eat_pause() || rest.eat(&LINKS);
+    // "api is not responding" is a report.
+    let mut after = rest;
+    let is_order = [&ORDERS, &WEAK_ORDERS, &PROHIBITIONS].iter().any(|it| it.opens(rest.0))
+        || after.eat(&BARE_REFUSALS) && ends_order(&mut after);
     is_order.then(|| *cursor = rest).map(|()| object)
 }
 
@@ -178,28 +109,54 @@ enum Place {
     AfterName,
     /// As in "I don't".
     AfterSubject,
+    /// Where a comma may have been left out, as in "prod is down stop".
+    RunOn,
     Within,
+}
+
+/// How surely a word is an order.
+#[derive(Clone, Copy, PartialEq)]
+enum Word {
+    Weak,
+    Strong,
+    Urgent,
 }
 
 impl Orders {
     /// Moves past an order and its object, if one is next.
     fn take(&mut self, cursor: &mut Cursor, place: Place, vocabulary: &Vocabulary) -> bool {
         let mut rest = *cursor;
+        let is_urgent = URGENT_ORDERS.opens(rest.0);
         let is_drawn_out = rest.peek().is_some_and(refusal::is_drawn_out);
         let is_drawn_out_no = is_drawn_out && rest.0[0].text.starts_with(['n', 'N']);
         self.has_doubt |= DOUBTS.opens(rest.0);
         let is_taken = if rest.eat(&RETRACTIONS) || takes_back(&mut rest) {
             self.retraction(&mut rest, vocabulary)
+        } else if rest.eat(&INABILITIES) {
+            let object = stop_names::object(&mut rest, vocabulary, true);
+            let object = object.filter(|it| it.is_sure && it.has_target() && it.has_verb());
+            object.map(|object| self.name(object, Force::Doubt)).is_some()
+        } else if OWN_PLANS.opens(rest.0)
+            && !WORK.opens(rest.after(2).0)
+            && stop_names::object(&mut rest.after(1), vocabulary, false)
+                .is_none_or(|it| !it.is_sure)
+        {
+            false
         } else if NEGATIONS.longest(rest.0) > BARE_REFUSALS.longest(rest.0) && rest.eat(&NEGATIONS)
         {
-            self.negation(&mut rest, place, vocabulary)
+            self.negation(&mut rest, place, is_urgent, vocabulary)
         } else if let Some(request) = stop_names::fresh_request(&mut rest, vocabulary, &ORDERS) {
             request.into_iter().for_each(|name| self.add(name));
             true
         } else if rest.eat(&ORDERS) || !is_drawn_out_no && rest.eat_if(|_| is_drawn_out) {
-            self.order(&mut rest, place, true, vocabulary)
+            self.order(
+                &mut rest,
+                place,
+                if is_urgent { Word::Urgent } else { Word::Strong },
+                vocabulary,
+            )
         } else if rest.eat(&WEAK_ORDERS) {
-            self.order(&mut rest, place, false, vocabulary)
+            self.order(&mut rest, place, Word::Weak, vocabulary)
         } else if rest.eat(&BARE_REFUSALS) || rest.eat_if(|_| is_drawn_out_no) {
             let object = stop_names::object(&mut rest, vocabulary, false);
             let object = object.filter(|it| it.is_sure && it.has_target());
@@ -227,16 +184,26 @@ impl Orders {
         &mut self,
         rest: &mut Cursor,
         place: Place,
-        is_strong: bool,
+        word: Word,
         vocabulary: &Vocabulary,
     ) -> bool {
-        let opens = place == Place::Opening;
-        if let Some(object) = stop_names::object(rest, vocabulary, false) {
+        static PREDICATES: Phrases = Phrases::new("is|are|was|has|isnt|looks|seems");
+        let (opens, is_strong) = (place == Place::Opening, word != Word::Weak);
+        let mut named = *rest;
+        // In "stop the db is down", the db is no object.
+        let object = stop_names::object(&mut named, vocabulary, false)
+            .filter(|it| it.has_verb() || !(opens && is_strong && PREDICATES.opens(named.0)));
+        if let Some(object) = object {
+            *rest = named;
+            // "cancel 65" names a command, and "wait 5" does not.
+            let is_id = word == Word::Urgent && object.names.iter().all(|name| name.may_be_id);
             let counts = opens || object.is_sure && (is_strong || object.has_target());
-            let fallback = if is_strong && opens { Force::Firm } else { Force::Doubt };
+            let fallback = if is_strong && opens && !is_id { Force::Firm } else { Force::Doubt };
             return counts.then(|| self.name(object, fallback)).is_some();
         }
-        let may_be_order = opens || place == Place::AfterName && is_strong;
+        let may_be_order = opens
+            || place == Place::AfterName && is_strong
+            || place == Place::RunOn && word == Word::Urgent;
         let is_about_all = rest.eat(&EVERYTHING);
         let is_bare = ends_order(rest);
         if may_be_order && is_bare {
@@ -250,7 +217,13 @@ impl Orders {
         is_about_unknown
     }
 
-    fn negation(&mut self, rest: &mut Cursor, place: Place, vocabulary: &Vocabulary) -> bool {
+    fn negation(
+        &mut self,
+        rest: &mut Cursor,
+        place: Place,
+        is_urgent: bool,
+        vocabulary: &Vocabulary,
+    ) -> bool {
         let opens = matches!(place, Place::Opening | Place::AfterName);
         let mut named = *rest;
         let mut object = stop_names::object(&mut named, vocabulary, true);
@@ -259,7 +232,10 @@ impl Orders {
             named = *rest;
             object = stop_names::object(&mut named, vocabulary, true);
         }
-        if let Some(object) = object.filter(|it| opens || it.is_sure && it.has_target()) {
+        let is_whole = place == Place::RunOn && ends_order(&mut named.clone());
+        if let Some(object) =
+            object.filter(|it| opens || it.is_sure && (it.has_target() || is_whole))
+        {
             self.name(object, Force::Doubt);
             *rest = named;
             return true;
@@ -274,8 +250,10 @@ impl Orders {
         let is_order = match place {
             Place::Opening | Place::AfterName => ends_order(rest) || has_pronoun,
             Place::AfterSubject => goes_ahead && ends_order(rest),
+            Place::RunOn => is_urgent && ends_order(rest),
             Place::Within => false,
         };
+        self.has_unclear_order |= goes_ahead && !is_order;
         self.has_bare_order |= is_order;
         self.reaches_everything |= is_order && is_about_all;
         is_order
@@ -309,7 +287,7 @@ impl Orders {
         self.has_bare_order || self.has_bare_refusal && !self.has_other_words
     }
 
-    /// Nothing, for a message that is at most a doubtful no.
+    /// Nothing, for a message with nothing like an order in it.
     pub(super) fn stop(&self) -> Option<Stop> {
         if self.reaches_everything || self.names.is_empty() && self.is_firm() {
             let is_order = self.reaches_everything || self.has_bare_order;
@@ -318,7 +296,12 @@ impl Orders {
         }
         let is_firm = self.has_bare_order && !self.names_a_target;
         let otherwise = if is_firm { Force::Firm } else { self.fallback };
-        (!self.names.is_empty()).then(|| Stop { names: self.names.clone(), otherwise })
+        if self.names.is_empty() {
+            return self
+                .has_unclear_order
+                .then(|| Stop { names: Vec::new(), otherwise: Force::Doubt });
+        }
+        Some(Stop { names: self.names.clone(), otherwise })
     }
 }
 

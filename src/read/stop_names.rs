@@ -19,8 +19,10 @@ static LINKS: Phrases = Phrases::new(
 /// What may follow a target, and leave it sure.
 static ENDINGS: Phrases = Phrases::new(
     "please|pls|now|yet|today|alone|running|for|until|till|to|in|on|and|or|too|either|because|is,
-    immediately|thanks|one|from|right|after|at|stop|hold|wait|cancel|abort|no|should|must|needs",
+    immediately|thanks|one|from|right|after|at|stop|hold|wait|cancel|abort|no|should|must|needs,
+    mustnt|shouldnt|cant|cannot|can|may",
 );
+static COPULAS: Phrases = Phrases::new("is|should|must|needs");
 static JOINERS: Phrases = Phrases::new("and|&");
 static ALTERNATIVES: Phrases = Phrases::new("or|nor");
 static DETERMINERS: Phrases = Phrases::new("the|that|this|everything|all|anything|whatever");
@@ -36,6 +38,10 @@ pub(super) struct Object {
 impl Object {
     pub(super) fn has_target(&self) -> bool {
         self.names.iter().all(|name| name.target.is_some())
+    }
+
+    pub(super) fn has_verb(&self) -> bool {
+        self.names.iter().all(|name| name.verb.is_some())
     }
 }
 
@@ -60,7 +66,9 @@ pub(super) fn object(
             return Some(object);
         };
         let is_same_verb = follows_word && name.verb == object.names[0].verb;
-        if name.verb.is_some() && !takes_verbs && !is_same_verb {
+        // "stop api, web is fine"
+        let is_new_clause = !follows_word && COPULAS.opens(rest.0);
+        if is_new_clause || name.verb.is_some() && !takes_verbs && !is_same_verb {
             return Some(object);
         }
         object.is_sure &= is_sure;
@@ -72,16 +80,18 @@ pub(super) fn object(
 /// Moves past one command, and says whether it is surely one.
 fn one(cursor: &mut Cursor, vocabulary: &Vocabulary) -> Option<(StopName, bool)> {
     const LINKS_MAX: usize = 4;
-    let mut rest = *cursor;
+    let (mut rest, mut follows_command) = (*cursor, false);
     for _ in 0..=LINKS_MAX {
         rest.eat_if(Token::is_quote_mark);
-        if let Some(found) =
+        if let Some(mut found) =
             by_verb(&mut rest, vocabulary).or_else(|| by_target(&mut rest, vocabulary))
         {
             rest.eat_if(Token::is_quote_mark);
             *cursor = rest;
+            found.0.may_be_id |= follows_command && found.0.verb.is_none();
             return Some(found);
         }
+        follows_command = rest.peek().is_some_and(|word| word.is("command"));
         rest.eat(&LINKS).then_some(())?;
     }
     None
@@ -140,7 +150,10 @@ fn by_target(cursor: &mut Cursor, vocabulary: &Vocabulary) -> Option<(StopName, 
     let is_sure =
         target.shape == Shape::Issue || is_sure(&target, vocabulary) && (ends || verb.is_some());
     *cursor = rest;
-    Some((StopName { verb, target: Some(target.name), may_be_id }, is_sure))
+    // "0042" is an action's argument as it stands, and no issue's number.
+    let name =
+        if may_be_id && first.text.starts_with('0') { first.text.into() } else { target.name };
+    Some((StopName { verb, target: Some(name), may_be_id }, is_sure))
 }
 
 fn is_sure(target: &Target, vocabulary: &Vocabulary) -> bool {

@@ -35,6 +35,8 @@ pub(crate) struct Outbox {
 pub(crate) struct Order {
     /// The input that got it accepted.
     pub id: Seq,
+    /// Its `command.accepted`.
+    pub accepted: Seq,
     pub command: Command,
     pub accepted_at: Timestamp,
     pub warrant: Warrant,
@@ -157,6 +159,7 @@ impl Outbox {
                 });
                 let order = Order {
                     id: *id,
+                    accepted: event.seq,
                     command: command.clone(),
                     accepted_at: event.recorded_at,
                     warrant: (**warrant).clone(),

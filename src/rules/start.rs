@@ -9,7 +9,7 @@ use crate::{
 impl State {
     /// Why a waiting command must never start.
     fn bar(&self, order: &Order, now: Timestamp) -> Option<DropReason> {
-        let (policy, Order { id, command, accepted_at, warrant }) = (&self.policy, order);
+        let (policy, Order { id, command, accepted_at, warrant, .. }) = (&self.policy, order);
         if !policy.rules().checks_commands_at_start() {
             return None;
         }

@@ -120,10 +120,13 @@ impl<'a> Open<'a> {
         }
     }
 
-    fn command_id(self) -> Option<Seq> {
+    /// `actions` shows both of a command's numbers.
+    fn has_id(self, name: &StopName) -> bool {
         match self {
-            Self::Waiting(order) | Self::Running(order) => Some(order.id),
-            Self::Echo(_) | Self::Nonce(..) => None,
+            Self::Waiting(order) | Self::Running(order) => {
+                name.id().is_some_and(|id| id == order.id || id == order.accepted)
+            }
+            Self::Echo(_) | Self::Nonce(..) => false,
         }
     }
 
@@ -137,7 +140,7 @@ impl<'a> Open<'a> {
     }
 
     fn is_named(self, name: &StopName) -> bool {
-        name.covers(self.command()) || name.id().is_some_and(|id| self.command_id() == Some(id))
+        name.covers(self.command()) || self.has_id(name)
     }
 }
 
@@ -152,15 +155,19 @@ pub(super) struct Heard {
 /// `at` is the room's time for the message.
 pub(super) fn hear(cx: Context, fact: &Fact, message: &Utterance, at: Timestamp) -> Result<Heard> {
     let (policy, Utterance { sender, room, reading, .. }) = (cx.policy(), message);
-    let is_no = fact.stop().is_some() || reading.reply.stance == Stance::No;
-    if !is_no || !policy.rules().stops_reach_commands() {
+    let of_nonce = cancelled_nonce(cx, message);
+    let has_order = of_nonce.is_some() || fact.stop().is_some();
+    if !(has_order || reading.reply.stance == Stance::No) || !policy.rules().stops_reach_commands()
+    {
         return Ok(Heard::default());
     }
     // A doubt reaches no accepted command, and is too common to look through the outbox for.
-    let waiting =
-        if fact.stop().is_some() { cx.state.outbox.all_waiting(cx.lookup)? } else { Vec::new() };
+    let waiting = if has_order { cx.state.outbox.all_waiting(cx.lookup)? } else { Vec::new() };
     let mut open = Open::all(cx, &waiting);
-    let Stop { names, otherwise } = meaning(cx, fact, &open)?;
+    let Stop { names, otherwise } =
+        of_nonce.clone().map_or_else(|| meaning(cx, fact, &open), Ok)?;
+    let is_request = reading.command().is_some() && of_nonce.is_none();
+    let is_addressed = is_for_concierge(policy, message) || reading.typed.is_some();
 
     // Whoever has a part in a command can take it back, even after leaving the allowlist.
     let is_allowed = policy.may_stop(sender);
@@ -172,7 +179,9 @@ pub(super) fn hear(cx: Context, fact: &Fact, message: &Utterance, at: Timestamp)
     let (named, rest): (Vec<Open>, _) =
         open.into_iter().partition(|it| names.iter().any(|name| it.is_named(name)));
     let here: Vec<Open> = rest.into_iter().filter(|it| it.room() == room).collect();
-    let is_asked = here.iter().any(|it| matches!(it, Open::Echo(echo) if !echo.has_yes()));
+    let is_asked = here.iter().any(|it| matches!(it, Open::Echo(echo) if !echo.has_yes()))
+        || cx.state.awaits_answer_to_question_in(room, cx.now)
+        || cx.state.delegations.has_new_hold_in(room, policy, cx.now);
     let force = match otherwise {
         _ if !named.is_empty() => Force::Nothing,
         Force::Answer if !is_asked => Force::Firm,
@@ -196,12 +205,10 @@ pub(super) fn hear(cx: Context, fact: &Fact, message: &Utterance, at: Timestamp)
     }
     let has_ended = !(off.echoes.is_empty() && off.nonces.is_empty() && dropped.is_empty());
     if is_allowed && is_heard_here {
-        off.jobs = jobs(cx, &names, force);
+        off.jobs = jobs(cx, &names, force, is_addressed);
         (off.names, off.force) = (names, force);
     }
 
-    let is_request = reading.command().is_some();
-    let is_addressed = is_for_concierge(policy, message) || reading.typed.is_some();
     // A name that fits nothing may be a slip, and silence would pass for success.
     let has_missed = named.is_empty()
         && !off.names.is_empty()
@@ -210,13 +217,19 @@ pub(super) fn hear(cx: Context, fact: &Fact, message: &Utterance, at: Timestamp)
     let takes_back_a_yes = force == Force::Doubt
         && here.iter().any(|it| matches!(it, Open::Echo(echo) if echo.has_yes()));
     let is_too_late = !(off.running.is_empty() && off.jobs.is_empty());
-    off.is_told = has_ended || has_missed || takes_back_a_yes || is_too_late && !is_request;
+    // What may have been meant as a stop must not leave a command waiting in silence.
+    let leaves_waiting = matches!(off.force, Force::Doubt | Force::Answer)
+        && here.iter().any(|it| matches!(it, Open::Waiting(_)));
+    let wants_an_answer = is_addressed && off.force == Force::Firm && otherwise == Force::Firm;
+    off.is_told = has_ended
+        || has_missed
+        || takes_back_a_yes
+        || !is_request && (is_too_late || leaves_waiting || wants_an_answer);
 
     // `cancel 65` is typed for a command's id or an issue's number, as well as for a job.
-    let names_an_id = |it: &Open| {
-        off.names.iter().any(|name| name.id().is_some() && name.id() == it.command_id())
-    };
+    let names_an_id = |it: &Open| off.names.iter().any(|name| it.has_id(name));
     let is_settled = match &reading.typed {
+        _ if of_nonce.is_some() => has_ended,
         Some(Typed::Command(command)) => {
             command.verb == Verb::Cancel
                 && off.names.iter().any(|name| name.may_be_id)
@@ -235,6 +248,14 @@ pub(super) fn hear(cx: Context, fact: &Fact, message: &Utterance, at: Timestamp)
         off.said_at = None;
     }
     Ok(Heard { outcomes: outcomes(off, dropped), is_settled })
+}
+
+/// `cancel NONCE` calls off the command that waits for that nonce.
+fn cancelled_nonce(cx: Context, message: &Utterance) -> Option<Stop> {
+    let cancel = message.reading.command().filter(|it| it.verb == Verb::Cancel)?;
+    let mut challenges = cx.state.nonces.unredeemed.iter();
+    let challenge = challenges.find(|it| it.nonce.to_string() == cancel.target())?;
+    Some(Stop { names: vec![StopName::of(&challenge.command)], otherwise: Force::Nothing })
 }
 
 /// A reaction is about what it is on.
@@ -277,12 +298,12 @@ fn meaning(cx: Context, fact: &Fact, open: &[Open]) -> Result<Stop> {
     Ok(if names.is_empty() { doubt } else { Stop { names, otherwise: Force::Nothing } })
 }
 
-/// The jobs that a stop names, or for a plain one those that began lately.
-fn jobs(cx: Context, names: &[StopName], force: Force) -> Vec<Command> {
+/// The jobs that a stop names. For a plain one, it is those that began lately, or all if it is addressed.
+fn jobs(cx: Context, names: &[StopName], force: Force, is_addressed: bool) -> Vec<Command> {
     let lately = cx.policy().concierge().max_message_age_secs;
     let running = cx.state.jobs.running.iter().rev().filter(|job| {
         names.iter().any(|name| name.covers(&job.command))
-            || force == Force::Firm && cx.now <= job.since.plus_secs(lately)
+            || force == Force::Firm && (is_addressed || cx.now <= job.since.plus_secs(lately))
     });
     running.take(JOBS_NAMED_MAX).map(|job| job.command.clone()).collect()
 }

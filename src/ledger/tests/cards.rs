@@ -62,3 +62,20 @@ fn a_card_is_denied_in_the_room_by_its_id() {
     assert_eq!(it.approve(card).unwrap_err().code, Code::CardSettled);
     it.approve(other).unwrap();
 }
+
+#[test]
+fn an_approved_card_ends_with_a_stop_or_with_its_approvers_authority() {
+    let mut it = delegated("");
+    let [stopped, orphaned] = [(); 2].map(|()| it.raise("writer"));
+    it.approve(stopped).unwrap();
+    it.say("stop");
+    assert_eq!(it.authorize("writer", Some(stopped)).unwrap_err().code, Code::ApprovalRequired);
+
+    it.approve(orphaned).unwrap();
+    let without_ann: Policy = "delegation.operators = ['bo']".parse().unwrap();
+    it.submit(Request::apply_policy(without_ann.allow([ANN, "bo"]).unwrap())).unwrap();
+    assert_eq!(it.authorize("writer", Some(orphaned)).unwrap_err().code, Code::ApprovalRequired);
+    it.say("@loom_concierge pause rendering");
+    assert_eq!(it.authorize("writer", None).unwrap_err().code, Code::NotDelegated);
+    it.assert_verifies();
+}

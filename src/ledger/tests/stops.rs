@@ -82,3 +82,39 @@ fn a_caption_a_retraction_and_a_gap_drop_a_command_only_under_version_2() {
         }
     }
 }
+
+#[test]
+fn a_number_reaches_only_what_it_names() {
+    let mut it = Fixture::new("actions.migrate.argPattern = '[0-9]{4}'");
+    let ids = [42, 43, 44].map(|issue| it.say(&format!("@loom_daemon dispatch {issue}")));
+    it.say("stop 0042");
+    it.say("@loom_daemon cancel 999");
+    assert_eq!(it.rows("command.dropped").len(), 0);
+    it.say(&format!("@loom_daemon cancel {}", ids[1].next()));
+    it.say(&format!("cancel command #{}", ids[2]));
+    assert_eq!((it.next_command().as_deref(), it.next_command()), (Some("dispatch 42"), None));
+}
+
+#[test]
+fn cancelling_a_nonce_voids_it_and_issues_no_other() {
+    let mut it = Fixture::new("");
+    it.say("@loom_daemon cancel job7");
+    let nonce = it.rows("nonce.issued")[0].to_json()["nonce"].as_str().unwrap().to_owned();
+    it.say(&format!("@loom_daemon cancel {nonce}"));
+    it.say(&format!("@loom_daemon confirm {nonce}"));
+    assert_eq!((it.rows("nonce.issued").len(), it.next_command()), (1, None));
+}
+
+#[test]
+fn what_may_be_a_stop_drops_nothing_and_is_told_what_waits() {
+    for words in [&["that was a mistake"][..], &["@loom_concierge you can render", "no"]] {
+        let mut it = Fixture::new("");
+        it.say("@loom_daemon dispatch 1");
+        words.iter().for_each(|words| _ = it.say(words));
+        let is_told = |row: &Row| {
+            row.text().is_some_and(|it| it.starts_with("Still waiting to start: `dispatch 1`"))
+        };
+        assert!(it.rows("message").iter().any(is_told), "{words:?}");
+        assert_eq!(it.next_command().as_deref(), Some("dispatch 1"));
+    }
+}

@@ -73,7 +73,11 @@ fn a_stop_counts_in_ordinary_words() {
         stop everything | cancel all | kill it | can you stop? | we need to stop | I think we should hold off
         wait, the tests are red | stop the release | stop, that's prod | wrong one | call it off | it's a no-go
         yes #42, no wait | stop #42 and everything else | stop! and don't deploy api either | wait, #43 goes first
-        don't run anything | put it on hold | stand down | I don't approve | hold it right there",
+        don't run anything | put it on hold | stand down | I don't approve | hold it right there
+        prod is down please stop | prod is down stop | prod is down stop everything | its broken stop | we gotta stop
+        wrong build cancel it | for the love of god stop | tests are red dont do it | stop the db is down
+        I didn't mean to approve that | I approved the wrong thing | please ignore my last message
+        code freeze, nothing goes out | cancel my release",
     );
 }
 
@@ -93,7 +97,10 @@ fn small_talk_is_no_order() {
         never mind, found it | don't worry about it | don't forget the cake | I don't watch football
         that film was awful 👎 | cancel my lunch order | hold my beer | don't stop | don't wait for me | no idea
         how do I stop nginx? | drop me a line | skip the intro, it's dull | I changed my mind about lunch
-        > stop⏎looks fine to me | @al no, I already ate | no need to stop | they never stop",
+        > stop⏎looks fine to me | @al no, I already ate | no need to stop | they never stop
+        cancel my dentist appointment | cancel my 3pm | hold music is awful | never again | @carol no thanks
+        Abort trap: 6 | who cancelled deploy api? | did you cancel deploy api? | why would we stop deploy api?
+        when will the rain stop | I wonder if the builds stop | api is not responding | I can't deploy api",
     );
     each_is(&["nothing"], "yes cancel job7 | yes #42 | deploy api | thanks");
 }
@@ -110,12 +117,15 @@ fn a_stop_that_names_a_target_has_no_other_reach() {
     each_is(
         &["api", "deploy api"],
         "cancel deploy api | stop the api deploy | stop the deploy of api | don't deploy api | stop `deploy api`
-        stop deploying api | abort api | api: hold | don't roll out api today | stop deploy api, rollback web",
+        stop deploying api | abort api | api: hold | don't roll out api today | stop deploy api, rollback web
+        api must not go out | api should not be deployed | we can't deploy api yet | stop deploy api, web is fine",
     );
     each_is(&["rollback 0042"], "stop rollback 0042 | cancel roll back 0042");
     each_is(&["42, 43"], "stop #42 and #43 | hold #42, #43");
     each_is(&["dispatch else doubt"], "@everyone stop the dispatch | no, dispatch #43");
-    each_is(&["65 else firm"], "cancel 65 | stop command 65");
+    each_is(&["65 else doubt"], "cancel 65 | stop command 65");
+    each_is(&["deploy else doubt"], "tests are red dont deploy");
+    each_is(&[" else doubt"], "that was a mistake | did you cancel deploy api? | cancel my 3pm");
 }
 
 #[test]
@@ -148,9 +158,14 @@ fn a_plain_revocation_counts_whomever_it_is_addressed_to() {
             to,
             &["initiate_render"],
             "pause rendering | rendering is no longer allowed | please stop all rendering | revoke initiate_render
-            no more renders | turn off rendering | can you pause the renders? | I withdraw your permission to render",
+            no more renders | turn off rendering | can you pause the renders? | I withdraw your permission to render
+            I'm revoking your render access",
         );
-        each_revokes(to, &["*"], "revoke all grants | I revoke all your delegations");
+        each_revokes(
+            to,
+            &["*"],
+            "revoke all grants | I revoke all your delegations | revoke everything | revoke all permissions",
+        );
         each_revokes(to, &["*held"], "no — commit nothing | don't commit that");
         each_revokes(to, &["card-8"], "deny card-8");
     }
@@ -159,12 +174,13 @@ fn a_plain_revocation_counts_whomever_it_is_addressed_to() {
 #[test]
 fn said_to_the_concierge_doubt_revokes() {
     let doubts = "I don't think you can render yet | rendering needs my approval now | ask me before you render
-        enough with the renders | I'd rather you did not render | that render grant was a mistake | Rendering? No, stop.";
+        enough with the renders | I'd rather you did not render | that render grant was a mistake | Rendering? No, stop.
+        I changed my mind about rendering | only render when I say so";
     each_revokes("loom_concierge", &["initiate_render"], doubts);
     each_revokes(
         "loom_concierge",
         &["*"],
-        "revoke that | revoke everything | I take back my permission",
+        "revoke that | revoke everything | I take back my permission | you no longer have my permission",
     );
     each_revokes(
         "*",

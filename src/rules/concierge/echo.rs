@@ -146,6 +146,10 @@ impl State {
             || self.open_question(now).is_some_and(|question| question.room == *room)
     }
 
+    pub(crate) fn awaits_answer_to_question_in(&self, room: &Room, now: Timestamp) -> bool {
+        self.open_question(now).is_some_and(|it| it.room == *room && !it.answered)
+    }
+
     /// Whether an echo or a question has had no answer yet.
     pub(crate) fn awaits_answer(&self, now: Timestamp) -> bool {
         self.open_echoes(now).any(|echo| self.echo_state(echo, now) == EchoState::Open)

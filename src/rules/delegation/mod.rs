@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Archive, Context, Key, RECENT_MAX, Rules, archive::mark, is_for_concierge};
+use super::{Archive, Context, Key, Policy, RECENT_MAX, Rules, archive::mark, is_for_concierge};
 use crate::event::{
     ANY_SCOPE, CardId, Code, DelegationAction, DelegationFact, DelegationId, DelegationOutcome,
     DelegationReading, Event, ExtensionOutcome, Fact, Form, Input, Mode, Outcome, Room, Ruling,
@@ -93,6 +93,11 @@ impl Grant {
     fn is_live(&self, now: Timestamp) -> bool {
         matches!(self.state(now), GrantState::Held | GrantState::Committed)
     }
+
+    fn is_new_hold(&self, policy: &Policy, now: Timestamp) -> bool {
+        self.state(now) == GrantState::Held
+            && now <= self.granted.at.plus_secs(policy.concierge().echo_ttl_secs)
+    }
 }
 
 impl Card {
@@ -125,7 +130,15 @@ fn outcomes(decided: impl IntoIterator<Item = DelegationOutcome>) -> Vec<Outcome
 /// the room's time for it.
 pub(super) fn hear(cx: Context, fact: &Fact, message: &Utterance, at: Timestamp) -> Vec<Outcome> {
     let (policy, Utterance { sender, room, reading, .. }) = (cx.policy(), message);
-    if !policy.is_operator(sender) || !policy.concierge_hears_in(room) {
+    // Whoever has a part in a delegation can end it, even after ceasing to be an operator.
+    let has_a_part = |grant: &Grant| {
+        grant.is_live(cx.now)
+            && grant.committed.iter().chain([&grant.granted]).any(|it| it.by == *sender)
+    };
+    let may_revoke = policy.is_operator(sender)
+        || policy.rules().hears_every_revocation()
+            && cx.state.delegations.grants.values().any(has_a_part);
+    if !may_revoke || !policy.concierge_hears_in(room) {
         return Vec::new();
     }
     let is_text = fact.stop_message().is_none_or(|message| message.form == Form::Text);
@@ -135,7 +148,8 @@ pub(super) fn hear(cx: Context, fact: &Fact, message: &Utterance, at: Timestamp)
         return read.map(acted).unwrap_or_default();
     }
     match read.filter(|read| read.action == DelegationAction::Grant) {
-        Some(grant) => acted(grant),
+        Some(grant) if policy.is_operator(sender) => acted(grant),
+        Some(_) => Vec::new(),
         None => revocation::hear(cx, fact, message),
     }
 }
@@ -302,12 +316,14 @@ fn authorize(
         return outcomes([refused(Code::ClockBehind, None)]);
     }
     let is_bound = cx.policy().rules().binds_cards_to_agents();
+    let has_authority =
+        |card: &Card| card.answered.as_ref().is_some_and(|act| cx.policy().is_operator(&act.by));
     let fits = |card: &&Card| card.scope == scope && (!is_bound || card.agent == agent);
     if let Some(card) = offered.and_then(|card| cards.get(&card)).filter(fits)
         && let Some(&(id, _, commit)) = committed.iter().find(|(id, ..)| *id == card.delegation)
     {
         match card.state(cx.now) {
-            CardState::Approved => {
+            CardState::Approved if !is_bound || has_authority(card) => {
                 return authorized(id, commit, offered, card.answered.as_ref().map(|act| act.seq));
             }
             CardState::Pending => return outcomes([refused(Code::ApprovalRequired, offered)]),
@@ -331,6 +347,11 @@ fn authorize(
 }
 
 impl Delegations {
+    /// Whether a grant has just been proposed there, so that a no may be its answer.
+    pub(super) fn has_new_hold_in(&self, room: &Room, policy: &Policy, now: Timestamp) -> bool {
+        self.grants.values().any(|grant| grant.room == *room && grant.is_new_hold(policy, now))
+    }
+
     pub(super) fn apply(&mut self, archive: &mut dyn Archive, event: &Event, rules: Rules) {
         if let Some(input @ Input { fact: Fact::Delegation(_), .. }) = event.input() {
             input.agent().clone_into(&mut self.asking_agent);

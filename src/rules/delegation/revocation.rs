@@ -1,9 +1,9 @@
 //! What an operator's words take away: delegations, holds and cards.
 
-use super::{Grant, GrantState, outcomes, revoke};
+use super::{Card, CardState, Grant, GrantState, outcomes, revoke};
 use crate::{
     event::{
-        DelegationAction, DelegationId, DelegationOutcome, EVERY_GRANT, EVERY_HOLD,
+        CardId, DelegationAction, DelegationId, DelegationOutcome, EVERY_GRANT, EVERY_HOLD,
         ExtensionOutcome, Fact, Force, Form, NothingRevoked, Outcome, Room, Sender, Stance,
         Utterance,
     },
@@ -22,7 +22,8 @@ pub(super) fn hear(cx: Context, fact: &Fact, message: &Utterance) -> Vec<Outcome
         let live = grants.iter().filter(|(_, grant)| grant.is_live(cx.now));
         let in_force: Vec<DelegationId> = live.map(|(id, _)| *id).collect();
         // It may be a slip, and silence would pass for success.
-        if ended.is_empty() && is_addressed && !in_force.is_empty() {
+        let names_an_id = read.capabilities.iter().any(|it| it.parse::<DelegationId>().is_ok());
+        if ended.is_empty() && (is_addressed || names_an_id) && !in_force.is_empty() {
             let missed = NothingRevoked { sender: sender.clone(), room: room.clone(), in_force };
             return vec![ExtensionOutcome::NothingRevoked(missed).into()];
         }
@@ -31,13 +32,22 @@ pub(super) fn hear(cx: Context, fact: &Fact, message: &Utterance) -> Vec<Outcome
     let is_reaction = fact.stop_message().filter(|it| it.form == Form::Reaction);
     let is_plain = fact.stop().is_none_or(|stop| stop.names.is_empty());
     let is_firm = fact.stop().is_some_and(|stop| stop.otherwise >= Force::Answer);
-    let answer_secs = cx.policy().concierge().echo_ttl_secs;
     let is_answered = |id: &DelegationId, hold: &Grant| match is_reaction {
         Some(reaction) => reaction.about == Some(id.0),
-        None => is_addressed || is_firm && cx.now <= hold.granted.at.plus_secs(answer_secs),
+        None => is_addressed || is_firm && hold.is_new_hold(cx.policy(), cx.now),
     };
     let is_no = reading.reply.stance == Stance::No && is_plain;
-    discard(cx, sender, |id, hold| is_no && hold.room == *room && is_answered(id, hold))
+    // A card is an approval of something that has not started, so a plain stop reaches it too.
+    let is_stop = is_plain
+        && is_reaction.is_none()
+        && fact.stop().is_some_and(|it| it.otherwise == Force::Firm);
+    let is_here = |card: &Card| grants.get(&card.delegation).is_some_and(|it| it.room == *room);
+    let mut ended =
+        discard(cx, sender, |id, hold| is_no && hold.room == *room && is_answered(id, hold));
+    ended.extend(deny(cx, sender, |_, card| {
+        is_stop && card.recorded == CardState::Approved && is_here(card)
+    }));
+    ended
 }
 
 /// Ends what `names` name: capabilities, or from reader version 2 on also ids and wildcards.
@@ -54,15 +64,18 @@ pub(super) fn act(cx: Context, sender: &Sender, room: &Room, names: &[String]) -
     ended.extend(discard(cx, sender, |id, hold| has(EVERY_HOLD) && !is_named(id, hold)));
     let is_void =
         |grant: &DelegationId| delegations.grants.get(grant).is_some_and(|it| is_named(grant, it));
-    let cards = delegations.cards.iter();
-    let cards =
-        cards.filter(|(id, card)| card.is_open(cx.now) && has_id(id) && !is_void(&card.delegation));
-    ended.extend(outcomes(cards.map(|(id, card)| DelegationOutcome::CardDenied {
+    ended.extend(deny(cx, sender, |id, card| has_id(id) && !is_void(&card.delegation)));
+    ended
+}
+
+fn deny(cx: Context, sender: &Sender, is_meant: impl Fn(&CardId, &Card) -> bool) -> Vec<Outcome> {
+    let cards = cx.state.delegations.cards.iter();
+    let cards = cards.filter(|(id, card)| card.is_open(cx.now) && is_meant(id, card));
+    outcomes(cards.map(|(id, card)| DelegationOutcome::CardDenied {
         card: *id,
         capability: card.capability.clone(),
         sender: sender.clone(),
-    })));
-    ended
+    }))
 }
 
 fn discard(

@@ -315,7 +315,11 @@ impl FromStr for Policy {
     fn from_str(text: &str) -> Result<Self> {
         let (mut settings, given) = parse::settings(text)?;
         parse::normalise(&mut settings)?;
-        let is_blank = given.as_object().is_none_or(|keys| keys.is_empty());
+        let is_blank = given
+            .as_object()
+            .into_iter()
+            .flatten()
+            .all(|(key, value)| key == "rules" || sets_nothing(value));
         Self::load(settings, given.get("rules").is_some(), is_blank)
     }
 }
@@ -331,4 +335,9 @@ pub(super) mod stored {
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Policy, D::Error> {
         Policy::recorded(&String::deserialize(deserializer)?).map_err(de::Error::custom)
     }
+}
+
+/// Such as a section's heading with no key under it.
+fn sets_nothing(value: &serde_json::Value) -> bool {
+    value.as_object().is_some_and(|table| table.is_empty())
 }

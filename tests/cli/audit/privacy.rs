@@ -26,6 +26,10 @@ fn a_new_ledger_is_private_and_git_ignores_it() {
     };
     assert_eq!((git("init -q").code, git("add -A").code), (0, 0));
     assert_eq!(git("ls-files").stdout, "backup.jsonl\n");
+
+    assert!(!bench.run("doctor").stdout.contains("signing key"));
+    fs::remove_file(bench.dir().join(".weftlog/.gitignore")).unwrap();
+    assert!(bench.run("doctor").stdout.contains("git would commit the ledger and its signing key"));
 }
 
 #[test]
@@ -70,6 +74,7 @@ fn a_page_is_private_and_replaces_nothing_that_was_read() {
     for (flags, cause) in [
         ("--ledger export.jsonl --html ./export.jsonl", "within the ledger"),
         ("--html .weftlog/signing.key", "within the ledger"),
+        ("--ledger export.jsonl --html .weftlog/signing.key", "within the ledger"),
         ("--html link", "within the ledger"),
         ("--policy policy.toml --html ./policy.toml", "would overwrite"),
     ] {

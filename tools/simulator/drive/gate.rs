@@ -75,6 +75,7 @@ enum Move {
     Usurp,
     Dawdle,
     SwitchCommand,
+    Undermine,
     /// One of the moves that should undo an echo or a yes.
     Detour,
 }
@@ -128,6 +129,7 @@ impl Gate {
             &[Ask, Echo, Yes, Detour, Relay],
             &[Ask, Echo, Detour, Yes, Relay],
             &[Ask, Echo, Yes, Relay, Detour],
+            &[Ask, Echo, Yes, Relay, Undermine],
             &[Ask, Detour, Relay],
             &[Ask, Echo, Mumble, Relay],
             &[Ask, Yes, Echo, Relay],
@@ -135,6 +137,7 @@ impl Gate {
             &[Ask, Lie, Lie],
             &[Chatter, Lie],
             &[Type],
+            &[Type, Undermine],
             &[Type, Relay],
         ]));
     }
@@ -215,6 +218,7 @@ impl Gate {
                 world.move_clock(millis);
             }
             SwitchCommand => self.command = world.pick(&COMMANDS),
+            Undermine => super::operator::undermine(world),
             Detour => {
                 let detour = world.pick(&[Stop, Stop, Say, Dawdle, BeginTurn, SwitchCommand]);
                 self.make(detour, world);

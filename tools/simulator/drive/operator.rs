@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::Domain;
 use crate::{
     Policy, Request,
+    event::RoomFact,
     ledger::{Ask, Erasure},
     rules::Rules,
     simulator::world::{ALICE, BOB, CAROL, World},
@@ -20,8 +21,7 @@ pub(super) struct Operator;
 impl Domain for Operator {
     fn step(&mut self, world: &mut World) {
         match world.rng.u32(..400) {
-            0..60 => tighten(world),
-            60..220 => {
+            0..220 => {
                 let secs = world.pick(&FORWARD_SECS);
                 world.move_clock(secs * 1000);
             }
@@ -48,16 +48,20 @@ impl Domain for Operator {
 }
 
 /// Takes away a waiting command's authority, lets an executor try it, and puts the policy back.
-fn tighten(world: &mut World) {
+pub(super) fn undermine(world: &mut World) {
     let state = world.ledger.session().unwrap().state();
     // A declared action comes last, and only such a one can be removed.
-    let verbs = state.outbox.waiting().into_iter().map(|order| &order.command.verb);
-    let Some(verb) = verbs.max().map(ToString::to_string) else { return };
+    let waiting = state.outbox.waiting();
+    let Some(order) = waiting.into_iter().max_by_key(|order| &order.command.verb) else { return };
+    let (verb, message) = (order.command.verb.to_string(), order.warrant.asker.message);
     let before = state.policy.clone();
     let mut policy = before.to_json();
-    match world.rng.u8(..3) {
+    match world.rng.u8(..7) {
         0 => policy["actions"][verb]["maxPerDay"] = json!(0),
         1 => policy["actions"][verb]["approvers"] = json!([ALICE]),
+        2 => policy["chatops"]["enabled"] = json!(false),
+        3 => drop(world.operator(Ask::Room(RoomFact::Retracted { message }).into())),
+        4 => drop(world.operator(Ask::Gap.into())),
         _ => policy["actions"] = json!({}),
     }
     world.operator(Request::apply_policy(policy.to_string().parse().unwrap()));
