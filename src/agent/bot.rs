@@ -1,14 +1,14 @@
 //! Turns, one after another: a single `tick`, or a bot that is left running.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{Report, narrate_watches, turn::Turn, wait_for_message};
 use crate::{
-    Ledger, Refusal, Request, Result, Verdict, effects::Effects, event::Topic, ledger::Ask,
+    Code, Ledger, Refusal, Request, Result, Verdict, effects::Runner, event::Topic, ledger::Ask,
 };
 
 pub(crate) struct Bot<'a> {
-    effects: &'a Effects,
+    pub runner: Runner<'a>,
     /// How long each echo waits for its yes.
     answer_wait: Duration,
     turn: Option<Turn>,
@@ -20,9 +20,9 @@ pub(crate) struct Bot<'a> {
 }
 
 impl<'a> Bot<'a> {
-    pub(crate) fn new(effects: &'a Effects, answer_wait: Duration) -> Self {
+    pub(crate) fn new(runner: Runner<'a>, answer_wait: Duration) -> Self {
         Self {
-            effects,
+            runner,
             answer_wait,
             turn: None,
             turn_refused: false,
@@ -32,6 +32,7 @@ impl<'a> Bot<'a> {
     }
 
     /// One whole turn, which listens for `quiet_wait` and then waits for answers to its echoes.
+    /// [`Self::drain`] has to follow.
     pub(crate) fn tick(
         &mut self,
         ledger: &mut Ledger,
@@ -40,11 +41,34 @@ impl<'a> Bot<'a> {
         let begun = Turn::begin(ledger, &mut self.report)?.map(|turn| self.turn = Some(turn));
         let mut wait = Some(quiet_wait);
         while let Some(limit) = wait {
-            self.step(ledger, limit)?;
+            self.await_message(ledger, limit)?;
+            if self.runner.is_stopping() {
+                self.stop(ledger)?;
+                break;
+            }
+            self.step(ledger)?;
             wait =
                 self.turn.as_ref().map(|turn| turn.patience(self.answer_wait).unwrap_or_default());
         }
         Ok(begun)
+    }
+
+    /// Waits until the turn has something to act on, and keeps the executor going meanwhile.
+    fn await_message(&mut self, ledger: &mut Ledger, limit: Duration) -> Result<()> {
+        let started = Instant::now();
+        while self.turn.as_ref().is_some_and(Turn::is_listening) && !self.runner.is_stopping() {
+            let (seen, left) = (ledger.head()?, limit.saturating_sub(started.elapsed()));
+            let is_quiet = match wait_for_message(ledger, Duration::ZERO)? {
+                Ok(is_waiting) => !is_waiting,
+                Err(refusal) => refusal.code == Code::TransportUnavailable,
+            };
+            if !is_quiet || left.is_zero() {
+                break;
+            }
+            self.advance(ledger)?;
+            self.runner.wait(ledger, seen, left)?;
+        }
+        Ok(())
     }
 
     /// Does whatever is due now, and never waits. It takes a turn only when a message is waiting.
@@ -58,7 +82,7 @@ impl<'a> Bot<'a> {
         let was_refused = self.turn_refused;
         let refusal = if self.turn.is_none() { self.begin_if_due(ledger)?.err() } else { None };
         self.turn_refused = refusal.is_some();
-        self.step(ledger, Duration::ZERO)?;
+        self.step(ledger)?;
         Ok(refusal.filter(|_| !was_refused))
     }
 
@@ -85,19 +109,30 @@ impl<'a> Bot<'a> {
         self.finish(ledger, "I am stopping")
     }
 
+    /// Waits for the programs that it has started, and records their results.
+    pub(crate) fn drain(&mut self, ledger: &mut Ledger) -> Result<()> {
+        self.runner.drain(ledger).map(|()| self.note_results())
+    }
+
     fn finish(&mut self, ledger: &mut Ledger, why: &str) -> Result<()> {
         self.turn.take().map_or(Ok(()), |turn| turn.finish(ledger, &mut self.report, why))
     }
 
-    fn step(&mut self, ledger: &mut Ledger, wait: Duration) -> Result<()> {
+    fn step(&mut self, ledger: &mut Ledger) -> Result<()> {
         if let Some(turn) = &mut self.turn {
-            turn.step(ledger, &mut self.report, wait)?;
+            turn.step(ledger, &mut self.report, Duration::ZERO)?;
             if turn.patience(self.answer_wait).is_none_or(|left| left.is_zero()) {
                 self.finish(ledger, "nobody approved it in time")?;
             }
         }
-        let results = self.effects.settle(ledger)?;
-        self.report.said.extend(results.iter().flat_map(|result| result.said()));
-        Ok(())
+        self.advance(ledger)
+    }
+
+    fn advance(&mut self, ledger: &mut Ledger) -> Result<()> {
+        self.runner.advance(ledger).map(|()| self.note_results())
+    }
+
+    fn note_results(&mut self) {
+        self.report.said.extend(self.runner.take_receipts().iter().flat_map(|it| it.said()));
     }
 }

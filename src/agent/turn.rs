@@ -89,6 +89,10 @@ impl Turn {
         self.pending.iter().map(|pending| limit.saturating_sub(pending.echoed_at.elapsed())).max()
     }
 
+    pub(super) fn is_listening(&self) -> bool {
+        self.id.is_some()
+    }
+
     /// Listens once, and acts on what it hears.
     pub(super) fn step(
         &mut self,

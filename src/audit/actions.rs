@@ -30,7 +30,7 @@ pub(crate) struct Action {
     pub confirmed_at: Option<Timestamp>,
     pub accepted_at: Timestamp,
     /// `waiting`, `unknown`, `ok`, `failed`, `timed-out`, `aborted`, `dropped`, or `forwarded` to
-    /// Loom's daemon.
+    /// Loom's daemon. The `actions` command also says `running`, which no log can tell.
     pub result: String,
     pub finished_at: Option<Timestamp>,
     /// Why it was dropped.

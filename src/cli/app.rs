@@ -13,10 +13,13 @@ use super::{Done, Failure, output::Output};
 use crate::{
     Error, Ledger, Policy, Position, Receipt, Request, Result, Timestamp,
     audit::export,
-    effects::{Config, Effects},
+    effects::{
+        Config, Effects,
+        signals::{self, Hold},
+    },
     error::Doing,
     import::{parse_time, read_text},
-    ledger::{DEFAULT_NAME, Dir, LOCK_TIMEOUT, Progress, system_time},
+    ledger::{Cancel, DEFAULT_NAME, Dir, LOCK_TIMEOUT, Progress, system_time},
     room::Link,
 };
 
@@ -249,6 +252,14 @@ impl App {
         let head = ledger.head();
         ledger.release();
         Ok(Effects::new(Some(config), head?))
+    }
+
+    /// What tells a long command to stop: a signal, while the hold lasts, or its client's leaving.
+    pub(super) fn stop_on_signal(&mut self) -> Result<(Cancel, Option<Hold>)> {
+        Ok(match self.is_served() {
+            true => (self.ledger()?.cancel.clone(), None),
+            false => (signals::stop(), Some(signals::hold())),
+        })
     }
 
     /// Runs a command that writes, prints its answer, and then acts on what it committed.

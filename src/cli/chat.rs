@@ -17,6 +17,7 @@ use super::{
 use crate::{
     Error, Message, Policy, Query, Request, Seq,
     agent::Bot,
+    effects::Runner,
     event::{Persona, Sender},
     ledger::{ERASED, TEXT_BYTES_MAX},
     read,
@@ -52,26 +53,44 @@ impl Chat {
             return Err(Error::invalid(cause).into());
         }
         let first_allowed = policy.concierge().allowed_senders.first().cloned();
-        let me = Sender::new("sender", &self.sender.or(first_allowed).unwrap_or_default())?;
+        let me = Sender::new("sender", &self.sender.clone().or(first_allowed).unwrap_or_default())?;
         let mut seen = app.ledger()?.head()?;
         app.out().styled(DIM, greeting(&policy, &me));
         app.out().flush();
 
-        let mut bot =
-            Bot::new(&effects, Duration::from_secs(policy.concierge().echo_ttl_secs.into()));
+        let (stop, _hold) = app.stop_on_signal()?;
+        let answer_wait = Duration::from_secs(policy.concierge().echo_ttl_secs.into());
+        let mut bot = Bot::new(Runner::new(&effects, stop), answer_wait);
+        let talked = self.talk(app, &mut bot, &policy, &me, &mut seen);
+        let stopped = talked.and_then(|()| Ok(bot.stop(app.ledger()?)?));
+        let drained = bot.drain(app.ledger()?);
+        stopped.and(drained.map_err(Into::into))?;
+        print_room(app, seen, &me).map(drop)
+    }
+
+    /// Returns at the end of the input, or at a signal.
+    fn talk(
+        &self,
+        app: &mut App,
+        bot: &mut Bot,
+        policy: &Policy,
+        me: &Sender,
+        seen: &mut Seq,
+    ) -> Done {
         let typed = typed_lines();
         let mut polled = None;
-        loop {
+        while !bot.runner.is_stopping() {
             // What the bot itself records counts as a change, so it goes on until nothing is due.
-            while polled.is_none_or(|head| has_moved(app, head)) {
+            if polled.is_none_or(|head| has_moved(app, head)) || bot.runner.is_due() {
                 polled = Some(app.ledger()?.head()?);
                 let refusal = if self.no_bot { None } else { bot.poll(app.ledger()?)? };
-                seen = print_room(app, seen, &me)?;
+                *seen = print_room(app, *seen, me)?;
                 if std::mem::take(&mut bot.report).ignored > 0 {
-                    app.out().styled(DIM, format!("(No request in that. {})", advice(&policy)));
+                    app.out().styled(DIM, format!("(No request in that. {})", advice(policy)));
                     app.out().flush();
                 }
                 refusal.into_iter().for_each(|refusal| note(&refusal.to_string()));
+                continue;
             }
             match typed.recv_timeout(ROOM_POLL) {
                 Ok(line) if line.trim() == "/quit" => break,
@@ -80,15 +99,14 @@ impl Chat {
                     note("That line is longer than 1 MiB, and was not sent.");
                 }
                 Ok(line) => {
-                    drop(app.submit(Request::append(addressed(&policy, &me, line.trim())))?)
+                    drop(app.submit(Request::append(addressed(policy, me, line.trim())))?)
                 }
                 Err(RecvTimeoutError::Timeout) if bot.is_in_turn() => polled = None,
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
             }
         }
-        bot.stop(app.ledger()?)?;
-        print_room(app, seen, &me).map(drop)
+        Ok(())
     }
 }
 

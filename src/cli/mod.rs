@@ -34,7 +34,7 @@ use self::{
     app::{App, Globals},
     output::Output,
 };
-use crate::{Error, Refusal, escape};
+use crate::{Error, Refusal, effects, escape};
 
 #[derive(Parser)]
 #[command(
@@ -189,6 +189,9 @@ fn succeed_if(holds: bool) -> Done {
 /// Runs the `weftlog` command with this process's arguments. It is public only for the binary.
 #[doc(hidden)]
 pub fn run_command_line() -> ExitCode {
+    if let Some(code) = effects::supervisor::run_if_asked() {
+        return code;
+    }
     let matches = Cli::command().get_matches();
     let Cli { globals, command } =
         Cli::from_arg_matches(&matches).unwrap_or_else(|usage| usage.exit());
@@ -202,7 +205,9 @@ pub fn run_command_line() -> ExitCode {
     let mut out = app.into_output();
     let code = conclude(&mut out, done);
     let failed = |error: Error| conclude(&mut Output::new(false), Err(error.into()));
-    out.finish().map_or_else(failed, |()| code).into()
+    let code = out.finish().map_or_else(failed, |()| code);
+    effects::flush_alerts();
+    code.into()
 }
 
 /// Reports a failure, and gives the exit code.

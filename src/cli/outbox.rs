@@ -5,15 +5,19 @@ use std::{thread, time::Duration};
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::{App, Done, Failure, output::PLAIN};
+use super::{
+    App, Done, Failure,
+    output::{Output, PLAIN},
+};
 use crate::{
-    CommandResult, Error, Request, Seq, effects,
-    event::{Command, Outcome, Resolution, Verb},
-    ledger::Ask,
+    CommandResult, Error, Receipt, Request, Seq,
+    effects::{self, Runner},
+    event::{Command, Executor, ExtensionOutcome, Outcome, Resolution, Verb},
+    ledger::{Ask, Cancel},
 };
 
-/// An executor that dies changes nothing in the ledger, so only looking again notices it.
-const ORPHAN_POLL: Duration = Duration::from_secs(30);
+/// How often an executor looks at an unchanged ledger.
+const IDLE_POLL: Duration = Duration::from_secs(30);
 const BUSY_PAUSE: Duration = Duration::from_secs(1);
 
 /// Run accepted commands, or hand them to an executor of your own
@@ -21,7 +25,9 @@ const BUSY_PAUSE: Duration = Duration::from_secs(1);
 #[command(after_help = "Examples:
   weftlog outbox run --config weftlog.toml --follow
   weftlog outbox next --json
-  weftlog outbox done 12 --ok --output 'deployed 3 hosts'")]
+  weftlog outbox done 12 --ok --output 'deployed 3 hosts'
+  weftlog outbox drop 15 --reason 'wrong version'
+  weftlog outbox abort 12")]
 pub(super) enum Outbox {
     /// Take the oldest waiting command, which is never handed out again; exit 1 if there is none
     Next,
@@ -34,6 +40,19 @@ pub(super) enum Outbox {
         /// What it printed; the end of this is said in the room
         #[arg(long, allow_hyphen_values = true, default_value = "", hide_default_value = true)]
         output: String,
+    },
+    /// End a waiting command, so that it never starts
+    Drop {
+        /// Its id, as `show outbox` and `actions` give it
+        id: u64,
+        /// Why, for the log
+        #[arg(long, allow_hyphen_values = true)]
+        reason: String,
+    },
+    /// End a running command's program: SIGTERM, and SIGKILL after its grace period
+    Abort {
+        /// Its id, as `show outbox` and `actions` give it
+        id: u64,
     },
     /// Run waiting commands with the programs in the configuration, and raise alerts
     Run {
@@ -81,9 +100,65 @@ impl Outbox {
             Self::Done { id, ending, output } => app.with_effects(|app| {
                 record(app, Request::finish_command(Seq(id), ending.result(), output))
             }),
+            Self::Drop { id, reason } => {
+                telling_the_room(app, |app| drop_command(app, Seq(id), reason))
+            }
+            Self::Abort { id } => telling_the_room(app, |app| abort(app, Seq(id))),
             Self::Run { follow } => run_executor(app, follow),
         }
     }
+}
+
+/// Unlike `with_effects` it starts no command, since the operator may be about to drop that one too.
+fn telling_the_room(app: &mut App, command: impl FnOnce(&mut App) -> Done) -> Done {
+    command(app)?;
+    app.out().flush();
+    if let Err(cause) = app.use_room().and_then(|()| app.ledger()?.tend_room()) {
+        tracing::warn!("the room has not been told yet: {cause}");
+    }
+    Ok(())
+}
+
+fn drop_command(app: &mut App, id: Seq, reason: String) -> Done {
+    let receipt = app.submit(Ask::Drop { id, reason })?;
+    for it in receipt.outcomes().filter_map(Outcome::dropped) {
+        let answer =
+            json!({"ok": true, "id": it.id, "command": it.command, "head": receipt.head()});
+        app.out().answer(&answer, format!("Dropped `{}` (command {}).", it.command, it.id));
+    }
+    Ok(())
+}
+
+fn abort(app: &mut App, id: Seq) -> Done {
+    let hint = "`weftlog outbox drop` ends one that has not started";
+    let verdict = app.ledger()?.submit(Ask::Abort { id }.into())?;
+    let receipt = verdict.map_err(|refusal| refusal.because(Some(hint.into())))?;
+    for outcome in receipt.outcomes() {
+        let Outcome::Extension(ExtensionOutcome::Aborting(it)) = outcome else { continue };
+        let (id, command) = (it.id, &it.command);
+        let is_signalled = effects::abort(app.ledger()?.dir.path(), id)?;
+        let sentence = match it.executor {
+            _ if is_signalled => format!(
+                "Aborting `{command}` (command {id}): its program gets SIGTERM, and SIGKILL after \
+                 its grace period."
+            ),
+            Executor::External => format!(
+                "The request is recorded, but weftlog cannot end `{command}` (command {id}): an \
+                 external executor took it with `outbox next`. End it there, then report with \
+                 `weftlog outbox done {id}`."
+            ),
+            Executor::BuiltIn => format!(
+                "The request is recorded, but `{command}` (command {id}) has no supervised program \
+                 to signal. If its executor has died, `weftlog outbox run` ends what is left of it. \
+                 A call to Loom, or a program that an older weftlog started, cannot be aborted."
+            ),
+        };
+        let answer = json!({
+            "ok": true, "id": id, "command": command, "signalled": is_signalled, "head": receipt.head(),
+        });
+        app.out().answer(&answer, sentence);
+    }
+    Ok(())
 }
 
 fn run_executor(app: &mut App, follow: bool) -> Done {
@@ -94,42 +169,49 @@ fn run_executor(app: &mut App, follow: bool) -> Done {
         .into());
     }
     let effects = app.effects()?;
-    let settle = |app: &mut App| {
-        let results = effects.settle(app.ledger()?)?;
-        let out = app.out();
-        let finished =
-            results.iter().flat_map(|result| result.events()).filter(|row| row.outcome().is_some());
-        match out.is_json {
-            true if follow => finished.for_each(|row| out.json(row)),
-            true => out.json(&finished.collect::<Vec<_>>()),
-            false if results.is_empty() && !follow => out.line("nothing was run"),
-            false => results
-                .iter()
-                .flat_map(|result| result.said())
-                .for_each(|line| out.paragraph(PLAIN, "said: ", &line)),
-        }
-        out.flush();
-        Ok(ORPHAN_POLL)
+    let (stop, _hold) = app.stop_on_signal()?;
+    let mut runner = Runner::new(&effects, stop.clone());
+    let done = if follow {
+        let followed = keep_running(app, &stop, |app| {
+            let seen = app.ledger()?.head()?;
+            runner.advance(app.ledger()?)?;
+            print_results(app.out(), &runner.take_receipts(), follow);
+            Ok(runner.wait(app.ledger()?, seen, IDLE_POLL)?)
+        });
+        followed.and(runner.drain(app.ledger()?).map_err(Into::into))
+    } else {
+        runner.settle(app.ledger()?).map_err(Into::into)
     };
-    let done = if follow { keep_running(app, settle) } else { settle(app).map(drop) };
-    if let Err(Failure::Error(cause)) = &done {
-        alert_unreachable(app, cause);
+    match &done {
+        Err(Failure::Error(cause)) => alert_unreachable(app, cause),
+        _ => print_results(app.out(), &runner.take_receipts(), follow),
     }
     done
 }
 
-/// Repeats a step whenever the ledger changes, or after the time that the step gives.
+fn print_results(out: &mut Output, receipts: &[Receipt], follow: bool) {
+    let is_end = |outcome: &Outcome| !matches!(outcome, Outcome::CommandStarted { .. });
+    let ends =
+        receipts.iter().flat_map(Receipt::events).filter(|it| it.outcome().is_some_and(is_end));
+    match out.is_json {
+        true if follow => ends.for_each(|row| out.json(row)),
+        true => out.json(&ends.collect::<Vec<_>>()),
+        false if receipts.is_empty() && !follow => out.line("nothing was run"),
+        false => receipts
+            .iter()
+            .flat_map(Receipt::said)
+            .for_each(|line| out.paragraph(PLAIN, "said: ", &line)),
+    }
+    out.flush();
+}
+
+/// Repeats a round until `stop` is cancelled.
 pub(super) fn keep_running(
     app: &mut App,
-    mut step: impl FnMut(&mut App) -> Done<Duration>,
+    stop: &Cancel,
+    mut round: impl FnMut(&mut App) -> Done,
 ) -> Done {
-    let mut round = |app: &mut App| -> Done {
-        let seen = app.ledger()?.head()?;
-        let limit = step(app)?;
-        app.ledger()?.wait_for_change(seen, limit)?;
-        Ok(())
-    };
-    loop {
+    while !stop.is_cancelled() {
         match round(app) {
             // A long import holds the ledger, and should not end what was left running.
             Err(Failure::Error(cause @ Error::Busy(_))) => {
@@ -140,6 +222,7 @@ pub(super) fn keep_running(
             done => done?,
         }
     }
+    Ok(())
 }
 
 pub(super) fn alert_unreachable(app: &mut App, cause: &Error) {

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     Query, Result, Row,
     audit::{Action, describe},
-    escape,
+    effects, escape,
 };
 
 const CSV_COLUMNS: [&str; 13] = [
@@ -221,12 +221,19 @@ pub(super) struct Actions {
 impl Actions {
     pub(super) fn run(self, app: &mut App) -> Done {
         const SHOWN: [&str; 8] =
-            ["seq", "accepted_at", "command", "route", "asker", "approver", "confirmer", "result"];
+            ["id", "accepted_at", "command", "route", "asker", "approver", "confirmer", "result"];
         let (query, format) = self.selection.resolve(app)?;
         let (ledger, out) = app.ledger_and_out()?;
         let mut stream = Stream::start(out, format, &Action::COLUMNS);
         let mut table = vec![SHOWN.map(str::to_uppercase).to_vec()];
-        ledger.actions(&query, |action| {
+        let running = effects::running(ledger)?;
+        ledger.actions(&query, |mut action| {
+            if action.finished_at.is_none() && running.contains(&action.id) {
+                action.result = "running".into();
+            }
+            if let Some(reason) = action.drop_reason.filter(|_| format == Format::Table) {
+                action.result += &format!(" ({reason})");
+            }
             let action = json!(action);
             if format != Format::Table {
                 stream.push(out, &action);

@@ -7,7 +7,7 @@ use super::{
     App, Done,
     output::{BOLD, Output, plain},
 };
-use crate::{Projection, rules::BudgetReport};
+use crate::{Projection, effects, rules::BudgetReport};
 
 /// Print a projection, as it is or as it was
 #[derive(Args)]
@@ -27,7 +27,14 @@ pub(super) struct Show {
 impl Show {
     pub(super) fn run(self, app: &mut App) -> Done {
         let at = app.optional_position("--at", self.at.as_deref())?;
+        let running = if at.is_none() { effects::running(app.ledger()?)? } else { [].into() };
         let mut state = app.ledger()?.show(self.projection, at.as_ref())?;
+        // The log cannot tell a running command from a lost one.
+        let outbox = if self.projection.is_none() { "/outbox" } else { "" };
+        for id in running {
+            let own = state.pointer_mut(&format!("{outbox}/commands/{id}/state"));
+            own.into_iter().for_each(|own| *own = "running".into());
+        }
         match self.projection {
             Some(Projection::Memory) => app.ledger()?.spell_out_memories(&mut state)?,
             None => app.ledger()?.spell_out_memories(&mut state["memory"])?,

@@ -156,7 +156,7 @@ impl Desk<'_> {
 
 /// Failing tests or checks are a result. Any other failure is an error, whose text is never shown.
 fn report(
-    Finished { succeeded, exit_code, is_whole, output }: Finished,
+    Finished { succeeded, exit_code, is_whole, output, .. }: Finished,
     is_sensitive: bool,
 ) -> Report {
     let kind = match () {

@@ -1,151 +1,78 @@
-//! Telling the operator's `on_alert` program what needs a person. No alert holds room text.
+//! What the operator's `on_alert` program is told needs a person. No alert holds room text.
 //!
 //! Alerts are read off the log from a cursor, so they cover what other processes wrote too.
 
-use std::{collections::BTreeMap, path::Path, time::Duration};
-
-use serde::{Deserialize, Serialize};
+use std::{path::PathBuf, time::Duration};
 
 use super::{
     Config,
-    program::{self, Launch},
+    alert_queue::{Alert, Queue},
 };
 use crate::{
-    Code, CommandResult, Error, Ledger, Query, Result, Row, Seq, Timestamp,
+    Code, CommandResult, Error, Ledger, Query, Result, Row, Seq,
     audit::describe,
-    event::Outcome,
-    ledger::{LOCK_TIMEOUT, system_time},
-    store::files::{lock_file, read_if_present, replace_file},
+    event::{DropReason, Outcome},
+    ledger::system_time,
 };
 
-const TIMEOUT: Duration = Duration::from_secs(30);
-const HOUR_SECS: u32 = 3600;
-
-struct Alert {
-    kind: &'static str,
-    message: String,
-    at: Timestamp,
-}
-
-/// What has been raised, kept in a file between processes.
-#[derive(Default, Serialize, Deserialize)]
-struct Raised {
-    through: Option<Seq>,
-    /// Each kind has its own allowance, so that a flood of one cannot hide another.
-    kinds: BTreeMap<String, Allowance>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-struct Allowance {
-    in_last_hour: Vec<Timestamp>,
-    suppressed: u64,
-}
-
-impl Raised {
-    /// The alert, if its kind has any allowance left.
-    fn admit(&mut self, mut alert: Alert, per_hour: u32) -> Option<Alert> {
-        let allowance = self.kinds.entry(alert.kind.into()).or_default();
-        allowance
-            .in_last_hour
-            .retain(|raised| *raised <= alert.at && alert.at < raised.plus_secs(HOUR_SECS));
-        if allowance.in_last_hour.len() >= per_hour as usize {
-            allowance.suppressed += 1;
-            return None;
-        }
-        allowance.in_last_hour.push(alert.at);
-        if let suppressed @ 1.. = std::mem::take(&mut allowance.suppressed) {
-            alert.message += &format!(" ({suppressed} more of this kind were suppressed)");
-        }
-        Some(alert)
-    }
-}
+const EVENT_KINDS: [&str; 4] =
+    ["command.finished", "command.dropped", "budget.refused", "relay.refused"];
 
 fn alert_for(row: &Row) -> Option<Alert> {
+    use CommandResult::{Failed, TimedOut, Unknown};
     let kind = match row.outcome()? {
-        Outcome::CommandFinished { result: CommandResult::Failed, .. } => "command-failed",
-        Outcome::CommandFinished { result: CommandResult::Unknown, .. } => "command-unknown",
+        Outcome::CommandFinished { result: Failed | TimedOut, .. } => "command-failed",
+        Outcome::CommandFinished { result: Unknown, .. } => "command-unknown",
         Outcome::BudgetRefused { .. } => "cap-exhausted",
         Outcome::RelayRefused { code: Code::AuthorizationNotRecorded, .. } => "invented-yes",
-        _ => return None,
+        other => match other.dropped()?.reason {
+            // A person meant these.
+            DropReason::Stopped | DropReason::Retracted | DropReason::Operator => return None,
+            DropReason::Gap
+            | DropReason::Expired
+            | DropReason::GateOff
+            | DropReason::ActionRemoved
+            | DropReason::Frozen
+            | DropReason::NotApprover => "command-dropped",
+        },
     };
-    Some(Alert {
-        kind,
-        message: format!("event {}: {}", row.seq(), describe::event(row)),
-        at: row.recorded_at(),
-    })
+    let message = format!("event {}: {}", row.seq(), describe::event(row));
+    Some(Alert { kind, message, at: row.recorded_at() })
 }
 
-pub(super) fn raise_due(ledger: &mut Ledger, config: &Config, head_at_start: Seq) -> Result<()> {
-    let Some(argv) = &config.on_alert else { return Ok(()) };
+/// It is kept beside the configuration, since the ledger may be what cannot be reached.
+fn unreachable_queue(config: &Config) -> PathBuf {
+    config.path.with_extension("alerts.json")
+}
+
+/// Queues new alerts, and has those that are due sent. Says how long it is until the next is due.
+pub(super) fn raise_due(
+    ledger: &mut Ledger,
+    config: &Config,
+    head_at_start: Seq,
+) -> Result<Option<Duration>> {
+    let Some(queue) = Queue::at(ledger.dir.path().join("alerts.json"), config) else {
+        return Ok(None);
+    };
     ledger.release();
-    let path = ledger.dir.path().join("alerts.json");
-    raise(config, argv, &path, |raised| {
-        let kinds =
-            ["command.finished", "budget.refused", "relay.refused"].map(String::from).into();
-        let rows = ledger.query(&Query {
-            kinds,
-            after: raised.through.unwrap_or(head_at_start),
-            ..Query::default()
-        })?;
-        raised.through = Some(rows.last_seq());
-        let mut alerts = Vec::new();
-        for row in rows {
-            alerts.extend(
-                alert_for(&row?).and_then(|alert| raised.admit(alert, config.alerts_per_hour)),
-            );
-        }
+    let next = queue.add(|through| {
+        let (kinds, after) =
+            (EVENT_KINDS.map(String::from).into(), through.unwrap_or(head_at_start));
+        let rows = ledger.query(&Query { kinds, after, ..Query::default() })?;
+        *through = Some(rows.last_seq());
+        let alerts = rows.filter_map(|row| row.map(|row| alert_for(&row)).transpose()).collect();
         ledger.release();
-        Ok(alerts)
-    })
+        alerts
+    })?;
+    let other = Queue::at(unreachable_queue(config), config).and_then(Queue::send_due);
+    Ok(next.into_iter().chain(other).min())
 }
 
-/// Its allowance is kept beside the configuration, since the ledger is what cannot be reached.
 pub(super) fn raise_unreachable(config: &Config, cause: &Error) {
-    let Some(argv) = &config.on_alert else { return };
-    let raised = raise(config, argv, &config.path.with_extension("alerts.json"), |raised| {
-        let alert = Alert {
-            kind: "room-unreachable",
-            message: format!("the room is unreachable: {cause}"),
-            at: system_time()?,
-        };
-        Ok(raised.admit(alert, config.alerts_per_hour).into_iter().collect())
-    });
-    if let Err(cause) = raised {
+    let Some(queue) = Queue::at(unreachable_queue(config), config) else { return };
+    let message = format!("the room is unreachable: {cause}");
+    let alert = |at| vec![Alert { kind: "room-unreachable", message, at }];
+    if let Err(cause) = queue.add(|_| system_time().map(alert)) {
         tracing::warn!("no alert was raised: {cause}");
     }
-}
-
-fn raise(
-    config: &Config,
-    argv: &[String],
-    path: &Path,
-    due: impl FnOnce(&mut Raised) -> Result<Vec<Alert>>,
-) -> Result<()> {
-    let lock = lock_file(&path.with_extension("lock"), LOCK_TIMEOUT)?;
-    let before = read_if_present(path)?.unwrap_or_default();
-    let mut raised: Raised = serde_json::from_slice(&before).unwrap_or_default();
-    let alerts = due(&mut raised)?;
-    let after = serde_json::json!(raised).to_string();
-    if after.as_bytes() != before {
-        replace_file(path, after.as_bytes(), 0o666)?;
-    }
-    drop(lock);
-    for Alert { kind, message, .. } in alerts {
-        let finished = program::run(&Launch {
-            argv: argv
-                .iter()
-                .map(|word| word.replace("{kind}", kind).replace("{message}", &message))
-                .collect(),
-            dir: config.dir(),
-            env: vec![
-                ("WEFTLOG_ALERT_KIND", kind.into()),
-                ("WEFTLOG_ALERT_MESSAGE", message.clone()),
-            ],
-            timeout: TIMEOUT,
-        });
-        if !finished.succeeded {
-            tracing::warn!("on_alert failed for {kind}: {}", crate::escape::line(&finished.output));
-        }
-    }
-    Ok(())
 }

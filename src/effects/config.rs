@@ -9,8 +9,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    Error, Result, event::Verb, import::read_text, loom::LoomSettings, room::RoomSettings,
+    Error, Result,
+    event::Verb,
+    import::read_text,
+    loom::{self, LoomSettings},
+    room::RoomSettings,
 };
+
+const DEFAULT_LANE: &str = "default";
+const LANE_BYTES_MAX: usize = 64;
 
 /// weftlog's local configuration. Programs run in its directory.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -38,9 +45,15 @@ pub(crate) struct Config {
 pub(crate) struct Program {
     /// A program and its arguments, in which `{arg}` is replaced. There is no shell.
     pub run: Vec<String>,
-    /// After this long, it and its children are killed and the command has failed.
+    /// After this long, it and its children get SIGTERM, and the command has timed out.
     #[serde(default = "default_timeout_secs")]
     pub timeout_secs: u32,
+    /// How long it has from SIGTERM to SIGKILL.
+    #[serde(default = "default_grace_secs")]
+    pub grace_secs: u32,
+    /// The programs of one lane run one at a time. Lanes run side by side.
+    #[serde(default = "default_lane")]
+    pub lane: String,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -62,6 +75,14 @@ fn default_alerts_per_hour() -> u32 {
 
 fn default_timeout_secs() -> u32 {
     600
+}
+
+fn default_grace_secs() -> u32 {
+    10
+}
+
+fn default_lane() -> String {
+    DEFAULT_LANE.into()
 }
 
 impl Config {
@@ -95,6 +116,14 @@ impl Config {
                     )));
                 }
             }
+            // It becomes part of a file's name.
+            let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+            let lane = &program.lane;
+            if !(1..=LANE_BYTES_MAX).contains(&lane.len()) || !lane.bytes().all(is_plain) {
+                return Err(Error::invalid(format!(
+                    "`programs.{name}.lane` has to be 1 to {LANE_BYTES_MAX} letters, digits, `-` or `_`"
+                )));
+            }
             if program.timeout_secs == 0 {
                 return Err(Error::invalid(format!(
                     "`programs.{name}.timeout_secs` has to be at least 1"
@@ -123,6 +152,18 @@ impl Config {
             ))),
             None => Ok(()),
         }
+    }
+
+    /// None if nothing here runs that verb.
+    pub(super) fn lane_of(&self, verb: &Verb) -> Option<&str> {
+        let goes_to_loom = self.loom_socket().is_some() && loom::VERBS.contains(verb);
+        let own = self.programs.get(verb.name()).map(|program| program.lane.as_str());
+        own.or(goes_to_loom.then_some(DEFAULT_LANE))
+    }
+
+    pub(super) fn verbs_in(&self, lane: &str) -> Vec<Verb> {
+        let named = self.programs.keys().filter_map(|name| name.parse().ok());
+        named.chain(loom::VERBS).filter(|verb| self.lane_of(verb) == Some(lane)).collect()
     }
 
     pub(super) fn loom_socket(&self) -> Option<&Path> {

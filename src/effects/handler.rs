@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{
     Config,
-    program::{self, Finished, Launch},
+    program::{self, Finished, Launch, SHORT_GRACE},
 };
 use crate::Seq;
 
@@ -39,6 +39,7 @@ pub(crate) fn run(config: &Config, name: &str, brief: &Brief, attempt: u8) -> Op
         dir: config.dir(),
         env: env.map(|(name, value)| (name, value.replace('\0', " "))).into(),
         timeout: Duration::from_secs(handler.timeout_secs.into()),
+        grace: SHORT_GRACE,
     };
-    Some(program::run_keeping(&launch, OUTPUT_BYTES_MAX))
+    Some(program::run_watched(&launch, OUTPUT_BYTES_MAX, |_| false))
 }

@@ -2,15 +2,24 @@
 //!
 //! Both need a local configuration. None is ever read from a ledger, so opening one runs nothing.
 
+mod alert_queue;
 mod alerts;
 mod config;
 pub(crate) mod doctor;
 mod executor;
 pub(crate) mod handler;
+pub(crate) mod process;
 mod program;
+mod run;
+mod runner;
+pub(crate) mod signals;
+pub(crate) mod supervisor;
 
+pub(crate) use alert_queue::flush as flush_alerts;
 pub(crate) use config::Config;
 pub(crate) use program::Finished;
+pub(crate) use run::{abort, running};
+pub(crate) use runner::Runner;
 
 use crate::{Error, Ledger, Receipt, Result, Seq};
 
@@ -30,18 +39,9 @@ impl Effects {
     /// Runs the commands that are waiting, sends what is outgoing, and raises the alerts that are
     /// due. Gives the commands' results.
     pub(crate) fn settle(&self, ledger: &mut Ledger) -> Result<Vec<Receipt>> {
-        let Some(config) = &self.config else { return Ok(Vec::new()) };
-        send_posts(ledger)?;
-        let results = executor::drain(ledger, config)?;
-        send_posts(ledger)?;
-        alerts::raise_due(ledger, config, self.head_at_start)?;
-        ledger.release();
-        Ok(results)
+        let mut runner = Runner::new(self, signals::stop());
+        runner.settle(ledger).map(|()| runner.take_receipts())
     }
-}
-
-fn send_posts(ledger: &mut Ledger) -> Result<()> {
-    if ledger.delivery()?.oldest().is_some() { ledger.tend_room() } else { Ok(()) }
 }
 
 /// The embedded room is the ledger, so a ledger that cannot be used is a room that cannot be reached.

@@ -2,7 +2,7 @@
 
 use std::{
     collections::VecDeque,
-    io::{self, Read},
+    io::{self, PipeReader, Read},
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Child, Command, ExitStatus, Stdio},
@@ -11,13 +11,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use nix::{
-    sys::signal::{Signal, killpg},
-    unistd::Pid,
-};
+use super::process::end_group;
 
 /// The end of the output is kept, since that is where errors are.
-const OUTPUT_BYTES_MAX: usize = 16 << 10;
+pub(super) const OUTPUT_BYTES_MAX: usize = 16 << 10;
+/// From SIGTERM to SIGKILL, for a handler or an alert.
+pub(super) const SHORT_GRACE: Duration = Duration::from_secs(2);
 const EXIT_POLL: Duration = Duration::from_millis(5);
 /// A program can leave a child behind that holds the pipe open for good.
 const OUTPUT_GRACE: Duration = Duration::from_millis(300);
@@ -28,6 +27,15 @@ pub(super) struct Launch<'a> {
     pub dir: &'a Path,
     pub env: Vec<(&'static str, String)>,
     pub timeout: Duration,
+    /// From SIGTERM to SIGKILL.
+    pub grace: Duration,
+}
+
+/// Why weftlog ended a program.
+#[derive(Clone, Copy)]
+pub(crate) enum Cutoff {
+    TimeLimit,
+    Abort,
 }
 
 pub(crate) struct Finished {
@@ -38,6 +46,7 @@ pub(crate) struct Finished {
     pub is_whole: bool,
     /// Standard output and error together, then the reason if it failed.
     pub output: String,
+    pub cutoff: Option<Cutoff>,
 }
 
 /// A bare name is looked up on `PATH`; any other is relative to the configuration's directory.
@@ -46,30 +55,43 @@ pub(super) fn path_of(program: &str, dir: &Path) -> PathBuf {
 }
 
 pub(super) fn run(launch: &Launch) -> Finished {
-    run_keeping(launch, OUTPUT_BYTES_MAX)
+    run_watched(launch, OUTPUT_BYTES_MAX, |_| false)
 }
 
-pub(super) fn run_keeping(launch: &Launch, bytes_max: usize) -> Finished {
+/// `is_aborted` is given the program's process id, as soon as it starts and for as long as it runs.
+pub(super) fn run_watched(
+    launch: &Launch,
+    bytes_max: usize,
+    is_aborted: impl FnMut(i32) -> bool,
+) -> Finished {
     let kept = Arc::new(Mutex::new(Tail { bytes_max, ..Tail::default() }));
-    let status = supervise(launch, &kept);
+    let ending = run_into(launch, &kept, is_aborted);
     let (mut output, is_whole) =
         kept.lock().map(|mut tail| (tail.text(), tail.dropped == 0)).unwrap_or_default();
-    let exit_code = status.as_ref().ok().and_then(|status| status.as_ref()?.code());
-    let failure = match status {
-        Ok(Some(status)) if status.success() => None,
-        Ok(Some(status)) => Some(status.to_string()),
-        Ok(None) => Some(format!("killed after its time limit of {} s", launch.timeout.as_secs())),
+    let exit_code = ending.as_ref().ok().and_then(|ending| ending.ok()?.code());
+    let cutoff = ending.as_ref().ok().and_then(|ending| ending.err());
+    let failure = match ending {
+        Ok(Ok(status)) if status.success() => None,
+        Ok(Ok(status)) => Some(status.to_string()),
+        Ok(Err(Cutoff::TimeLimit)) => {
+            Some(format!("timed out at its time limit of {} s", launch.timeout.as_secs()))
+        }
+        Ok(Err(Cutoff::Abort)) => Some("aborted before it had finished".into()),
         Err(cause) => Some(format!("cannot run {}: {cause}", launch.argv[0])),
     };
     if let Some(failure) = &failure {
         output = format!("{}\n({failure})", output.trim_end()).trim_start().into();
     }
-    Finished { succeeded: failure.is_none(), exit_code, is_whole, output }
+    Finished { succeeded: failure.is_none(), exit_code, is_whole, output, cutoff }
 }
 
-/// `None` if the time limit ended it.
-fn supervise(launch: &Launch, kept: &Arc<Mutex<Tail>>) -> io::Result<Option<ExitStatus>> {
+fn run_into(
+    launch: &Launch,
+    kept: &Arc<Mutex<Tail>>,
+    is_aborted: impl FnMut(i32) -> bool,
+) -> io::Result<Result<ExitStatus, Cutoff>> {
     let (mut reader, writer) = io::pipe()?;
+    let spare_reader = reader.try_clone()?;
     let mut child = Command::new(path_of(&launch.argv[0], launch.dir))
         .args(&launch.argv[1..])
         .current_dir(launch.dir)
@@ -79,31 +101,50 @@ fn supervise(launch: &Launch, kept: &Arc<Mutex<Tail>>) -> io::Result<Option<Exit
         .stderr(writer)
         .process_group(0)
         .spawn()?;
-    let (tail, (drained, is_drained)) = (Arc::clone(kept), mpsc::channel::<()>());
+    let (tail, (drained, is_drained)) = (Arc::clone(kept), mpsc::channel());
     thread::spawn(move || {
         let mut buffer = [0; 8192];
         while let (Ok(count @ 1..), Ok(mut tail)) = (reader.read(&mut buffer), tail.lock()) {
             tail.push(&buffer[..count]);
         }
-        drop(drained);
+        drained.send(())
     });
-    let status = wait(&mut child, launch.timeout);
-    let _ = is_drained.recv_timeout(OUTPUT_GRACE);
-    status
+    let ending = wait(&mut child, launch, is_aborted);
+    if is_drained.recv_timeout(OUTPUT_GRACE).is_err() {
+        discard(spare_reader);
+    }
+    ending
 }
 
-fn wait(child: &mut Child, timeout: Duration) -> io::Result<Option<ExitStatus>> {
-    let started = Instant::now();
-    while started.elapsed() < timeout {
-        if let Some(status) = child.try_wait()? {
-            return Ok(Some(status));
+fn wait(
+    child: &mut Child,
+    launch: &Launch,
+    mut is_aborted: impl FnMut(i32) -> bool,
+) -> io::Result<Result<ExitStatus, Cutoff>> {
+    let (pid, started) = (child.id().cast_signed(), Instant::now());
+    let cutoff = loop {
+        let is_aborted = is_aborted(pid);
+        match child.try_wait()? {
+            Some(status) => return Ok(Ok(status)),
+            None if is_aborted => break Cutoff::Abort,
+            None if started.elapsed() >= launch.timeout => break Cutoff::TimeLimit,
+            None => thread::sleep(EXIT_POLL),
         }
-        thread::sleep(EXIT_POLL);
+    };
+    end_group(pid, launch.grace, || drop(child.try_wait()));
+    // It may have left its group.
+    let _ = child.kill();
+    child.wait().map(|_| Err(cutoff))
+}
+
+/// Gives the pipe a reader that outlives this process. With none, a write to it raises SIGPIPE.
+fn discard(output: PipeReader) {
+    let mut cat = Command::new("cat");
+    cat.current_dir("/").stdin(output).stdout(Stdio::null()).stderr(Stdio::null());
+    match cat.process_group(0).spawn() {
+        Ok(mut cat) => drop(thread::spawn(move || cat.wait())),
+        Err(cause) => tracing::warn!("cannot run cat for a program's children: {cause}"),
     }
-    if killpg(Pid::from_raw(child.id().cast_signed()), Signal::SIGKILL).is_err() {
-        child.kill()?;
-    }
-    child.wait().map(|_| None)
 }
 
 #[derive(Default)]

@@ -279,7 +279,7 @@ pub enum CommandResult {
 }
 
 impl CommandResult {
-    pub(super) fn format(self) -> u16 {
+    pub(crate) fn format(self) -> u16 {
         match self {
             Self::Ok | Self::Failed | Self::Unknown => 1,
             Self::TimedOut | Self::Aborted => 2,

@@ -7,6 +7,7 @@ mod entry;
 mod erase;
 mod facet;
 mod fold;
+mod grace;
 mod history;
 mod intake;
 mod keeper;

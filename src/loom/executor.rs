@@ -7,6 +7,7 @@ use std::{
 
 use serde_json::{Value, json};
 
+use super::LoomSettings;
 use crate::{
     CommandResult,
     event::{Command, Verb},
@@ -17,12 +18,15 @@ use crate::{
 /// weftlog answers `status` itself, from Loom's files.
 pub(crate) const VERBS: [Verb; 4] = [Verb::Dispatch, Verb::Cancel, Verb::Unblock, Verb::Watch];
 const REPLY_LIMIT: Duration = Duration::from_secs(30);
+const STATUS_LIMIT: Duration = Duration::from_secs(2);
 const CANCEL_GRACE_SECS: u32 = 10;
 const OUTPUT_CHARS_MAX: usize = 4096;
 
 /// How the command ended, and what to say of it.
-pub(crate) fn run(socket: &Path, command: &Command) -> (CommandResult, String) {
-    let Some(request) = request(command) else {
+pub(crate) fn run(settings: &LoomSettings, command: &Command) -> (CommandResult, String) {
+    let workspace = settings.workspace.clone().map(|it| it.canonicalize().unwrap_or(it));
+    let (Some(socket), Some(request)) = (&settings.socket, request(command, workspace.as_deref()))
+    else {
         return (CommandResult::Failed, "Loom's daemon has no such command".into());
     };
     let mut lines = match Lines::connect(socket) {
@@ -41,7 +45,18 @@ pub(crate) fn run(socket: &Path, command: &Command) -> (CommandResult, String) {
     (result, output.chars().take(OUTPUT_CHARS_MAX).collect())
 }
 
-fn request(command: &Command) -> Option<Value> {
+/// The sweeps that the daemon has in flight. There are none if it does not answer soon.
+pub(super) fn in_flight(socket: &Path, cancel: &Cancel) -> Vec<Value> {
+    let ask = || {
+        let mut lines = Lines::connect(socket).ok()?;
+        lines.write(&json!({"type": "DaemonStatus"})).ok()?;
+        let line = lines.read(Instant::now() + STATUS_LIMIT, cancel).ok()?;
+        serde_json::from_slice::<Value>(&line).ok()?["payload"]["in_flight"].as_array().cloned()
+    };
+    ask().unwrap_or_default()
+}
+
+fn request(command: &Command, workspace: Option<&Path>) -> Option<Value> {
     let number = command.target().parse::<u32>().ok();
     let (kind, mut payload) = match command.verb {
         Verb::Dispatch => (
@@ -65,7 +80,8 @@ fn request(command: &Command) -> Option<Value> {
         ),
         Verb::Status | Verb::Action(_) => return None,
     };
-    payload["workspace_root"] = Value::Null;
+    // With none, a daemon that has several repositories takes its default one.
+    payload["workspace_root"] = json!(workspace.map(Path::to_string_lossy));
     Some(json!({"type": kind, "payload": payload}))
 }
 

@@ -1,29 +1,37 @@
 //! Loom's lists of sweeps and watches, and its log of watch results. What cannot be read is empty.
 
 use std::{
+    cell::LazyCell,
     fs,
     path::Path,
     sync::{Mutex, PoisonError},
-    time::SystemTime,
+    time::{Duration, Instant, SystemTime},
 };
 
 use clap::ValueEnum;
 use serde_json::Value;
 
-use super::LoomSettings;
+use super::{LoomSettings, executor::in_flight};
 use crate::{
     Error, Ledger, Request, Result, Timestamp,
+    effects::process,
     event::{Command, Resolution, RoomFact, Verb, Work},
     ledger::{Ask, prose},
     rules::TRACKED_MAX,
 };
 
 const REPO_CHARS_MAX: usize = 100;
+/// A stored [`Work`] cannot gain a field, so a sweep's id follows its repository, after this.
+const BEFORE_SWEEP_ID: &str = " as ";
+/// Between tries for the id of a sweep that the daemon did not list.
+const ASK_AGAIN: Duration = Duration::from_secs(30);
 
 pub(crate) struct Files {
     settings: LoomSettings,
     /// The length and the time of the log of results, when all of it was last recorded.
     recorded: Mutex<Option<(u64, SystemTime)>>,
+    /// When the daemon last failed to give a sweep's id.
+    unanswered: Mutex<Option<Instant>>,
 }
 
 fn json_in(path: Option<&Path>) -> Value {
@@ -57,7 +65,13 @@ fn last_component(path: &Value) -> Option<&str> {
     path.as_str()?.trim_end_matches('/').rsplit('/').next()
 }
 
-fn listed(list: &Value, read: impl Fn(&Value) -> Option<Work>) -> Vec<Work> {
+/// It is said in the room, so it has to be something that `cancel` takes.
+fn sweep_id<'a>(in_flight: &'a [Value], entry: &Value) -> Option<&'a str> {
+    let id = in_flight.iter().find(|sweep| sweep["pid"] == entry["pid"])?["sweep_id"].as_str()?;
+    Command::new(Verb::Cancel, Some(id)).map(|_| id.trim())
+}
+
+fn listed(list: &Value, read: impl FnMut(&Value) -> Option<Work>) -> Vec<Work> {
     let mut all: Vec<Work> = list.as_array().into_iter().flatten().filter_map(read).collect();
     all.sort_by_key(|work| (work.command.target().parse::<u32>().ok(), work.repo.clone()));
     all.truncate(TRACKED_MAX);
@@ -66,12 +80,12 @@ fn listed(list: &Value, read: impl Fn(&Value) -> Option<Work>) -> Vec<Work> {
 
 impl Files {
     pub(crate) fn new(settings: LoomSettings) -> Self {
-        Self { settings, recorded: Mutex::default() }
+        Self { settings, recorded: Mutex::default(), unanswered: Mutex::default() }
     }
 
     /// Records what has changed in them.
     pub(crate) fn record(&self, ledger: &mut Ledger) -> Result<()> {
-        if let Some(survey) = self.survey() {
+        if let Some(survey) = self.survey(ledger)? {
             ledger.commit(Ask::Room(survey).into())?.ok();
         }
         let stamp = self.settings.watch_results.as_deref().and_then(stamp_of);
@@ -90,9 +104,9 @@ impl Files {
 
     /// The digest that the files would give. None, if weftlog tracks the work itself.
     pub(crate) fn preview_digest(&self, ledger: &mut Ledger) -> Result<Option<String>> {
-        let now = ledger.now()?;
+        let (survey, now) = (self.survey(ledger)?, ledger.now()?);
         let state = ledger.session()?.state();
-        Ok(self.survey().map(|survey| prose::digest(&state.summary_after(&survey), now)))
+        Ok(survey.map(|survey| prose::digest(&state.summary_after(&survey), now)))
     }
 
     /// The lines for the results that are not recorded yet.
@@ -110,17 +124,49 @@ impl Files {
         Ok(lines)
     }
 
-    fn survey(&self) -> Option<RoomFact> {
+    fn survey(&self, ledger: &mut Ledger) -> Result<Option<RoomFact>> {
         let LoomSettings { sweeps, watches, .. } = &self.settings;
-        sweeps.as_ref().or(watches.as_ref())?;
-        let running = listed(&json_in(sweeps.as_deref())["entries"], |it| {
-            work(Verb::Dispatch, &it["issue"], &it["started_at"], last_component(&it["repo"]))
-        });
+        if sweeps.is_none() && watches.is_none() {
+            return Ok(None);
+        }
+        let running = self.live_sweeps(ledger)?;
         let watches = listed(&json_in(watches.as_deref())["watches"], |it| {
             let repo = it["repo"].as_str().or(last_component(&it["workspace_root"]));
             work(Verb::Watch, &it["number"], &it["registered_at"], repo)
         });
-        Some(RoomFact::Surveyed { running, watches })
+        Ok(Some(RoomFact::Surveyed { running, watches }))
+    }
+
+    /// The journal has no ids, so each is asked of the daemon once, and then kept in the ledger.
+    fn live_sweeps(&self, ledger: &mut Ledger) -> Result<Vec<Work>> {
+        let (journal, known) = (
+            json_in(self.settings.sweeps.as_deref()),
+            ledger.session()?.state().jobs.running.clone(),
+        );
+        ledger.release();
+        let mut unanswered = self.unanswered.lock().unwrap_or_else(PoisonError::into_inner);
+        let may_ask = unanswered.is_none_or(|asked| asked.elapsed() >= ASK_AGAIN);
+        let socket = self.settings.socket.as_deref().filter(|_| may_ask);
+        let in_flight = LazyCell::new(|| socket.map(|socket| in_flight(socket, &ledger.cancel)));
+        Ok(listed(&journal["entries"], |entry| {
+            let pid = entry["pid"].as_i64().and_then(|pid| pid.try_into().ok());
+            let repo = last_component(&entry["repo"]);
+            let mut sweep = work(Verb::Dispatch, &entry["issue"], &entry["started_at"], repo)
+                .filter(|_| pid.is_none_or(process::is_alive))?;
+            let Some(repo) = &mut sweep.repo else { return Some(sweep) };
+            let prefix = format!("{repo}{BEFORE_SWEEP_ID}");
+            let mut same =
+                known.iter().filter(|it| (&it.command, it.since) == (&sweep.command, sweep.since));
+            let id = same.find_map(|it| it.repo.as_ref()?.strip_prefix(&prefix)).or_else(|| {
+                let id = sweep_id(in_flight.as_ref()?, entry);
+                if id.is_none() {
+                    *unanswered = Some(Instant::now());
+                }
+                id
+            });
+            id.into_iter().for_each(|id| *repo = format!("{prefix}{id}"));
+            Some(sweep)
+        }))
     }
 
     /// Each result that Loom has not narrated itself, under a key that makes it count once.

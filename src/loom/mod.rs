@@ -17,10 +17,10 @@ pub(crate) const TWO_DAEMONS: &str = "only one program may answer as the daemon,
     is on; set `safehouse.chatops.enabled` to false in Loom's configuration, or leave the daemon to Loom";
 
 /// What weftlog uses of a Loom installation. Paths are relative to the configuration.
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct LoomSettings {
-    /// The directory that holds `.loom`.
+    /// The directory that holds `.loom`. Commands are sent for this repository.
     pub workspace: Option<PathBuf>,
     /// The daemon's socket, to which the built-in verbs that have no program go.
     pub socket: Option<PathBuf>,

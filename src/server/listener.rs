@@ -104,6 +104,7 @@ impl Listener {
                 next = next => next,
                 _ = terminate.recv() => break,
                 _ = interrupt.recv() => break,
+                () = crate::effects::signals::stopped() => break,
             };
             let Ok((stream, _)) = accepted.inspect_err(|cause| tracing::warn!("accept: {cause}"))
             else {

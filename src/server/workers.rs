@@ -10,7 +10,10 @@ use super::Gateway;
 use crate::{
     Ledger, Result,
     agent::{ANSWER_WAIT, Bot},
-    effects::{self, Config, Effects},
+    effects::{
+        self, Config, Effects, Runner,
+        signals::{self, Hold},
+    },
     error::Doing,
     ledger::{Caller, Cancel, system_user},
     room::Link,
@@ -27,6 +30,7 @@ const CANCEL_POLL: Duration = Duration::from_millis(50);
 pub(super) struct Workers {
     cancel: Cancel,
     threads: Vec<JoinHandle<()>>,
+    _hold: Hold,
 }
 
 struct Worker {
@@ -36,12 +40,12 @@ struct Worker {
 
 impl Workers {
     pub(super) fn start(gateway: &Gateway, ticks: bool) -> Result<Self> {
-        let mut workers = Self { cancel: Cancel::default(), threads: Vec::new() };
+        let mut workers =
+            Self { cancel: signals::stop(), threads: Vec::new(), _hold: signals::hold() };
         if gateway.config.is_some() {
             let effects = Effects::new(gateway.config.clone(), *gateway.shared.head().borrow());
-            workers.spawn(gateway, "executor", move |worker| {
-                worker.on_each_change(|ledger| effects.settle(ledger).map(|_| IDLE_POLL))
-            })?;
+            let link = gateway.link.clone();
+            workers.spawn(gateway, "executor", move |worker| execute(worker, &effects, link))?;
         }
         if let Some(link) = gateway.link.clone().filter(Link::has_room) {
             workers.spawn(gateway, "room", |worker| {
@@ -114,10 +118,28 @@ impl Worker {
     }
 }
 
+fn execute(worker: &mut Worker, effects: &Effects, link: Option<Link>) {
+    let mut runner = Runner::new(effects, worker.ledger.cancel.clone());
+    worker.repeat(|ledger| {
+        let seen = ledger.head()?;
+        runner.advance(ledger)?;
+        runner.take_receipts();
+        // Under a stream of writes, one look covers many of them.
+        thread::sleep(CANCEL_POLL);
+        runner.wait(ledger, seen, IDLE_POLL)
+    });
+    // The room's worker has stopped, and the last results still have to reach the room.
+    worker.ledger.cancel = Cancel::default();
+    link.into_iter().for_each(|link| worker.ledger.use_room(Arc::new(link)));
+    if let Err(cause) = runner.drain(&mut worker.ledger) {
+        tracing::warn!("executor: {cause}");
+    }
+}
+
 fn take_turns(worker: &mut Worker) {
-    // The executor has a thread of its own, so that a long program does not hold up a turn.
+    // The executor has a thread of its own, since the server may run with no concierge.
     let no_effects = Effects::default();
-    let mut bot = Bot::new(&no_effects, ANSWER_WAIT);
+    let mut bot = Bot::new(Runner::new(&no_effects, Cancel::default()), ANSWER_WAIT);
     worker.on_each_change(|ledger| {
         bot.poll(ledger)?.into_iter().for_each(|refusal| tracing::warn!("concierge: {refusal}"));
         bot.report = Default::default();

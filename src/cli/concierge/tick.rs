@@ -10,6 +10,7 @@ use crate::{
         outbox::keep_running,
         output::{Output, PLAIN, note},
     },
+    effects::Runner,
 };
 
 /// How often a bot looks at an unchanged ledger: for a deadline, or for a new day's budget.
@@ -18,25 +19,39 @@ const IDLE_POLL: Duration = Duration::from_secs(30);
 
 pub(super) fn run(app: &mut App, secs: Option<Duration>, follow: bool) -> Done {
     let effects = app.effects()?;
-    let mut bot = Bot::new(&effects, secs.unwrap_or(ANSWER_WAIT));
+    let (stop, _hold) = app.stop_on_signal()?;
+    let mut bot = Bot::new(Runner::new(&effects, stop.clone()), secs.unwrap_or(ANSWER_WAIT));
     if !follow {
-        let verdict = bot.tick(app.ledger()?, secs.unwrap_or(QUIET_WAIT))?;
+        let ticked = bot.tick(app.ledger()?, secs.unwrap_or(QUIET_WAIT));
+        let drained = bot.drain(app.ledger()?);
+        let verdict = ticked?;
+        drained?;
         if verdict.is_ok() || !app.globals.json {
             print_report(app.out(), &bot.report);
         }
         return Ok(verdict?);
     }
     require_on(app)?;
-    keep_running(app, |app| {
+    let followed = keep_running(app, &stop, |app| {
+        let seen = app.ledger()?.head()?;
         let refusal = bot.poll(app.ledger()?)?;
-        let (report, out) = (std::mem::take(&mut bot.report), app.out());
-        if report.turn.is_some() || report.heard > 0 || !report.said.is_empty() {
-            print_report(out, &report);
-            out.flush();
-        }
+        print_news(app.out(), &mut bot);
         refusal.into_iter().for_each(|refusal| note(&refusal.to_string()));
-        Ok(if bot.is_in_turn() { IN_TURN_POLL } else { IDLE_POLL })
-    })
+        let limit = if bot.is_in_turn() { IN_TURN_POLL } else { IDLE_POLL };
+        Ok(bot.runner.wait(app.ledger()?, seen, limit)?)
+    });
+    let stopped = followed.and_then(|()| Ok(bot.stop(app.ledger()?)?));
+    let drained = bot.drain(app.ledger()?);
+    print_news(app.out(), &mut bot);
+    stopped.and(drained.map_err(Into::into))
+}
+
+fn print_news(out: &mut Output, bot: &mut Bot) {
+    let report = std::mem::take(&mut bot.report);
+    if report.turn.is_some() || report.heard > 0 || !report.said.is_empty() {
+        print_report(out, &report);
+        out.flush();
+    }
 }
 
 fn print_report(out: &mut Output, report: &Report) {

@@ -97,6 +97,8 @@ pub(super) const ROWS: &[Row] = &[
     row("policy upgrade", Writes, &[]),
     row("outbox next", Writes, &[]),
     row("outbox done", Writes, &[]),
+    row("outbox drop", Writes, &[]),
+    row("outbox abort", Writes, &[]),
     row("job end", Writes, &[]),
     row("watch resolve", Writes, &[]),
     row("query", Streams, &[]),

@@ -80,5 +80,6 @@ impl Backend {
         if let Some(Err(cause)) = Presence::find(path).is_none().then(settle) {
             tracing::warn!("the executor or the alerts stopped: {cause}");
         }
+        crate::effects::signals::exit_if_stopped();
     }
 }
