@@ -97,3 +97,45 @@ fn a_following_bot_reports_a_busy_ledger_and_outlasts_it() {
     drop(holder);
     room.await_message("Accepted `watch 7`");
 }
+
+#[test]
+fn a_failed_alert_is_sent_again_by_a_later_process_or_by_the_same() {
+    for is_following in [false, true] {
+        let room = alerting("", "programs.dispatch.run = ['false']");
+        room.script("alert.sh", "[ -e failed ] && echo $1 >> alerts; s=$?; touch failed; exit $s");
+        room.order("dispatch 42");
+        let follow = || room.start("outbox run --follow --config weftlog.toml");
+        let _follower = is_following.then(follow);
+        eventually("the alert", || {
+            assert!(is_following || configured(&room, "outbox run") == 0);
+            kinds(&room).pop()
+        });
+        configured(&room, "outbox run");
+        assert_eq!(kinds(&room), ["command-failed"]);
+    }
+}
+
+#[test]
+fn a_slow_alert_holds_up_no_command() {
+    let room = alerting("", "programs.dispatch.run = ['false']\nprograms.unblock.run = ['true']");
+    room.script("alert.sh", "echo start >> log; while [ -e log ]; do sleep 0.1; done");
+    let executor = room.start("outbox run --follow --config weftlog.toml");
+    room.order("dispatch 42");
+    room.await_log("start");
+    room.order("unblock 7");
+    room.await_message("`unblock 7` succeeded");
+    assert_eq!(executor.kill().stderr, "", "the alert was still running");
+}
+
+#[test]
+fn a_drop_that_nobody_asked_for_raises_an_alert() {
+    let mut room = alerting("", "programs.dispatch.run = ['true']");
+    configured(&room, "outbox run");
+    room.order("dispatch 1");
+    room.order("dispatch 2");
+    room.ok("outbox drop 3 --reason private");
+    room.0.now = Some("2026-03-06T09:00:00Z".into());
+    configured(&room, "outbox run");
+    assert_eq!(kinds(&room), ["command-dropped"]);
+    assert!(room.lines("alerts")[0].contains("dispatch 2"));
+}

@@ -2,9 +2,12 @@
 
 use std::process::Command;
 
-use super::room::{ALICE, Room, eventually};
+use super::{
+    lanes::two_lanes,
+    room::{ALICE, BOB, Room, eventually},
+};
 
-const RUN: &str = "outbox run --config weftlog.toml";
+pub const RUN: &str = "outbox run --config weftlog.toml";
 
 /// `dispatch 42` is waiting, and `run.sh` is its program.
 fn dispatched(script: &str, settings: &str) -> Room {
@@ -19,7 +22,7 @@ fn dispatched(script: &str, settings: &str) -> Room {
 }
 
 /// A zombie is dead too: a container may have nothing that reaps it.
-fn is_alive(pid: &str) -> bool {
+pub fn is_alive(pid: &str) -> bool {
     if let Ok(stat) = std::fs::read_to_string(format!("/proc/{pid}/stat")) {
         return !stat.contains(") Z ");
     }
@@ -88,15 +91,60 @@ fn no_shell_reads_the_arguments() {
 }
 
 #[test]
-fn the_time_limit_kills_the_program_and_its_children() {
-    let room = dispatched("sleep 200 & echo $! > child; wait", "timeout_secs = 2");
+fn the_time_limit_sends_sigterm_and_then_kills_what_is_left() {
+    let room = dispatched(
+        "(trap '' TERM; exec sleep 200) & echo $! > child; trap 'echo tidied; exit 0' TERM; wait",
+        "timeout_secs = 2\ngrace_secs = 1",
+    );
     room.ok(RUN);
     assert_eq!(
-        room.await_message("failed"),
-        "`dispatch 42` failed:\n(killed after its time limit of 2 s)"
+        room.await_message("timed out"),
+        "`dispatch 42` timed out, and may have taken effect:\n\
+         tidied\n(timed out at its time limit of 2 s)"
     );
-    let child = room.lines("child").remove(0);
-    eventually("the child to die", || (!is_alive(&child)).then_some(()));
+    assert_eq!(room.column("command.finished", "result"), ["timed-out"]);
+    assert!(!is_alive(&room.lines("child")[0]));
+}
+
+#[test]
+fn a_time_limit_leaves_a_version_1_ledger_in_its_format() {
+    let room = two_lanes("rules = 1", "timeout_secs = 1");
+    room.order("dispatch 1");
+    room.ok(RUN);
+    let said = room.await_message("`dispatch 1` failed");
+    assert!(said.ends_with("time limit of 1 s)\n(it may have taken effect)"), "{said}");
+    assert_eq!(room.lines(".weftlog/store/format"), [r#"{"format":1}"#]);
+}
+
+#[test]
+fn a_child_that_is_left_running_can_print_and_holds_no_lane() {
+    let child =
+        "while [ -e run.sh ] && [ ! -e go ]; do sleep 0.05; done; echo up; echo $1 >> lived";
+    let room = dispatched(&format!("({child}) &"), "");
+    room.order("dispatch 43");
+    room.ok(RUN);
+    assert_eq!(room.results(), ["ok"; 2]);
+    room.write("go", "");
+    eventually("both children", || (room.lines("lived").len() == 2).then_some(()));
+}
+
+#[test]
+fn a_program_is_told_who_asked_approved_and_confirmed() {
+    let room = Room::new("");
+    room.script("who.sh", r#"echo "$WEFTLOG_ASKER/$WEFTLOG_APPROVER/$WEFTLOG_CONFIRMER" >> who"#);
+    room.write(
+        "weftlog.toml",
+        "[programs]\ndispatch.run = ['./who.sh']\ncancel.run = ['./who.sh']",
+    );
+    let relay = room.approve_dispatch();
+    room.speak(BOB, "yes #42");
+    room.ok(&relay.replace(&format!("--affirm-sender {ALICE}"), &format!("--affirm-sender {BOB}")));
+    room.order("cancel job7");
+    room.order(&format!("confirm {}", room.column("nonce.issued", "nonce")[0]));
+    assert!(
+        room.command(RUN).env("WEFTLOG_APPROVER", "inherited").output().unwrap().status.success()
+    );
+    assert_eq!(room.lines("who"), [format!("{ALICE}/{BOB}/"), format!("{ALICE}//{ALICE}")]);
 }
 
 #[test]
@@ -107,24 +155,6 @@ fn only_the_end_of_a_long_output_is_kept() {
         (room.column("outbox.reported", "output").remove(0), room.await_message("failed"));
     assert!(kept.len() < 17_000 && kept.contains("earlier bytes are not kept"), "{}", kept.len());
     assert!(said.len() < 700 && said.ends_with("the end\n(exit status: 3)"), "{said}");
-}
-
-#[test]
-fn a_kill_between_start_and_result_is_unknown_and_is_not_rerun() {
-    // It outlives its executor, until the test's directory is removed.
-    let room = dispatched("echo $1 >> ran; while [ -e ran ]; do sleep 0.1; done", "");
-    let executor = room.start(RUN);
-    eventually("the program to start", || room.lines("ran").pop());
-    // A second executor does not take a running command for a lost one.
-    room.ok(RUN);
-    assert_eq!(room.rows("command.finished").len(), 0);
-
-    executor.kill();
-    assert_eq!(room.ok("show outbox --json").json()["commands"]["3"]["state"], "unknown");
-    room.ok(RUN);
-    assert_eq!(room.run("outbox next").code, 1);
-    assert_eq!(room.column("command.finished", "result"), ["unknown"]);
-    assert_eq!(room.lines("ran"), ["42"]);
 }
 
 #[test]

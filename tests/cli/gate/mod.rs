@@ -5,6 +5,8 @@ mod bot;
 mod caps;
 mod chat;
 mod executor;
+mod interruptions;
+pub mod lanes;
 mod manual;
 mod quickstart;
 pub mod room;

@@ -219,18 +219,19 @@ fn accepted_commands_go_to_the_daemons_socket_once() {
     house.say(ALICE, &format!("@loom_daemon confirm {}", room.column("nonce.issued", "nonce")[0]));
     room.heard();
     room.ok(&format!("outbox run {CONFIG}"));
+    let root = room.dir().canonicalize().unwrap();
     let dispatch = json!({
         "kind": {"type": "Issue", "value": 42}, "idempotency_key": "chatops-issue-42", "force": false,
-        "model": null, "effort": null, "depends_on": null, "workspace_root": null,
+        "model": null, "effort": null, "depends_on": null, "workspace_root": root,
     });
-    let watch = json!({"kind": "issue", "number": 8, "repo": null, "note": "through weftlog", "workspace_root": null});
+    let watch = json!({"kind": "issue", "number": 8, "repo": null, "note": "through weftlog", "workspace_root": root});
     assert_eq!(
         requests.try_iter().collect::<Vec<_>>(),
         [
             json!({"type": "DispatchSweep", "payload": dispatch}),
-            json!({"type": "ClearQuarantine", "payload": {"issue": 7, "workspace_root": null}}),
+            json!({"type": "ClearQuarantine", "payload": {"issue": 7, "workspace_root": root}}),
             json!({"type": "RegisterWatch", "payload": watch}),
-            json!({"type": "CancelSweep", "payload": {"sweep_id": "sweep-1", "grace_secs": 10, "workspace_root": null}}),
+            json!({"type": "CancelSweep", "payload": {"sweep_id": "sweep-1", "grace_secs": 10, "workspace_root": root}}),
         ]
     );
     assert_eq!(room.column("command.finished", "result"), ["ok", "failed", "unknown", "ok"]);
@@ -238,4 +239,30 @@ fn accepted_commands_go_to_the_daemons_socket_once() {
     for words in ["dispatched sweep-issue-42-1", "no such issue", "sweep-1 was not running"] {
         assert!(sent.contains(words), "{sent}");
     }
+}
+
+#[test]
+fn status_names_each_live_sweep_by_its_id() {
+    let (room, house) = adopted();
+    let mut ended = Command::new("true").spawn().unwrap();
+    ended.wait().unwrap();
+    let sweep = |issue, pid| json!({"repo": "/src/app", "issue": issue, "pid": pid, "started_at": "2026-03-04T08:45:00Z"});
+    let entries = [sweep(8, ended.id()), sweep(9, std::process::id())];
+    put(&room, "home/.loom/sweeps.json", json!({"version": 1, "entries": entries}));
+    let listener = UnixListener::bind(room.dir().join("home/.loom/loom-daemon.sock")).unwrap();
+    // It answers once, so the second status has the id from the ledger.
+    let daemon = thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        let line = BufReader::new(&stream).lines().next().unwrap().unwrap();
+        let in_flight = [json!({"sweep_id": "sweep-issue-9-17", "pid": std::process::id()})];
+        let reply = json!({"type": "DaemonStatus", "payload": {"in_flight": in_flight}});
+        writeln!(stream, "{reply}").map(|()| line).unwrap()
+    });
+    for _ in 0..2 {
+        house.say(ALICE, "@loom_daemon status");
+        room.heard();
+    }
+    let said = "loom_daemon > *: status: 1 running: dispatch #9 in app as sweep-issue-9-17 (15m)";
+    assert_eq!(house.sent(), [said; 2]);
+    assert_eq!(daemon.join().unwrap(), r#"{"type":"DaemonStatus"}"#);
 }

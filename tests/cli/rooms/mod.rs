@@ -1,6 +1,7 @@
 //! Rooms outside the ledger, against stand-ins on loopback and on sockets in a scratch directory.
 
 mod bridge;
+mod executor;
 mod homeserver;
 mod loom;
 mod matrix;
