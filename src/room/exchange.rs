@@ -16,6 +16,8 @@ use crate::{
 
 /// Between looks for a post that the chat has taken.
 const ARRIVAL_POLL: Duration = Duration::from_millis(200);
+/// How long a process that is stopping goes on with the post that it is sending.
+const STOP_GRACE: Duration = Duration::from_secs(5);
 
 pub(super) enum Way {
     /// The bridge calls weftlog, so all that can be known of it is whether it takes its posts.
@@ -39,11 +41,14 @@ pub(super) fn take_room(ledger: &mut Ledger) -> Result<File> {
     }
 }
 
-/// Runs a step that sends, even if the process is told to stop meanwhile. Given up half way, a post
-/// could stand in the room and be recorded as failed. Each request still has its time limit.
+/// Runs a step that sends, for up to [`STOP_GRACE`] after the process is told to stop. Given up half
+/// way, a post could stand in the room and be recorded as failed.
 pub(super) fn to_the_end<T>(ledger: &mut Ledger, step: impl FnOnce(&mut Ledger) -> T) -> T {
-    let cancel = std::mem::take(&mut ledger.cancel);
-    let result = step(ledger);
+    let cancel = ledger.cancel.clone();
+    let result = cancel.with_grace(STOP_GRACE, |late| {
+        ledger.cancel = late;
+        step(ledger)
+    });
     ledger.cancel = cancel;
     result
 }
