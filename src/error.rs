@@ -1,6 +1,6 @@
 //! Faults. A request that the rules turn down is a [`Refusal`](crate::Refusal) instead.
 
-use std::{fmt::Display, io};
+use std::{fmt::Display, io, time::Duration};
 
 use serde_json::{Value, json};
 
@@ -23,6 +23,14 @@ pub enum Error {
     /// A server turned the call down, since its token's role does not allow it.
     #[error("{0}")]
     Forbidden(String),
+    /// A server turned the call down, since its token is at one of its limits.
+    #[error("{cause}; try again in {retry_after_secs} s")]
+    Limited {
+        /// Which limit it is.
+        cause: String,
+        /// How long to wait before trying again.
+        retry_after_secs: u64,
+    },
     /// The operating system failed a call.
     #[error("cannot {action}: {source}")]
     Io {
@@ -45,9 +53,13 @@ impl Error {
         Self::Damaged(cause.to_string())
     }
 
+    pub(crate) fn limited(cause: String, retry_after: Duration) -> Self {
+        Self::Limited { cause, retry_after_secs: retry_after.as_secs_f64().ceil().max(1.0) as u64 }
+    }
+
     /// Whether the fault is in the request, so that the ledger is as good as before.
     pub(crate) fn is_callers(&self) -> bool {
-        matches!(self, Self::Invalid(_) | Self::Forbidden(_))
+        matches!(self, Self::Invalid(_) | Self::Forbidden(_) | Self::Limited { .. })
     }
 
     /// To a script, being forbidden is a refusal like any other.
@@ -58,10 +70,15 @@ impl Error {
             Self::Busy(_) => "busy",
             Self::Damaged(_) => "damaged",
             Self::Forbidden(_) => "forbidden",
+            Self::Limited { .. } => "rate-limited",
             Self::Io { .. } => "io",
         };
         let field = if matches!(self, Self::Forbidden(_)) { "code" } else { "error" };
-        json!({"ok": false, field: name, "message": self.to_string()})
+        let mut json = json!({"ok": false, field: name, "message": self.to_string()});
+        if let Self::Limited { retry_after_secs, .. } = self {
+            json["retry_after_secs"] = json!(retry_after_secs);
+        }
+        json
     }
 
     /// Says where bad input came from, such as a file, a line or a field.

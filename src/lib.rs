@@ -30,6 +30,7 @@ mod event;
 #[cfg(test)]
 #[path = "../tools/fuzz/mod.rs"]
 mod fuzz;
+mod grep;
 mod http;
 mod import;
 mod ledger;

@@ -38,11 +38,15 @@ pub(super) fn listen(ledger: &mut Ledger, limit: Duration) -> Result<Verdict<Rec
     }
 }
 
-/// Listens for `limit`, or for longer while an answer is awaited. Zero never waits.
-pub(crate) fn listen_patiently(ledger: &mut Ledger, limit: Duration) -> Result<Verdict<Receipt>> {
+/// Listens for `limit`, or for longer while an answer is awaited, and never past `max`. Zero never waits.
+pub(crate) fn listen_patiently(
+    ledger: &mut Ledger,
+    limit: Duration,
+    max: Duration,
+) -> Result<Verdict<Receipt>> {
     let now = ledger.now()?;
     let is_patient = !limit.is_zero() && ledger.session()?.state().awaits_answer(now);
-    listen(ledger, if is_patient { limit.max(ANSWER_WAIT) } else { limit })
+    listen(ledger, max.min(if is_patient { limit.max(ANSWER_WAIT) } else { limit }))
 }
 
 /// Says whether a message is waiting by the end of `limit`. It takes and spends nothing.

@@ -65,8 +65,8 @@ impl Ledger {
             (self.show(projection, Some(from))?, self.show(projection, Some(to))?);
         let session = self.session()?;
         let (from, to) = (from.resolve(session)?, to.resolve(session)?);
-        let first = (before != after)
-            .then(|| first_change(session, from.min(to), from.max(to), projection));
+        let first =
+            (before != after).then(|| first_change(self, from.min(to), from.max(to), projection));
         Ok(Diff::new(before, &after, first.transpose()?.flatten()))
     }
 
@@ -129,29 +129,32 @@ impl Ledger {
 /// The first event after `from`, up to `to`, that changes the projection. Whole blocks that leave
 /// it as it was are passed over by their snapshots.
 fn first_change(
-    session: &Session,
+    ledger: &mut Ledger,
     from: Seq,
     to: Seq,
     projection: Option<Projection>,
 ) -> Result<Option<Seq>> {
-    let blocks = session.blocks();
-    let show = |fold: &Fold| show_fold(session, fold, projection, None);
-    let (mut fold, mut start) = (Fold::through(blocks, from)?, from);
-    let before = show(&fold)?;
+    let show = |ledger: &mut Ledger, fold: &Fold| {
+        ledger.give_way()?;
+        show_fold(ledger.session()?, fold, projection, None)
+    };
+    let (mut fold, mut start) = (ledger.fold_through(from)?, from);
+    let before = show(ledger, &fold)?;
+    let blocks = ledger.session()?.blocks();
     for block in blocks.block_of(from)..blocks.block_of(to) {
-        let after_block = Fold::after_blocks(blocks, block + 1)?;
-        if show(&after_block)? != before {
+        let after_block = Fold::after_blocks(ledger.session()?.blocks(), block + 1)?;
+        if show(ledger, &after_block)? != before {
             break;
         }
-        (fold, start) = (after_block, blocks.spans()[block].last);
+        (fold, start) = (after_block, ledger.session()?.blocks().spans()[block].last);
     }
-    let mut first = None;
-    session.each_from(start.next(), |record| {
-        if record.seq() <= to {
-            fold.apply(blocks, &record.event)?;
-            first = (show(&fold)? != before).then_some(record.seq());
+    let mut records = ledger.records();
+    for seq in (start.next().0..=to.0).map(Seq) {
+        let event = records.get(seq)?.event;
+        fold.apply(records.ledger.session()?.blocks(), &event)?;
+        if show(records.ledger, &fold)? != before {
+            return Ok(Some(seq));
         }
-        Ok(first.is_none() && record.seq() < to)
-    })?;
-    Ok(first)
+    }
+    Ok(None)
 }

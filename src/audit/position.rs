@@ -160,8 +160,21 @@ impl Ledger {
             return session.state().show(&session.past(), projection, now);
         };
         let time = if let Position::Time(time) = position { Some(*time) } else { None };
-        let fold = Fold::through(session.blocks(), position.resolve(session)?)?;
-        show_fold(session, &fold, projection, time)
+        let seq = position.resolve(session)?;
+        let fold = self.fold_through(seq)?;
+        show_fold(self.session()?, &fold, projection, time)
+    }
+
+    /// Like [`Fold::through`], and lets others in between events.
+    pub(super) fn fold_through(&mut self, seq: Seq) -> Result<Fold> {
+        let blocks = self.session()?.blocks();
+        let block = blocks.block_of(seq);
+        let mut fold = Fold::after_blocks(blocks, block)?;
+        for record in self.copy_block(block)?.iter().take_while(|record| record.seq() <= seq) {
+            fold.apply(self.session()?.blocks(), &record.event)?;
+            self.give_way()?;
+        }
+        Ok(fold)
     }
 }
 

@@ -8,6 +8,7 @@ use super::{Position, position, scan::Scan};
 use crate::{
     Error, Ledger, Result, Row, Seq, Timestamp,
     event::{Event, Record, Sender, record_in},
+    grep,
     ledger::{Facet, Session},
 };
 
@@ -70,11 +71,15 @@ pub(super) fn bound(
 }
 
 impl Filter {
-    fn new(query: &Query, session: &Session) -> Result<Self> {
+    fn new(query: &Query, ledger: &mut Ledger) -> Result<Self> {
+        if query.grep.is_some() {
+            ledger.give_way()?;
+        }
+        let grep = query.grep.as_deref().map(grep::compile).transpose();
+        let session = ledger.session()?;
         let (first, since) = bound(query.since.as_ref(), session)?;
         let (end, until) = bound(query.until.as_ref(), session)?;
         let head = session.head().seq;
-        let grep = query.grep.as_deref().map(Regex::new).transpose();
         let turn = query.turn.as_deref().map(str::trim);
         Ok(Self {
             kinds: (!query.kinds.is_empty()).then(|| kinds_named(&query.kinds)).transpose()?,
@@ -87,7 +92,7 @@ impl Filter {
                 ..=end.map_or(head, |end| end.previous().min(head)),
             since,
             until,
-            grep: grep.map_err(|cause| Error::invalid(format!("`grep`: {cause}")))?,
+            grep: grep.map_err(|cause| cause.within("`grep`"))?,
         })
     }
 
@@ -180,29 +185,22 @@ impl Rows<'_> {
     }
 
     fn rows_of(&mut self, records: &[Record]) -> Result<Vec<Row>> {
-        let mut rows = Vec::new();
-        for record in records.iter().filter(|record| self.filter.admits(&record.event)) {
-            let fetch = |seq| {
-                record_in(records, seq)
-                    .cloned()
-                    .map_or_else(|| self.ledger.session()?.record(seq), Ok)
-            };
-            let row = Row::new(record.clone(), fetch)?;
-            let is_match = |grep: &Regex| {
-                row.texts().any(|(_, text)| text.is_some_and(|text| grep.is_match(text)))
-            };
-            if self.filter.grep.as_ref().is_none_or(is_match) {
-                rows.push(row);
-            }
-        }
-        Ok(rows)
+        let mut earlier = self.ledger.records();
+        let admitted = records.iter().filter(|record| self.filter.admits(&record.event));
+        let mut fetch = |seq| record_in(records, seq).cloned().map_or_else(|| earlier.get(seq), Ok);
+        admitted.map(|record| Row::new(record.clone(), &mut fetch)).collect()
     }
 
     fn refill(&mut self) -> Result<bool> {
         let Some(chunk) = self.scan.next(self.ledger)? else { return Ok(false) };
         let rows = self.rows_of(&chunk.records);
         self.ledger.release();
-        self.ready = rows?.into_iter();
+        let mut rows = rows?;
+        if let Some(grep) = &self.filter.grep {
+            self.ledger.check_cancelled()?;
+            rows.retain(|row| row.texts().filter_map(|(_, text)| text).any(|it| grep.is_match(it)));
+        }
+        self.ready = rows.into_iter();
         Ok(true)
     }
 }
@@ -230,9 +228,8 @@ impl Iterator for Rows<'_> {
 impl Ledger {
     /// Finds events.
     pub fn query(&mut self, query: &Query) -> Result<Rows<'_>> {
-        let session = self.session()?;
-        let filter = Filter::new(query, session)?;
-        let scan = Scan::of(filter.candidates(session)?);
+        let filter = Filter::new(query, self)?;
+        let scan = Scan::of(filter.candidates(self.session()?)?);
         Ok(Rows { ledger: self, filter, scan, ready: Vec::new().into_iter() })
     }
 }
@@ -264,8 +261,7 @@ impl Ledger {
         limit: usize,
         wanted: impl Fn(&Row) -> bool,
     ) -> Result<Found> {
-        let session = self.session()?;
-        let mut filter = Filter::new(query, session)?;
+        let mut filter = Filter::new(query, self)?;
         let (first, last) = filter.seqs.clone().into_inner();
         filter.seqs = match cursor {
             Cursor::Before(seq) => first..=last.min(seq.previous()),
@@ -276,7 +272,7 @@ impl Ledger {
         }
         let is_backwards = matches!(cursor, Cursor::Before(_));
         let from = if is_backwards { Cursor::Before } else { Cursor::After };
-        let mut ranges = filter.candidates(session)?;
+        let mut ranges = filter.candidates(self.session()?)?;
         ranges.retain(|range| !range.is_empty());
         is_backwards.then(|| ranges.reverse());
         let mut next = ranges.get(PAGE_BLOCKS_MAX).map(|unread| {

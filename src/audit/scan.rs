@@ -15,6 +15,7 @@ use crate::{
 };
 
 /// Batches start small for callers that stop early, and grow so that reopening stays cheap.
+/// A shared store is not reopened, and others wait for it, so there they stay small.
 const BATCH_BYTES_FIRST: usize = 256 << 10;
 const BATCH_BYTES_MAX: usize = 16 << 20;
 
@@ -114,7 +115,8 @@ impl Scan {
 
     fn refill(&mut self, ledger: &mut Ledger) -> Result<()> {
         let holds_on = self.never_waits && !ledger.is_wanted();
-        self.fetch(ledger, if holds_on { BATCH_BYTES_FIRST } else { self.batch_bytes })?;
+        let is_short = holds_on || ledger.is_shared();
+        self.fetch(ledger, if is_short { BATCH_BYTES_FIRST } else { self.batch_bytes })?;
         self.batch_bytes = (self.batch_bytes * 4).min(BATCH_BYTES_MAX);
         if !holds_on || self.wanted.is_empty() {
             ledger.release();

@@ -47,12 +47,12 @@ pub(crate) struct Chain {
 
 impl Ledger {
     pub(crate) fn why(&mut self, subject: &Subject) -> Result<Explanation> {
-        let session = self.session()?;
         let (seqs, omitted) = match subject {
-            Subject::Event(position) => (vec![position.resolve(session)?.max(Seq(1))], 0),
-            Subject::Target(target) => attempts(session, &canonical_target(target))?,
+            Subject::Event(position) => (vec![position.resolve(self.session()?)?.max(Seq(1))], 0),
+            Subject::Target(target) => attempts(self, &canonical_target(target))?,
         };
-        let chains = seqs.into_iter().map(|seq| chain(session, seq)).collect::<Result<Vec<_>>>()?;
+        let explain = |seq| self.give_way().and_then(|()| chain(self.session()?, seq));
+        let chains = seqs.into_iter().map(explain).collect::<Result<Vec<_>>>()?;
         Ok(Explanation { found: !chains.is_empty(), chains, omitted })
     }
 }
@@ -101,15 +101,16 @@ fn attempt_of(event: &Event) -> Option<Seq> {
 
 /// The furthest that each of the latest attempts on a target or a capability got, and how many
 /// came before those. For an id, it is the last thing that happened to what the id names.
-fn attempts(session: &Session, target: &str) -> Result<(Vec<Seq>, usize)> {
+fn attempts(ledger: &mut Ledger, target: &str) -> Result<(Vec<Seq>, usize)> {
     if let Some(subject) = made_by(target) {
+        let session = ledger.session()?;
         let life = life_of(session, subject, session.head().seq)?;
         let is_its_own =
             |record: &&Record| attempt_of(&record.event).is_none_or(|attempt| attempt == subject);
         return Ok((life.iter().rfind(is_its_own).map(Record::seq).into_iter().collect(), 0));
     }
     let (mut latest, mut omitted) = (VecDeque::<(Seq, Seq)>::new(), 0);
-    session.each_near(Facet::Target(target), Seq(1), |record| {
+    ledger.each_near(Facet::Target(target), Seq(1), |record| {
         let is_about_it = record.event.targets().any(|own| own == target);
         if let Some(request) = attempt_of(&record.event).filter(|_| is_about_it) {
             latest.retain(|(earlier, _)| *earlier != request);
@@ -119,7 +120,6 @@ fn attempts(session: &Session, target: &str) -> Result<(Vec<Seq>, usize)> {
                 omitted += 1;
             }
         }
-        Ok(true)
     })?;
     Ok((latest.into_iter().map(|(_, seq)| seq).collect(), omitted))
 }

@@ -28,7 +28,7 @@ pub(super) struct Serve {
     /// How long a client may stall while it sends or reads
     #[arg(long, value_name = "SECS", default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..=3600))]
     client_timeout: u64,
-    /// How many connections may be open; further ones wait
+    /// How many connections may be open; each token's limits are a share of it
     #[arg(long, value_name = "N", default_value_t = 256, value_parser = clap::value_parser!(u16).range(1..))]
     max_connections: u16,
     /// A host name that the console answers to, besides addresses and localhost; may be repeated
@@ -52,6 +52,9 @@ impl Serve {
             note(
                 "note: every user of this machine can read the ledger, with no token; `chmod o-rx` its directory",
             );
+        }
+        if let Some(notice) = ledger.policy()?.upgrade_notice() {
+            note(&format!("note: {notice}"));
         }
         let url = listener.url();
         let (ticks, console_hosts) = (self.tick, self.console_hosts);

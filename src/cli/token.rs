@@ -23,8 +23,11 @@ pub(super) enum TokenCommand {
         /// What its events call it; for an agent, also its name in mail
         #[arg(long)]
         name: Option<String>,
+        /// Hold an agent to this person at the desk; may be repeated [default: anyone]
+        #[arg(long = "user", value_name = "SENDER")]
+        users: Vec<String>,
     },
-    /// End a token, from the next request on
+    /// End a token, and its waits
     Revoke {
         /// Its name, or the token itself
         #[arg(value_name = "NAME", required_unless_present = "name")]
@@ -38,7 +41,7 @@ pub(super) enum TokenCommand {
 }
 
 fn view(token: &Token) -> Value {
-    json!({"name": token.name, "role": token.role, "created_at": token.created_at})
+    json!({"name": token.name, "role": token.role, "created_at": token.created_at, "users": token.users})
 }
 
 impl TokenCommand {
@@ -48,8 +51,8 @@ impl TokenCommand {
         ledger.dir.check_writable()?;
         let tokens = Tokens::of(&ledger.dir);
         match self {
-            Self::Create { role, name } => {
-                let (token, secret) = tokens.create(role, name.as_deref())?;
+            Self::Create { role, name, users } => {
+                let (token, secret) = tokens.create(role, name.as_deref(), &users)?;
                 let mut answer = view(&token);
                 answer["token"] = json!(secret);
                 app.out().answer(&answer, secret);
@@ -60,7 +63,7 @@ impl TokenCommand {
             }
             Self::List => {
                 let rows: Vec<Value> = tokens.list()?.iter().map(view).collect();
-                app.out().records(&rows, &["name", "role", "created_at"]);
+                app.out().records(&rows, &["name", "role", "created_at", "users"]);
             }
         }
         Ok(())

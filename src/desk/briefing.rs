@@ -1,5 +1,7 @@
 //! The greeter and the closer.
 
+use std::cell::RefCell;
+
 use super::{Desk, Reply, translate::counted, unexpected, wording};
 use crate::{
     Result, Seq, Timestamp,
@@ -15,14 +17,14 @@ impl Desk<'_> {
         else {
             return Err(unexpected());
         };
-        let (now, session) = (self.ledger.now()?, self.ledger.session()?);
+        let (now, records) = (self.ledger.now()?, RefCell::new(self.ledger.records()));
         let text = |seq: Option<Seq>, slot| -> Result<Option<String>> {
-            let record = seq.map(|seq| session.record(seq)).transpose()?;
+            let record = seq.map(|seq| records.borrow_mut().get(seq)).transpose()?;
             let text = record.as_ref().and_then(|record| record.text_at(slot));
             Ok(text.map(wording::excerpt).filter(|text| !text.is_empty()))
         };
         let memory = |id: Option<MemoryId>| -> Result<Option<String>> {
-            let record = id.map(|id| session.record(id.0)).transpose()?;
+            let record = id.map(|id| records.borrow_mut().get(id.0)).transpose()?;
             Ok(record.as_ref().and_then(|record| record.taught()).map(wording::excerpt))
         };
         let (branch, progress) = (text(Some(seq), 0)?, memory(briefing.progress)?);

@@ -1,5 +1,7 @@
 //! Teaching, recalling and forgetting, in words.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::{Desk, Reply, outcomes, unexpected, wording};
@@ -27,10 +29,15 @@ impl Desk<'_> {
         };
         let session = self.ledger.session()?;
         let guest = Guest::of(&session.past(), &self.sender)?;
-        let known: Vec<_> = session.state().desk.known_to(&self.sender, &guest).collect();
-        let (mut lines, mut rows) = (Vec::new(), Vec::new());
-        for (id, memory) in memories.iter().filter_map(|id| known.iter().find(|it| it.0 == *id)) {
-            let record = session.record(id.0)?;
+        let known: BTreeMap<_, _> = session
+            .state()
+            .desk
+            .known_to(&self.sender, &guest)
+            .map(|(id, it)| (id, it.clone()))
+            .collect();
+        let (mut records, mut lines, mut rows) = (self.ledger.records(), Vec::new(), Vec::new());
+        for (id, memory) in memories.iter().filter_map(|id| known.get_key_value(id)) {
+            let record = records.get(id.0)?;
             let Some(text) = record.taught() else { continue };
             let whose = match memory.scope {
                 Scope::User => "your preference",
@@ -64,7 +71,7 @@ impl Desk<'_> {
             return self.forget(id);
         }
         let (ids, texts): (Vec<_>, Vec<_>) =
-            self.ledger.session()?.known_to(&self.sender)?.into_iter().unzip();
+            self.ledger.records().known_to(&self.sender)?.into_iter().unzip();
         let found = read::desk::rank(text, &texts).unwrap_or_default();
         match found.iter().filter(|it| it.has_every_word).collect::<Vec<_>>()[..] {
             [only] => Ok(self.forget(ids[only.index])?.map(|reply| Reply {
@@ -113,9 +120,10 @@ pub(super) fn confirmation(receipt: &Receipt) -> Option<Reply> {
 impl Ledger {
     /// Adds each memory's words to the `memory` projection, which has only their numbers.
     pub(crate) fn spell_out_memories(&mut self, projection: &mut Value) -> Result<()> {
+        let mut records = self.records();
         for (id, row) in projection["memories"].as_object_mut().into_iter().flatten() {
             let MemoryId(seq) = id.parse()?;
-            row["text"] = json!(self.session()?.record(seq)?.taught());
+            row["text"] = json!(records.get(seq)?.taught());
         }
         Ok(())
     }

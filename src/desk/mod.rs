@@ -59,13 +59,12 @@ impl Reply {
 }
 
 impl<'a> Desk<'a> {
-    /// With no `user`, the person is the caller: the system user, or the token's name.
     pub(crate) fn new(
         ledger: &'a mut Ledger,
         config: Option<Config>,
         user: Option<&str>,
     ) -> Result<Self> {
-        let sender = Sender::new("user", user.unwrap_or(&ledger.caller.name))?;
+        let sender = ledger.caller.desk_user(user)?;
         let is_for_anyone = user.is_none() && ledger.caller.require_reader().is_ok();
         Ok(Self { ledger, config, sender, is_for_anyone })
     }
@@ -77,7 +76,11 @@ impl<'a> Desk<'a> {
         let ask = Ask::Desk { sender: self.sender.clone(), source, ask };
         let verdict = match &ask {
             Ask::Desk { ask: DeskAsk::Attempt { .. }, .. } => {
-                self.ledger.on_own_behalf(|ledger| ledger.submit(ask.into()))
+                // The handler has run, so its result is recorded even if the client has gone.
+                let cancel = std::mem::take(&mut self.ledger.cancel);
+                let verdict = self.ledger.on_own_behalf(|ledger| ledger.submit(ask.into()));
+                self.ledger.cancel = cancel;
+                verdict
             }
             _ => self.ledger.submit(ask.into()),
         };

@@ -20,6 +20,9 @@ use crate::{
 
 /// Before the second attempt, and twice this before the third.
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
+/// How long a request waits for one of the running handlers to end.
+const HANDLER_WAIT: Duration = Duration::from_secs(30);
+const BUSY: &str = "Too many requests are being handled, so I have done nothing. Please ask again.";
 const MEMORY_BYTES_MAX: usize = 64 << 10;
 
 impl Desk<'_> {
@@ -97,11 +100,18 @@ impl Desk<'_> {
         let is_repeatable = own.is_some_and(|handler| handler.safe_to_repeat);
         let is_sensitive =
             routing.category != read::desk::QUERY && is_sensitive_operation(&brief.text);
+        let permit = own.map(|_| self.ledger.admit_handler(HANDLER_WAIT)).transpose()?.flatten();
         let mut number = 1;
         loop {
-            let finished = config.as_ref().and_then(|it| handler::run(it, name, &brief, number));
-            let report = match finished {
+            let admitted = config.as_ref().filter(|_| permit.is_some());
+            let report = match admitted.and_then(|it| handler::run(it, name, &brief, number)) {
                 Some(finished) => report(finished, is_sensitive),
+                None if own.is_some() => Report {
+                    result: Ending::NotRun,
+                    is_error: false,
+                    output: "the wait for other handlers to end was given up".into(),
+                    answer: BUSY.into(),
+                },
                 None => Report {
                     result: Ending::NotRun,
                     is_error: false,
@@ -128,15 +138,15 @@ impl Desk<'_> {
     }
 
     fn brief(&mut self, routing: &Routing) -> Result<handler::Brief> {
-        let session = self.ledger.session()?;
-        let request = session.record(routing.request)?;
+        let (policy, mut records) = (self.ledger.policy()?, self.ledger.records());
+        let request = records.get(routing.request)?;
         let provider = match request.event.desk_fact() {
             Some(DeskFact::Request(enquiry)) => enquiry.provider.as_ref(),
             _ => None,
         };
-        let provider = provider.or(session.state().policy.desk().provider.as_ref());
+        let provider = provider.or(policy.desk().provider.as_ref());
         let mut memory = String::new();
-        for (_, words) in session.known_to(&self.sender)?.iter().rev() {
+        for (_, words) in records.known_to(&self.sender)?.iter().rev() {
             if memory.len() + words.len() < MEMORY_BYTES_MAX {
                 memory += &format!("{}\n", wording::one_line(words));
             }

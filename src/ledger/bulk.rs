@@ -7,6 +7,7 @@ use super::{
     Entry, Ledger, Role, Verdict,
     intake::{Draft, entry_draft, history_draft},
     survey::Survey,
+    versions::Versions,
 };
 use crate::{Result, Seq, ahead::Ahead};
 
@@ -43,15 +44,27 @@ impl Ledger {
     ) -> Result<Verdict<Appended>> {
         self.dir.check_writable()?;
         self.caller.require(&[Role::Operator], "append a file")?;
-        let keys = match Survey::of(self, unit, &mut entries)? {
-            Ok(keys) => keys,
-            Err(refusal) => return Ok(Err(refusal)),
+        let (keys, mut entries, skipped) = loop {
+            let mut keys = match Survey::of(self, unit, &mut entries)? {
+                Ok(keys) => keys,
+                Err(refusal) => return Ok(Err(refusal)),
+            };
+            // The ledger is held from the first new entry on, and free to others until then.
+            let (mut rest, mut skipped) = (entries()?.enumerate().peekable(), 0);
+            while rest.next_if(|(index, _)| keys.is_known(*index)).is_some() {
+                skipped += 1;
+                self.give_way()?;
+            }
+            if keys.still_holds(self)? {
+                break (keys, rest, skipped);
+            }
         };
         if let Err(refusal) = self.session()?.check_head(expected_head) {
             return Ok(Err(refusal));
         }
         let (policy, mut ahead) = (self.policy()?, Ahead::default());
-        let (mut bulk, mut entries) = (Bulk::new(self)?, entries()?.enumerate().peekable());
+        let mut bulk = Bulk::new(self)?;
+        bulk.done.duplicates = skipped;
         loop {
             while ahead.has_room() && entries.peek().is_some() {
                 let (mut batch, mut bytes) = (Vec::new(), 0);
@@ -85,6 +98,7 @@ pub(crate) struct Bulk<'a> {
     ledger: &'a mut Ledger,
     done: Appended,
     blocks_before: usize,
+    versions: Versions,
 }
 
 impl<'a> Bulk<'a> {
@@ -92,13 +106,22 @@ impl<'a> Bulk<'a> {
         ledger.dir.check_writable()?;
         ledger.resume_if_restored()?;
         let blocks_before = ledger.session()?.blocks().spans().len();
-        Ok(Self { ledger, done: Appended::default(), blocks_before })
+        Ok(Self { ledger, done: Appended::default(), blocks_before, versions: Versions::default() })
     }
 
-    /// Adds an entry as inert history, and says whether it was new.
+    /// Adds an entry as inert history, and says whether it was new. Others may write between two.
     pub(crate) fn import(&mut self, entry: Entry) -> Result<Verdict<bool>> {
-        let draft = history_draft(&self.ledger.session()?.state().policy, entry)?;
-        self.push_draft(draft, true)
+        let session = self.ledger.session()?;
+        let mut draft = history_draft(&session.state().policy, entry)?;
+        let is_new = match self.versions.place(session, &mut draft)? {
+            true => self.push_draft(draft, false)?,
+            false => {
+                self.done.duplicates += 1;
+                (self.ledger.progress)(self.done.appended + self.done.duplicates, None);
+                Ok(false)
+            }
+        };
+        self.ledger.flush_and_give_way().map(|()| is_new)
     }
 
     fn push_draft(&mut self, mut draft: Draft, needs_lookup: bool) -> Result<Verdict<bool>> {

@@ -1,8 +1,10 @@
 //! From something said or shown to the front desk to an input.
 
-use super::{Session, entry::check_text, intake::Draft};
+use std::collections::HashMap;
+
+use super::{Records, Session, entry::check_text, intake::Draft};
 use crate::{
-    Error, Result, Seq,
+    Error, Policy, Result, Seq,
     event::{
         DeskFact, Ending, Enquiry, Fact, Kin, MemoryId, Record, Scope, Sender, Source, Teaching,
         checked_name,
@@ -55,46 +57,129 @@ impl DeskAsk {
     }
 }
 
-pub(super) fn draft(
-    session: &Session,
-    sender: Sender,
-    source: Source,
-    mut ask: DeskAsk,
-) -> Result<Draft> {
-    let texts: Vec<String> = ask.texts().into_iter().map(|text| text.clone()).collect();
-    texts.iter().try_for_each(|text| check_text("text", text))?;
-    let error = |report: &Report| report.is_error.then(|| read::error(&report.output));
-    let fact = match ask {
-        DeskAsk::Greet { .. } => DeskFact::Greet { sender },
-        DeskAsk::Request { text, provider, emulate } => {
-            DeskFact::Request(enquiry(session, sender, &text, provider.as_deref(), emulate)?)
+/// What the reading of a request depends on, besides the policy.
+#[derive(Default, PartialEq)]
+pub(super) struct Basis {
+    /// The memories that a teaching is compared with.
+    known: Vec<MemoryId>,
+    /// The earlier requests that it may repeat.
+    asked: Vec<Seq>,
+}
+
+impl Basis {
+    pub(super) fn of(session: &Session, sender: &Sender, ask: &DeskAsk) -> Result<Self> {
+        if !matches!(ask, DeskAsk::Request { .. } | DeskAsk::Teach { .. }) {
+            return Ok(Self::default());
         }
-        DeskAsk::Attempt { request, number, is_repeatable, report } => {
-            let (result, error) = (report.result, error(&report));
-            DeskFact::Attempt { sender, request, number, is_repeatable, result, error }
-        }
-        DeskAsk::Output { exit_code, report } => {
-            DeskFact::Output { sender, exit_code, result: report.result, error: error(&report) }
-        }
-        DeskAsk::Teach { text, scope } => {
-            let reading = read::taught(checked_words(&text)?);
-            if !reading.words(&text).contains(char::is_alphanumeric) {
-                return Err(Error::invalid("there is nothing in that to remember"));
+        let guest = Guest::of(&session.past(), sender)?;
+        let known = session.state().desk.known_to(sender, &guest).map(|(id, _)| id).collect();
+        Ok(Self { known, asked: guest.conversation.asked.into_keys().collect() })
+    }
+}
+
+/// Whether a teaching contradicts each memory, kept so that a second reading compares only new ones.
+pub(super) type Comparisons = HashMap<Seq, Option<bool>>;
+
+pub(super) struct Reader<'a> {
+    pub records: Records<'a>,
+    pub policy: &'a Policy,
+    pub basis: &'a Basis,
+    pub comparisons: &'a mut Comparisons,
+}
+
+impl Reader<'_> {
+    pub(super) fn draft(
+        &mut self,
+        sender: Sender,
+        source: Source,
+        mut ask: DeskAsk,
+    ) -> Result<Draft> {
+        let texts: Vec<String> = ask.texts().into_iter().map(|text| text.clone()).collect();
+        texts.iter().try_for_each(|text| check_text("text", text))?;
+        let error = |report: &Report| report.is_error.then(|| read::error(&report.output));
+        let fact = match ask {
+            DeskAsk::Greet { .. } => DeskFact::Greet { sender },
+            DeskAsk::Request { text, provider, emulate } => {
+                DeskFact::Request(self.enquiry(sender, &text, provider.as_deref(), emulate)?)
             }
-            let kin = kin(session, &sender, &reading, &text)?;
-            DeskFact::Teach { sender, scope, reading, kin }
+            DeskAsk::Attempt { request, number, is_repeatable, report } => {
+                let (result, error) = (report.result, error(&report));
+                DeskFact::Attempt { sender, request, number, is_repeatable, result, error }
+            }
+            DeskAsk::Output { exit_code, report } => {
+                DeskFact::Output { sender, exit_code, result: report.result, error: error(&report) }
+            }
+            DeskAsk::Teach { text, scope } => {
+                let reading = read::taught(checked_words(&text)?);
+                if !reading.words(&text).contains(char::is_alphanumeric) {
+                    return Err(Error::invalid("there is nothing in that to remember"));
+                }
+                let kin = self.kin(&reading, &text)?;
+                DeskFact::Teach { sender, scope, reading, kin }
+            }
+            // The rules pass over a match that has been forgotten since.
+            DeskAsk::Recall { words } => {
+                let (ids, texts): (Vec<_>, Vec<_>) =
+                    self.records.known_to(&sender)?.into_iter().unzip();
+                let found = read::rank(checked_words(&words)?, &texts);
+                let matches = found.map(|found| found.iter().map(|it| ids[it.index]).collect());
+                DeskFact::Recall { sender, matches }
+            }
+            DeskAsk::Forget { id, as_operator } => DeskFact::Forget { sender, id, as_operator },
+            DeskAsk::Close => DeskFact::Close { sender },
+        };
+        let source = if fact.needs_operator() { Source::Operator } else { source };
+        Ok(Draft { texts, ..Draft::new(source, Fact::Desk(fact)) })
+    }
+
+    fn enquiry(
+        &mut self,
+        sender: Sender,
+        text: &str,
+        provider: Option<&str>,
+        emulate: bool,
+    ) -> Result<Enquiry> {
+        if text.trim().is_empty() {
+            return Err(Error::invalid("the request is empty"));
         }
-        DeskAsk::Recall { words } => {
-            let (ids, texts): (Vec<_>, Vec<_>) = session.known_to(&sender)?.into_iter().unzip();
-            let found = read::rank(checked_words(&words)?, &texts);
-            let matches = found.map(|found| found.iter().map(|it| ids[it.index]).collect());
-            DeskFact::Recall { sender, matches }
+        let policy = self.policy;
+        let reading =
+            read::request(checked_words(text)?, &policy.desk().menu(), policy.vocabulary());
+        let provider = provider.map(|name| checked_name("provider", name)).transpose()?;
+        let mut repeats = None;
+        for &asked in &self.basis.asked {
+            let earlier = self.records.get(asked)?;
+            let is_same = earlier.text().is_some_and(|earlier| are_same_words(earlier, text));
+            // The one that was answered matters most, and is the latest.
+            repeats = is_same.then_some(asked).or(repeats);
         }
-        DeskAsk::Forget { id, as_operator } => DeskFact::Forget { sender, id, as_operator },
-        DeskAsk::Close => DeskFact::Close { sender },
-    };
-    let source = if fact.needs_operator() { Source::Operator } else { source };
-    Ok(Draft { texts, ..Draft::new(source, Fact::Desk(fact)) })
+        let kin = reading.teaching.as_ref().map(|teaching| self.kin(teaching, text));
+        Ok(Enquiry {
+            kin: kin.transpose()?.unwrap_or_default(),
+            sender,
+            provider: provider.map(str::to_lowercase),
+            emulate,
+            reading: Box::new(reading),
+            repeats,
+        })
+    }
+
+    /// The rules never see text, so the comparison is made here and recorded.
+    fn kin(&mut self, teaching: &Teaching, text: &str) -> Result<Vec<Kin>> {
+        let (claim, mut kin) = (Claim::new(teaching.words(text)), Vec::new());
+        for &id in &self.basis.known {
+            let contradicts = match self.comparisons.get(&id.0) {
+                Some(compared) => *compared,
+                None => {
+                    let memory = self.records.get(id.0)?.taught().map(Claim::new);
+                    memory.and_then(|memory| claim.contradicts(&memory))
+                }
+            };
+            self.comparisons.insert(id.0, contradicts);
+            kin.extend(contradicts.map(|contradicts| Kin { id, contradicts }));
+        }
+        Ok(kin)
+    }
 }
 
 fn checked_words(text: &str) -> Result<&str> {
@@ -105,46 +190,6 @@ fn checked_words(text: &str) -> Result<&str> {
     Ok(text)
 }
 
-fn enquiry(
-    session: &Session,
-    sender: Sender,
-    text: &str,
-    provider: Option<&str>,
-    emulate: bool,
-) -> Result<Enquiry> {
-    if text.trim().is_empty() {
-        return Err(Error::invalid("the request is empty"));
-    }
-    let policy = &session.state().policy;
-    let reading = read::request(checked_words(text)?, &policy.desk().menu(), policy.vocabulary());
-    let provider = provider.map(|name| checked_name("provider", name)).transpose()?;
-    let mut repeats = None;
-    for &asked in Guest::of(&session.past(), &sender)?.conversation.asked.keys() {
-        let earlier = session.record(asked)?;
-        let is_same = earlier.text().is_some_and(|earlier| are_same_words(earlier, text));
-        // The one that was answered matters most, and is the latest.
-        repeats = is_same.then_some(asked).or(repeats);
-    }
-    let kin = reading.teaching.as_ref().map(|teaching| kin(session, &sender, teaching, text));
-    Ok(Enquiry {
-        kin: kin.transpose()?.unwrap_or_default(),
-        sender,
-        provider: provider.map(str::to_lowercase),
-        emulate,
-        reading: Box::new(reading),
-        repeats,
-    })
-}
-
-/// The rules never see text, so the comparison is made here and recorded.
-fn kin(session: &Session, sender: &Sender, teaching: &Teaching, text: &str) -> Result<Vec<Kin>> {
-    let claim = Claim::new(teaching.words(text));
-    let compared = session.known_to(sender)?.into_iter().filter_map(|(id, words)| {
-        Some(Kin { id, contradicts: claim.contradicts(&Claim::new(&words))? })
-    });
-    Ok(compared.collect())
-}
-
 impl Record {
     /// What it teaches, without the trigger, unless that was erased.
     pub(crate) fn taught(&self) -> Option<&str> {
@@ -152,12 +197,15 @@ impl Record {
     }
 }
 
-impl Session {
+impl Records<'_> {
     /// The words of every memory that this person may be shown, oldest first.
-    pub(crate) fn known_to(&self, sender: &Sender) -> Result<Vec<(MemoryId, String)>> {
-        let (guest, mut known) = (Guest::of(&self.past(), sender)?, Vec::new());
-        for (id, _) in self.state().desk.known_to(sender, &guest) {
-            known.extend(self.record(id.0)?.taught().map(|words| (id, words.to_owned())));
+    pub(crate) fn known_to(&mut self, sender: &Sender) -> Result<Vec<(MemoryId, String)>> {
+        let session = self.ledger.session()?;
+        let (guest, mut known) = (Guest::of(&session.past(), sender)?, Vec::new());
+        let ids: Vec<_> = session.state().desk.known_to(sender, &guest).map(|(id, _)| id).collect();
+        self.ledger.give_way()?;
+        for id in ids {
+            known.extend(self.get(id.0)?.taught().map(|words| (id, words.to_owned())));
         }
         Ok(known)
     }

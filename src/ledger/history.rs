@@ -28,13 +28,15 @@ impl Ledger {
     /// Says whether the request was new.
     fn stage_history(&mut self, ask: Ask, at: Option<Timestamp>) -> Result<bool> {
         let is_new = self.writing(|session, writer| {
-            let Some(draft) = intake::draft(session, ask, writer.wall)? else { return Ok(false) };
+            let draft = intake::draft(session, ask, Default::default(), writer.wall)?;
+            let Some(draft) = draft else { return Ok(false) };
             let mut draft = intake::Draft { at, ..draft };
             match session.check_key(&mut draft)?.map_err(Error::invalid)? {
                 Some(_) => Ok(false),
                 None => session.write_draft(draft, writer).map(|()| true),
             }
         })?;
-        self.tidy().map(|()| is_new)
+        self.tidy()?;
+        self.flush_and_give_way().map(|()| is_new)
     }
 }

@@ -1,7 +1,8 @@
 //! From a request to an input: checking it, reading its text, and finding what it refers to.
 
 use super::{
-    Content, Entry, Message, Session, entry::check_text, facet::Facet, mask::masked, request::Ask,
+    Content, Entry, Message, Session, entry::check_text, facet::Facet, mask::masked,
+    read_ahead::Readings, request::Ask,
 };
 use crate::{
     Error, Result,
@@ -17,6 +18,7 @@ use crate::{
 };
 
 /// An input, but for who writes it and when.
+#[derive(Clone, Debug)]
 pub(super) struct Draft {
     pub source: Source,
     pub at: Option<Timestamp>,
@@ -61,9 +63,19 @@ fn identity(fact: &Fact, at: Option<Timestamp>) -> Vec<u8> {
 }
 
 /// `None` when there is nothing to record, as when an executor asks and no command is waiting.
-pub(super) fn draft(session: &Session, mut ask: Ask, now: Timestamp) -> Result<Option<Draft>> {
+pub(super) fn draft(
+    session: &Session,
+    mut ask: Ask,
+    readings: Readings,
+    now: Timestamp,
+) -> Result<Option<Draft>> {
     let state = session.state();
-    ask.mask(&state.policy);
+    if readings.draft.is_some() {
+        return Ok(readings.draft);
+    }
+    if !readings.is_masked {
+        ask.mask(&state.policy);
+    }
     let operator = |fact| Draft::new(Source::Operator, fact);
     let agent = |fact| Draft::new(Source::Agent, fact);
     Ok(Some(match ask {
@@ -96,7 +108,8 @@ pub(super) fn draft(session: &Session, mut ask: Ask, now: Timestamp) -> Result<O
         Ask::Listen => agent(Fact::Listen {}),
         Ask::Propose(message) => {
             let mut texts = Vec::new();
-            let (sender, origin) = cite(session, ["sender", "body"], message, &mut texts)?;
+            let (sender, origin) =
+                cite(session, &readings, ["sender", "body"], message, &mut texts)?;
             Draft { texts, ..agent(Fact::Propose { sender, origin }) }
         }
         Ask::Say { body, room } => {
@@ -104,7 +117,7 @@ pub(super) fn draft(session: &Session, mut ask: Ask, now: Timestamp) -> Result<O
             if body.trim().is_empty() {
                 return Err(Error::invalid("`body` is empty"));
             }
-            let reading = read_speech(state, &body, now);
+            let reading = readings.speech(state, &body, now);
             let room = speaking_room(state, room, reading.echoes.as_ref())?;
             agent(Fact::Say(Speech { room, reading, echo: None })).with_text(body)
         }
@@ -120,9 +133,10 @@ pub(super) fn draft(session: &Session, mut ask: Ask, now: Timestamp) -> Result<O
         Ask::Relay { turn, verb, arg, ask, yes } => {
             let (turn, asked) = (TurnId::new("turn", &turn)?, asked(&verb, arg.as_deref()));
             let mut texts = Vec::new();
-            let (sender, origin) = cite(session, ["sender", "body"], ask, &mut texts)?;
-            let yes =
-                yes.map(|yes| cite(session, ["affirm-sender", "affirm-body"], yes, &mut texts));
+            let (sender, origin) = cite(session, &readings, ["sender", "body"], ask, &mut texts)?;
+            let yes = yes.map(|yes| {
+                cite(session, &readings, ["affirm-sender", "affirm-body"], yes, &mut texts)
+            });
             let affirmation =
                 yes.transpose()?.map(|(sender, message)| Affirmer { sender, message });
             let relay = Relay { turn, asked, sender, origin, affirmation, draw: Bytes(random()?) };
@@ -197,7 +211,7 @@ pub(super) fn draft(session: &Session, mut ask: Ask, now: Timestamp) -> Result<O
             .with_text(action)
         }
         Ask::Mail { fact, texts, key } => super::mail::draft(session, fact, texts, key)?,
-        Ask::Desk { sender, source, ask } => super::desk::draft(session, sender, source, ask)?,
+        Ask::Desk { .. } => return Err(Error::invalid("a desk request has to be read ahead")),
         Ask::Narrate(topic) => agent(Fact::Narrate { topic, room: state.policy.default_room() }),
     }))
 }
@@ -310,6 +324,7 @@ fn asked(verb: &str, arg: Option<&str>) -> Asked {
 /// If there is none, the claimed text goes to `texts`.
 fn cite(
     session: &Session,
+    readings: &Readings,
     [sender_field, body_field]: [&str; 2],
     claimed: Message,
     texts: &mut Vec<String>,
@@ -317,14 +332,15 @@ fn cite(
     let sender = Sender::new(sender_field, &claimed.sender)?;
     check_text(body_field, &claimed.body)?;
     let policy = &session.state().policy;
-    let body = masked(policy, claimed.body.clone());
+    let (body, reading) = readings.cited(&claimed.body).unzip();
+    let body = body.unwrap_or_else(|| masked(policy, claimed.body.clone()));
     // It may have been recorded before masking was turned on.
     let as_claimed =
         if body == claimed.body { None } else { find(session, &sender, &claimed.body)? };
     if let Some(seq) = find(session, &sender, &body)?.max(as_claimed) {
         return Ok((sender, Cited::Recorded(seq)));
     }
-    let reading = read::message(&body, None, policy.vocabulary());
+    let reading = reading.unwrap_or_else(|| read::message(&body, None, policy.vocabulary()));
     texts.push(body);
     Ok((sender, Cited::Unrecorded(Box::new(reading))))
 }

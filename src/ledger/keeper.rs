@@ -1,7 +1,8 @@
 //! The thread behind a shared ledger. It commits queued requests with one sync for each group,
-//! and lends the ledger to a process that waits for its lock.
+//! those of operators and the chat first, and lends the ledger to a process that waits for its lock.
 
 use std::{
+    collections::VecDeque,
     fs::File,
     sync::{
         atomic::{AtomicBool, AtomicU64, Ordering},
@@ -13,22 +14,24 @@ use std::{
 
 use tokio::sync::{oneshot, watch};
 
-use super::{Caller, Ledger, Receipt, Request, Verdict};
+use super::{Caller, Ledger, Receipt, Request, Verdict, lock::HANDOVER};
 use crate::{
     Error, Result, Seq, Timestamp,
     store::{Store, files::is_locked},
 };
 
 const GROUP_MAX: usize = 256;
+/// A stop can find one group of agents' requests ahead of it, so those are small.
+const GROUP_WITHOUT_PRIORITY_MAX: usize = 8;
 /// How often it looks for another process's wait, and for its writes.
 const LOOK_EVERY: Duration = Duration::from_millis(20);
-/// Longer than the pause between a waiter's tries for the lock.
-const HANDOVER: Duration = Duration::from_millis(12);
 
 type Reply = oneshot::Sender<Result<Verdict<Receipt>>>;
 
 pub(super) enum Order {
     Commit(Box<Pending>),
+    /// Answered once the store is seen to be within reach.
+    Probe(oneshot::Sender<()>),
     Stop,
 }
 
@@ -54,22 +57,39 @@ pub(super) fn keep(
 ) {
     let announce = |seq: Seq| head.send_if_modified(|head| std::mem::replace(head, seq) != seq);
     let (mut looked, mut is_stopping) = (Instant::now(), false);
-    while !is_stopping {
-        let first = match queue.recv_timeout(LOOK_EVERY) {
-            Err(RecvTimeoutError::Disconnected) => break,
+    let (mut with_priority, mut others, mut probes) =
+        (VecDeque::new(), VecDeque::new(), Vec::new());
+    loop {
+        let is_idle = with_priority.is_empty() && others.is_empty();
+        if is_idle && is_stopping {
+            break;
+        }
+        let first = match queue.recv_timeout(if is_idle { LOOK_EVERY } else { Duration::ZERO }) {
+            Err(RecvTimeoutError::Disconnected) if is_idle => break,
             first => first.ok(),
         };
-        let mut group = Group { answers: Vec::new(), vitals };
-        for order in first.into_iter().chain(queue.try_iter()).take(GROUP_MAX) {
+        for order in first.into_iter().chain(queue.try_iter()) {
             match order {
-                Order::Commit(pending) => group.stage(&mut ledger, *pending),
+                Order::Commit(it) if it.caller.has_priority() => with_priority.push_back(it),
+                Order::Commit(it) => others.push_back(it),
+                Order::Probe(reply) => probes.push(reply),
                 Order::Stop => is_stopping = true,
             }
         }
-        group.commit(&mut ledger);
+        for (waiting, max) in
+            [(&mut with_priority, GROUP_MAX), (&mut others, GROUP_WITHOUT_PRIORITY_MAX)]
+        {
+            let mut group = Group { answers: Vec::new(), vitals };
+            waiting.drain(..max.min(waiting.len())).for_each(|it| group.stage(&mut ledger, *it));
+            group.commit(&mut ledger);
+        }
         ledger.open.as_ref().map(|open| announce(open.session.head().seq));
         ledger.release();
         if looked.elapsed() >= LOOK_EVERY {
+            probes.retain(|reply| !reply.is_closed());
+            if !probes.is_empty() && is_within_reach(&mut ledger) {
+                probes.drain(..).for_each(|reply| _ = reply.send(()));
+            }
             lend_if_wanted(&mut ledger, wanted);
             Store::peek_head(&ledger.dir.store()).map(announce);
             looked = Instant::now();
@@ -79,6 +99,14 @@ pub(super) fn keep(
     if ledger.take_turn(Duration::from_secs(1)).is_ok() {
         ledger.close();
     }
+}
+
+/// Whether no other thread keeps the store, and no other process the lock.
+fn is_within_reach(ledger: &mut Ledger) -> bool {
+    let is_free = ledger.take_turn(LOOK_EVERY).is_ok()
+        && (ledger.open.is_some() || ledger.dir.lock(LOOK_EVERY).is_ok());
+    ledger.release();
+    is_free
 }
 
 fn lend_if_wanted(ledger: &mut Ledger, wanted: &File) {
@@ -100,8 +128,12 @@ struct Group<'a> {
 impl Group<'_> {
     fn stage(&mut self, ledger: &mut Ledger, pending: Pending) {
         let Pending { caller, manual_time, request, reply } = pending;
-        (ledger.caller, ledger.manual_time) = (caller, manual_time);
-        match ledger.stage(request) {
+        ledger.manual_time = manual_time;
+        // Keeping the caller would keep its call counted.
+        let own = std::mem::replace(&mut ledger.caller, caller);
+        let staged = ledger.stage(request);
+        ledger.caller = own;
+        match staged {
             Ok(verdict) => self.answers.push((reply, verdict)),
             Err(cause) => {
                 // A fault closes the store, and with it goes all that was staged.

@@ -13,6 +13,11 @@ use crate::{
 };
 
 const CHANGE_POLL: Duration = Duration::from_millis(25);
+/// Longer than the pause between a waiter's tries for the lock.
+pub(super) const HANDOVER: Duration = Duration::from_millis(12);
+/// How long work goes on before it lets others in, where that costs a reopening or a sync.
+const HOLD_MIN: Duration = Duration::from_millis(50);
+const SHARED_HOLD_MIN: Duration = Duration::from_millis(10);
 
 /// The session is declared first, so that it is dropped before the lock.
 pub(super) struct Open {
@@ -30,6 +35,41 @@ impl Ledger {
         }
         if let Some(seat) = self.seat.as_mut().filter(|seat| seat.has_turn) {
             seat.pass_on(self.open.take());
+        }
+    }
+
+    /// Lets others in, between two steps of long work. Nothing may be staged.
+    pub(crate) fn give_way(&mut self) -> Result<()> {
+        if self.seat.is_some() {
+            self.release();
+        } else if self.is_in_the_way() {
+            self.hand_over();
+        }
+        self.check_cancelled()
+    }
+
+    /// The same for a long run of writes. What is staged is made durable first.
+    pub(super) fn flush_and_give_way(&mut self) -> Result<()> {
+        if self.is_in_the_way() {
+            self.writing(|session, _| session.flush())?;
+            self.hand_over();
+        }
+        Ok(())
+    }
+
+    fn is_in_the_way(&mut self) -> bool {
+        let hold = if self.seat.is_some() { SHARED_HOLD_MIN } else { HOLD_MIN };
+        if self.open.is_none() || self.held_since.elapsed() < hold {
+            return false;
+        }
+        self.held_since = Instant::now();
+        self.is_wanted()
+    }
+
+    fn hand_over(&mut self) {
+        self.release();
+        if self.seat.is_none() {
+            thread::sleep(HANDOVER);
         }
     }
 
@@ -55,16 +95,21 @@ impl Ledger {
     pub(crate) fn wait_for_head(&mut self, seen: Seq, limit: Duration) -> Result<bool> {
         self.release();
         let started = Instant::now();
-        loop {
+        let has_changed = loop {
             self.check_cancelled()?;
             if Store::peek_head(&self.dir.store()).is_some_and(|head| head > seen) {
-                return Ok(true);
+                break true;
             }
-            match limit.checked_sub(started.elapsed()) {
-                Some(left) => thread::sleep(left.min(CHANGE_POLL)),
-                None => return Ok(false),
-            }
-        }
+            let Some(left) = limit.checked_sub(started.elapsed()) else { break false };
+            self.caller.begin_wait()?;
+            self.caller.pause_work();
+            thread::sleep(left.min(CHANGE_POLL));
+        };
+        self.resume_work().map(|()| has_changed)
+    }
+
+    pub(crate) fn is_shared(&self) -> bool {
+        self.seat.is_some()
     }
 
     /// Whether another process is waiting for the ledger, or another thread may be.
@@ -72,14 +117,16 @@ impl Ledger {
         self.seat.is_some() || self.dir.wanted().ok().is_none_or(|file| is_locked(&file))
     }
 
-    /// Fails once a server's client has gone, or the server is stopping.
+    /// Fails once a server's client has gone or has lost its token, or the server is stopping.
     pub(crate) fn check_cancelled(&self) -> Result<()> {
+        self.caller.check_token()?;
         self.cancel.check()
     }
 
     pub(super) fn take_turn(&mut self, limit: Duration) -> Result<()> {
         if let Some(seat) = self.seat.as_mut().filter(|seat| !seat.has_turn) {
             self.open = seat.take_turn(limit)?;
+            self.held_since = Instant::now();
         }
         Ok(())
     }
@@ -95,6 +142,7 @@ impl Ledger {
                 if session.head().seq == Seq(0) {
                     return Err(Error::damaged("it has no events, not even its first"));
                 }
+                self.held_since = Instant::now();
                 closed.insert(Open { session, label, lock })
             }
         };

@@ -25,7 +25,7 @@ impl Ask {
     }
 
     /// There is no catch-all arm, so that a new request has to say what text it carries.
-    fn free_texts(&mut self) -> Vec<&mut String> {
+    pub(super) fn free_texts(&mut self) -> Vec<&mut String> {
         match self {
             Self::Say { body: text, .. }
             | Self::Report { output: text, .. }

@@ -17,21 +17,30 @@ mod mail;
 mod mask;
 mod outgoing;
 pub(crate) mod prose;
+mod quota;
+mod read_ahead;
 mod receipt;
+mod records;
 mod request;
 mod role;
 mod row;
 mod session;
 mod shared;
 mod stop_report;
+mod store_queue;
 mod survey;
 #[cfg(test)]
 mod tests;
 pub(crate) mod tokens;
+mod versions;
 mod voice;
 mod write;
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    path::Path,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 pub use bulk::Appended;
 pub(crate) use bulk::Bulk;
@@ -48,8 +57,10 @@ pub(crate) use intake::read_speech;
 pub(crate) use keys::origin;
 pub(crate) use label::{Label, later_release};
 pub(crate) use outgoing::{Post, RoomLink};
+pub(crate) use quota::Quotas;
 pub(crate) use receipt::message_id;
 pub use receipt::{Heard, Receipt, Refusal, Verdict};
+pub(crate) use records::Records;
 pub(crate) use request::Ask;
 pub use request::Request;
 pub(crate) use role::{Caller, Role};
@@ -81,6 +92,8 @@ pub struct Ledger {
     pub(crate) cancel: Cancel,
     manual_time: Option<Timestamp>,
     lock_timeout: Duration,
+    /// When it took the store, or last looked whether others want it.
+    held_since: Instant,
     /// Told how many events a long run has covered, and how many there are if that is known.
     pub(crate) progress: Progress,
 }
@@ -137,6 +150,7 @@ impl Ledger {
             cancel: Cancel::default(),
             manual_time: None,
             lock_timeout: LOCK_TIMEOUT,
+            held_since: Instant::now(),
             progress: Box::new(|_, _| ()),
         }
     }
@@ -179,7 +193,29 @@ impl Ledger {
     }
 
     /// Submits it with no regard to the room.
-    pub(crate) fn commit(&mut self, request: Request) -> Result<Verdict<Receipt>> {
+    pub(crate) fn commit(&mut self, mut request: Request) -> Result<Verdict<Receipt>> {
+        self.caller.check_token()?;
+        let (bytes, is_dry_run) = (request.text_bytes(), request.is_dry_run);
+        if !is_dry_run {
+            self.caller.check_write_rate()?;
+        }
+        let has_no_turn = self.seat.as_ref().is_some_and(|seat| !seat.has_turn);
+        let verdict = self.read_ahead(&mut request, bytes).and_then(|()| self.write(request));
+        if has_no_turn {
+            self.release();
+        }
+        let is_recorded = match &verdict {
+            Ok(Ok(receipt)) => !is_dry_run && !receipt.events().is_empty(),
+            Ok(Err(refusal)) => refusal.seq.is_some(),
+            Err(_) => false,
+        };
+        if is_recorded {
+            self.caller.count_write(bytes);
+        }
+        verdict
+    }
+
+    fn write(&mut self, request: Request) -> Result<Verdict<Receipt>> {
         match self.seat.as_ref().filter(|seat| !seat.has_turn) {
             Some(seat) => {
                 seat.shared.submit_blocking(self.caller.clone(), self.manual_time, request)

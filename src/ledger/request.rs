@@ -1,6 +1,6 @@
 //! The typed requests that every surface sends down the write path.
 
-use super::{DeskAsk, Entry, Message};
+use super::{DeskAsk, Entry, Message, read_ahead::Readings};
 use crate::{
     CommandResult, Policy, Seq, Timestamp,
     event::{
@@ -20,6 +20,7 @@ pub struct Request {
     pub(crate) is_dry_run: bool,
     /// A link has just tried to record all that was waiting in the room.
     pub(crate) has_caught_up: bool,
+    pub(super) readings: Readings,
 }
 
 #[derive(Clone, Debug)]
@@ -130,7 +131,8 @@ pub(crate) enum Ask {
 
 impl From<Ask> for Request {
     fn from(ask: Ask) -> Self {
-        Self { ask, expected_head: None, is_dry_run: false, has_caught_up: false }
+        let readings = Readings::default();
+        Self { ask, expected_head: None, is_dry_run: false, has_caught_up: false, readings }
     }
 }
 

@@ -1,12 +1,15 @@
 //! Who is writing, and what they may write. The write path asks this of every input.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::{quota::Call, tokens::Credential};
 use crate::{
     Error, Result,
-    event::{Agent, Fact, ItemAction, MailFact, Source},
+    event::{Agent, Fact, ItemAction, MailFact, Sender, Source},
 };
 
 /// What the holder of a token may do.
@@ -42,22 +45,58 @@ pub(crate) struct Caller {
     pub name: String,
     /// What its events record.
     pub actor: String,
+    /// The only people whom it may name at the desk. With none, it may name anyone.
+    pub users: Vec<Sender>,
+    /// The token that it came with, if that can be revoked.
+    pub credential: Option<Arc<Credential>>,
+    /// In a server, what it counts against.
+    pub call: Option<Arc<Call>>,
 }
 
 impl Caller {
     /// Whoever can write the ledger's directory is an operator.
     pub(crate) fn user(name: String) -> Self {
-        Self { role: Role::Operator, actor: name.clone(), name }
+        let (users, credential, call) = Default::default();
+        Self { role: Role::Operator, actor: name.clone(), name, users, credential, call }
     }
 
     pub(crate) fn token(name: String, role: Role) -> Self {
-        Self { role, actor: format!("token:{name}"), name }
+        Self { role, actor: format!("token:{name}"), ..Self::user(name) }
     }
 
     /// An operator who lends an agent its access. Events still name the operator.
     pub(crate) fn acting_as_agent(self, name: String) -> Result<Self> {
         self.require(&[Role::Operator], "act for an agent")?;
-        Ok(Self { role: Role::Agent, actor: format!("{} as {name}", self.actor), name })
+        let actor = format!("{} as {name}", self.actor);
+        Ok(Self { role: Role::Agent, actor, name, call: None, ..self })
+    }
+
+    /// Operators and the chat go first wherever there is a queue, since they bring the stops.
+    pub(crate) fn has_priority(&self) -> bool {
+        matches!(self.role, Role::Operator | Role::Room)
+    }
+
+    /// Fails once its token has been revoked.
+    pub(crate) fn check_token(&self) -> Result<()> {
+        self.credential.as_ref().map_or(Ok(()), |credential| credential.check())
+    }
+
+    /// The person at the desk: the one named, else the token's only user, else the caller itself.
+    pub(crate) fn desk_user(&self, named: Option<&str>) -> Result<Sender> {
+        let user = match (named, self.users.as_slice()) {
+            (None, [only]) => only.clone(),
+            _ => Sender::new("user", named.unwrap_or(&self.name))?,
+        };
+        self.check_desk_user(&user).map(|()| user)
+    }
+
+    fn check_desk_user(&self, user: &Sender) -> Result<()> {
+        if self.users.is_empty() || self.users.contains(user) {
+            return Ok(());
+        }
+        let users: Vec<&str> = self.users.iter().map(Sender::as_str).collect();
+        let (name, users) = (&self.name, users.join(", "));
+        Err(Error::Forbidden(format!("`{name}` cannot act for `{user}`; its users are {users}")))
     }
 
     pub(crate) fn require(&self, roles: &[Role], action: &str) -> Result<()> {
@@ -84,6 +123,9 @@ impl Caller {
     }
 
     pub(super) fn check_write(&self, source: Source, fact: &Fact) -> Result<()> {
+        if let Fact::Desk(fact) = fact {
+            self.check_desk_user(fact.sender())?;
+        }
         let agent = acting_agent(fact);
         let is_allowed = match self.role {
             Role::Operator => true,

@@ -5,7 +5,7 @@
 
 use std::{
     sync::{
-        Arc, Condvar, Mutex, PoisonError,
+        Arc,
         atomic::{AtomicBool, Ordering},
         mpsc,
     },
@@ -13,13 +13,20 @@ use std::{
     time::Duration,
 };
 
-use tokio::sync::{oneshot, watch};
+use tokio::{
+    sync::{oneshot, watch},
+    time::timeout,
+};
 
 use super::{
     Caller, Dir, Ledger, Open, Receipt, Request, Verdict,
     keeper::{self, Order, Pending, Vitals},
+    store_queue::StoreQueue,
 };
 use crate::{Error, Result, Seq, Timestamp, error::Doing};
+
+/// A store that stays taken for this long counts as blocked.
+const BLOCKED_AFTER: Duration = Duration::from_secs(2);
 
 /// Ends the waits of the handles that hold it.
 #[derive(Clone, Default)]
@@ -48,16 +55,11 @@ impl Cancel {
     }
 }
 
-/// The store between turns. The outer `None` means that a handle has it.
-struct Slot {
-    free: Mutex<Option<Option<Open>>>,
-    freed: Condvar,
-}
-
 #[derive(Clone)]
 pub(crate) struct Shared {
     dir: Dir,
-    slot: Arc<Slot>,
+    /// The store is `None` while it is closed.
+    queue: Arc<StoreQueue<Option<Open>>>,
     orders: mpsc::Sender<Order>,
     head: watch::Receiver<Seq>,
     vitals: Arc<Vitals>,
@@ -82,14 +84,12 @@ impl Drop for Keeper {
 pub(super) struct Seat {
     pub shared: Shared,
     pub has_turn: bool,
+    has_priority: bool,
 }
 
 impl Seat {
     pub(super) fn take_turn(&mut self, limit: Duration) -> Result<Option<Open>> {
-        let slot = &self.shared.slot;
-        let free = slot.free.lock().unwrap_or_else(PoisonError::into_inner);
-        let waited = slot.freed.wait_timeout_while(free, limit, |free| free.is_none());
-        let open = waited.unwrap_or_else(PoisonError::into_inner).0.take().ok_or_else(|| {
+        let open = self.shared.queue.take(self.has_priority, limit).ok_or_else(|| {
             let secs = limit.as_secs();
             Error::Busy(format!("the ledger is busy: another request still had it after {secs} s"))
         })?;
@@ -98,9 +98,7 @@ impl Seat {
     }
 
     pub(super) fn pass_on(&mut self, open: Option<Open>) {
-        let slot = &self.shared.slot;
-        *slot.free.lock().unwrap_or_else(PoisonError::into_inner) = Some(open);
-        slot.freed.notify_one();
+        self.shared.queue.give_back(open);
         self.has_turn = false;
     }
 }
@@ -113,10 +111,7 @@ impl Ledger {
         let (orders, queue) = mpsc::channel();
         let shared = Shared {
             dir: self.dir.clone(),
-            slot: Arc::new(Slot {
-                free: Mutex::new(Some(self.open.take())),
-                freed: Condvar::new(),
-            }),
+            queue: Arc::new(StoreQueue::new(self.open.take())),
             orders: orders.clone(),
             head,
             vitals: Arc::default(),
@@ -133,8 +128,9 @@ impl Ledger {
 impl Shared {
     /// A handle that acts as `caller`. Its calls block.
     pub(crate) fn ledger(&self, caller: Caller) -> Ledger {
+        let has_priority = caller.has_priority();
         let mut ledger = Ledger::for_caller(self.dir.clone(), caller);
-        ledger.seat = Some(Seat { shared: self.clone(), has_turn: false });
+        ledger.seat = Some(Seat { shared: self.clone(), has_turn: false, has_priority });
         (ledger.manual_time, ledger.lock_timeout) = (self.manual_time, self.lock_timeout);
         ledger
     }
@@ -153,9 +149,12 @@ impl Shared {
         self.vitals.groups.load(Ordering::Relaxed)
     }
 
-    /// Whether the keeper is running, and its last write did not fail.
-    pub(crate) fn is_healthy(&self) -> bool {
-        self.head.has_changed().is_ok() && !self.vitals.is_failing.load(Ordering::Relaxed)
+    /// Whether a write would get at the store soon, and the last one did not fail.
+    pub(crate) async fn is_healthy(&self) -> bool {
+        let (reply, answer) = oneshot::channel();
+        let _ = self.orders.send(Order::Probe(reply));
+        matches!(timeout(BLOCKED_AFTER, answer).await, Ok(Ok(())))
+            && !self.vitals.is_failing.load(Ordering::Relaxed)
     }
 
     /// Commits a request that needs nothing of the room, without taking up a thread.

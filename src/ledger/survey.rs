@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{Entry, Ledger, Refusal, Verdict, intake::entry_draft, write::key_conflict};
-use crate::{Code, Result};
+use crate::{Code, Result, Seq};
 
 /// New keys are filed by this many bits of their hash, and 32 more are kept. Two keys that share
 /// all of those only cost another pass.
@@ -20,10 +20,14 @@ pub(super) struct Survey {
     is_known: Vec<bool>,
     /// Hashes of the new keys that occur more than once among the entries.
     repeated: HashSet<(usize, u32)>,
+    /// The rest of each new key's hash, in order, by shard.
+    new_keys: Vec<Vec<u32>>,
+    /// The head when the first key was looked up.
+    looked_from: Option<Seq>,
 }
 
 impl Survey {
-    /// The lock is taken at the first key, and is then held until the entries are written.
+    /// Others may write meanwhile, so ask [`Self::still_holds`] before acting on it.
     pub(super) fn of<I: Iterator<Item = Result<(u64, Entry)>>>(
         ledger: &mut Ledger,
         unit: &str,
@@ -34,6 +38,10 @@ impl Survey {
             let (number, entry) = numbered?;
             entry.validate().map_err(|cause| cause.within(format_args!("{unit} {number}")))?;
             let hash = entry.key.as_deref().map(|key| survey.hash(key));
+            if hash.is_some() && survey.looked_from.is_none() {
+                survey.looked_from = Some(ledger.head()?);
+            }
+            ledger.give_way()?;
             match is_in(ledger, entry)? {
                 Ok(true) => {
                     survey.is_known.resize(index, false);
@@ -48,15 +56,29 @@ impl Survey {
                 }
             }
         }
-        for (shard, mut rests) in new_keys.into_iter().enumerate() {
+        for (shard, rests) in new_keys.iter_mut().enumerate() {
             rests.sort_unstable();
             let equal_pairs = rests.windows(2).filter(|pair| pair[0] == pair[1]);
             survey.repeated.extend(equal_pairs.map(|pair| (shard, pair[0])));
         }
+        survey.new_keys = new_keys;
         if survey.repeated.is_empty() {
             return Ok(Ok(survey));
         }
         Ok(survey.check_repeats(ledger, unit, entries()?)?.map(|()| survey))
+    }
+
+    /// Takes the lock, and says whether the keys that were new still are.
+    pub(super) fn still_holds(&mut self, ledger: &mut Ledger) -> Result<bool> {
+        let (new_keys, session) = (std::mem::take(&mut self.new_keys), ledger.session()?);
+        let mut holds = true;
+        session.each_from(self.looked_from.unwrap_or(session.head().seq).next(), |record| {
+            let key = record.event.input().and_then(|input| input.key.as_deref());
+            let hash = key.map(|key| self.hash(key));
+            holds = hash.is_none_or(|(shard, rest)| new_keys[shard].binary_search(&rest).is_err());
+            Ok(holds)
+        })?;
+        Ok(holds)
     }
 
     /// Entries under one key have to agree.
@@ -69,6 +91,7 @@ impl Survey {
         let (policy, mut first_uses) = (ledger.policy()?, HashMap::new());
         for numbered in entries {
             let (number, entry) = numbered?;
+            ledger.give_way()?;
             let Some(key) = entry.key.clone().filter(|key| self.is_repeated(key)) else { continue };
             let draft = entry_draft(&policy, entry)?;
             let content = self.hasher.hash_one((draft.identity(), &draft.texts));
@@ -102,8 +125,9 @@ impl Survey {
 /// Whether the ledger has this key with this content. Only then is the text worth reading.
 fn is_in(ledger: &mut Ledger, entry: Entry) -> Result<Verdict<bool>> {
     let Some(key) = &entry.key else { return Ok(Ok(false)) };
-    let session = ledger.session()?;
-    let Some(earlier) = session.keyed(key)? else { return Ok(Ok(false)) };
-    let draft = entry_draft(&session.state().policy, entry)?;
+    let Some(earlier) = ledger.session()?.keyed(key)? else { return Ok(Ok(false)) };
+    let policy = ledger.policy()?;
+    ledger.give_way()?;
+    let draft = entry_draft(&policy, entry)?;
     Ok(if draft.repeats(&earlier) { Ok(true) } else { Err(key_conflict(&earlier)) })
 }

@@ -4,24 +4,32 @@ use std::{
     fs,
     os::unix::fs::MetadataExt,
     path::PathBuf,
-    sync::{Mutex, PoisonError},
+    sync::{Arc, Mutex, PoisonError},
 };
 
 use serde::{Deserialize, Serialize};
 
 use super::{Caller, Dir, LOCK_TIMEOUT, Role, system_time};
-use crate::{Error, Result, Timestamp, event::Agent, store::files};
+use crate::{
+    Error, Result, Timestamp,
+    event::{Agent, Sender},
+    store::files,
+};
 
 const FILE: &str = "tokens.json";
 const LOCK: &str = "tokens.lock";
 /// Lets scanners, and weftlog's own masking, know a token when they see one.
 const PREFIX: &str = "weftlog_";
+pub(crate) const REVOKED: &str = "the token has been revoked";
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Token {
     pub name: String,
     pub role: Role,
     pub created_at: Timestamp,
+    /// The only people whom it may name at the desk. With none, it may name anyone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub users: Vec<Sender>,
     /// A token is 256 random bits, so a fast hash with no salt is enough.
     blake3: String,
 }
@@ -29,9 +37,23 @@ pub(crate) struct Token {
 /// The inode, length and change time of the file, or nothing if it is absent.
 type Version = Option<(u64, u64, i64, i64)>;
 
+#[derive(Debug)]
 pub(crate) struct Tokens {
     dir: PathBuf,
     cached: Mutex<(Version, Vec<Token>)>,
+}
+
+/// A token that a call came with.
+#[derive(Debug)]
+pub(crate) struct Credential {
+    tokens: Arc<Tokens>,
+    hash: String,
+}
+
+impl Credential {
+    pub(super) fn check(&self) -> Result<()> {
+        self.tokens.find(&self.hash)?.map(drop).ok_or_else(|| Error::Forbidden(REVOKED.into()))
+    }
 }
 
 pub(crate) fn new_secret() -> Result<String> {
@@ -56,7 +78,16 @@ impl Tokens {
     }
 
     /// Gives the token, and its secret, which cannot be had again.
-    pub(crate) fn create(&self, role: Role, name: Option<&str>) -> Result<(Token, String)> {
+    pub(crate) fn create(
+        &self,
+        role: Role,
+        name: Option<&str>,
+        users: &[String],
+    ) -> Result<(Token, String)> {
+        if role != Role::Agent && !users.is_empty() {
+            return Err(Error::invalid("only an agent's token can be held to some users"));
+        }
+        let users = users.iter().map(|user| Sender::new("user", user)).collect::<Result<_>>()?;
         if name.is_some_and(|name| name.parse::<Agent>().ok().is_none_or(|it| it.is_scheduler())) {
             return Err(Error::invalid(
                 "a token's name is up to 64 letters, digits, `_` and `-`, and does not start with `-`",
@@ -65,7 +96,7 @@ impl Tokens {
         let secret = new_secret()?;
         let blake3 = digest(&secret);
         let name = name.map_or_else(|| format!("{role}-{}", &blake3[..6]), Into::into);
-        let token = Token { name, role, created_at: system_time()?, blake3 };
+        let token = Token { name, role, created_at: system_time()?, users, blake3 };
         self.edit(|tokens| {
             if tokens.iter().any(|other| other.name == token.name) {
                 let name = &token.name;
@@ -88,17 +119,22 @@ impl Tokens {
         })
     }
 
-    /// Looks at the file each time, so that a revocation holds from the next request on.
-    pub(crate) fn caller(&self, secret: &str) -> Result<Option<Caller>> {
+    pub(crate) fn caller(self: &Arc<Self>, secret: &str) -> Result<Option<Caller>> {
+        Ok(self.find(&digest(secret))?.map(|Token { name, role, users, blake3, .. }| {
+            let credential = Some(Arc::new(Credential { tokens: Arc::clone(self), hash: blake3 }));
+            Caller { users, credential, ..Caller::token(name, role) }
+        }))
+    }
+
+    /// Looks at the file each time, so that a revocation holds at once.
+    fn find(&self, hash: &str) -> Result<Option<Token>> {
         let stat = fs::metadata(self.dir.join(FILE)).ok();
         let version = stat.map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()));
         let mut cached = self.cached.lock().unwrap_or_else(PoisonError::into_inner);
         if cached.0 != version {
             *cached = (version, self.list()?);
         }
-        let hash = digest(secret);
-        let token = cached.1.iter().find(|token| token.blake3 == hash);
-        Ok(token.map(|token| Caller::token(token.name.clone(), token.role)))
+        Ok(cached.1.iter().find(|token| token.blake3 == hash).cloned())
     }
 
     fn edit<T>(&self, change: impl FnOnce(&mut Vec<Token>) -> Result<T>) -> Result<T> {

@@ -56,7 +56,7 @@ impl Session {
         let now = writer.wall.max(self.state().now);
         let is_claim = matches!(request.ask, Ask::Claim { .. });
         let clipped = request.clipped();
-        let Some(mut draft) = intake::draft(self, request.ask, now)? else {
+        let Some(mut draft) = intake::draft(self, request.ask, request.readings, now)? else {
             if is_claim {
                 writer.caller.require(&[Role::Operator], "take a command")?;
                 return Ok(Err(Refusal::new(Code::OutboxEmpty)));
@@ -95,8 +95,10 @@ impl Session {
             request.is_dry_run || is_claim && records.len() == 2 && refusal(&records).is_some();
         // Refusals have no cap, so a long say that is refused is recorded by its opening.
         if let Some(code) = refusal(&records)
-            && let Some(draft) =
-                clipped.map(|ask| intake::draft(self, ask, now)).transpose()?.flatten()
+            && let Some(draft) = clipped
+                .map(|ask| intake::draft(self, ask, Default::default(), now))
+                .transpose()?
+                .flatten()
         {
             let shorter = self.decide(draft, writer)?;
             if refusal(&shorter) == Some(code) { records = shorter } else { is_rehearsal = true }

@@ -11,6 +11,10 @@ use crate::{
     event::{Business, Fact, ItemId, ItemState, MailFact, MailId},
 };
 
+/// How many messages, or how much of their text, is gathered before the ledger is released to search it.
+const BATCH_MESSAGES: usize = 2048;
+const BATCH_BYTES: usize = 8 << 20;
+
 /// The idempotency key of a message imported from CodexLoom.
 pub(crate) fn import_key(id: &str) -> String {
     format!("import:codexloom:{id}")
@@ -30,53 +34,64 @@ pub(crate) struct MailFilter {
 }
 
 impl MailFilter {
+    /// Every filter but the one on text.
     fn admits(&self, message: &Value) -> bool {
-        let is_match = |grep: &Regex| {
-            ["subject", "body"]
-                .iter()
-                .any(|name| message[name].as_str().is_some_and(|text| grep.is_match(text)))
-        };
         self.agent.as_ref().is_none_or(|agent| message["from"] == *agent || message["to"] == *agent)
             && self.thread.as_ref().is_none_or(|thread| message["thread"] == *thread)
             && self.status.is_none_or(|status| message["status"] == status.to_string())
             && (!self.overdue || message["overdue"] == true)
             && (!self.held || message["held"] == true)
-            && self.grep.as_ref().is_none_or(is_match)
     }
+}
+
+fn texts(message: &Value) -> impl Iterator<Item = &str> {
+    ["subject", "body"].into_iter().filter_map(|name| message[name].as_str())
 }
 
 impl Ledger {
     /// The latest `limit` messages that match, oldest first.
     pub(crate) fn mail_history(&mut self, filter: &MailFilter, limit: usize) -> Result<Vec<Value>> {
-        let now = self.now()?;
-        let seqs = if filter.overdue || filter.held {
+        let mut seqs = if filter.overdue || filter.held {
             self.session()?.state().mail.unfinished.keys().map(|id| id.0).collect()
         } else {
             let first = filter.thread.as_deref().map(|thread| super::mail_id(thread).0.previous());
             self.inputs(&["mail.requested", "mail.imported"], first.unwrap_or_default())?
         };
-        let caller = self.caller.clone();
-        let session = self.session()?;
-        let (mut found, mut imported) = (VecDeque::new(), HashSet::new());
-        for seq in seqs.into_iter().rev() {
-            let record = session.record(seq)?;
-            let message = match record.event.fact() {
-                // Only the latest version of an imported message counts.
-                Some(Fact::Mail(MailFact::Imported(mail))) => {
-                    imported.insert(mail.id.clone()).then(|| view::imported(&record, mail))
-                }
-                _ => {
-                    let letter = session.state().mail.letter(&session.past(), MailId(seq), now)?;
-                    letter.map(|letter| view::letter(session, &letter, now)).transpose()?
-                }
-            };
-            if found.len() == limit {
-                break;
+        let (mut records, mut found, mut imported) =
+            (self.records(), VecDeque::new(), HashSet::new());
+        while found.len() < limit && !seqs.is_empty() {
+            let wanted = if filter.grep.is_some() { BATCH_MESSAGES } else { limit - found.len() };
+            let (mut batch, mut bytes) = (Vec::new(), 0);
+            while batch.len() < wanted
+                && bytes < BATCH_BYTES
+                && let Some(seq) = seqs.pop()
+            {
+                let record = records.get(seq)?;
+                let message = match record.event.fact() {
+                    // Only the latest version of an imported message counts.
+                    Some(Fact::Mail(MailFact::Imported(mail))) => {
+                        imported.insert(mail.id.clone()).then(|| view::imported(&record, mail))
+                    }
+                    _ => {
+                        let letter = records.ledger.letter(MailId(seq))?;
+                        letter.map(|(it, now)| view::letter(&mut records, &it, now)).transpose()?
+                    }
+                };
+                let caller = &records.ledger.caller;
+                let message = message.filter(|it| filter.admits(it) && caller.may_see_message(it));
+                bytes += message.iter().flat_map(texts).map(str::len).sum::<usize>();
+                batch.extend(message);
             }
-            message
-                .filter(|message| filter.admits(message) && caller.may_see_message(message))
-                .into_iter()
-                .for_each(|message| found.push_front(message));
+            if filter.grep.is_some() {
+                records.ledger.release();
+            }
+            for message in batch {
+                records.ledger.check_cancelled()?;
+                let is_match = |grep: &Regex| texts(&message).any(|text| grep.is_match(text));
+                if found.len() < limit && filter.grep.as_ref().is_none_or(is_match) {
+                    found.push_front(message);
+                }
+            }
         }
         Ok(found.into())
     }
@@ -92,9 +107,9 @@ impl Ledger {
             None | Some(ItemState::Handled) => self.inputs(&["inbox.requested"], Seq(0))?,
             Some(_) => self.session()?.state().mail.items.keys().map(|id| id.0).collect(),
         };
-        let mut items = Vec::new();
+        let (mut records, mut items) = (self.records(), Vec::new());
         for seq in seqs {
-            items.extend(self.inbox_item(ItemId(seq))?.filter(|item| {
+            items.extend(view::visible_item(&mut records, ItemId(seq))?.filter(|item| {
                 agent.is_none_or(|agent| item["agent"] == agent)
                     && state.is_none_or(|state| item["state"] == state.to_string())
                     && origin.is_none_or(|origin| item["origin"] == origin)

@@ -6,6 +6,7 @@ use super::{item_id, mail_id, view};
 use crate::{
     Ledger, Result, Seq,
     event::{Closure, Delivery, Handling, ItemState, MailId, Response},
+    ledger::Records,
     rules::Letter,
 };
 
@@ -53,9 +54,11 @@ impl Ledger {
             agent.is_none_or(|agent| letter.envelope.to.as_str() == agent)
                 && state.is_none_or(|state| state == state_of(letter))
         };
+        let mut records = self.records();
         for seq in seqs {
-            items.extend(self.mail_as_item(MailId(seq), is_wanted)?);
+            items.extend(mail_as_item(&mut records, MailId(seq), is_wanted)?);
         }
+        self.give_way()?;
         items.sort_by_cached_key(number);
         Ok(items)
     }
@@ -63,39 +66,37 @@ impl Ledger {
     /// One row of the listing, by its id.
     pub(crate) fn inbox_entry(&mut self, id: &str) -> Result<Option<Value>> {
         match id.trim().strip_prefix(MAIL_PREFIX) {
-            Some(id) => self.mail_as_item(mail_id(id), |_| true),
+            Some(id) => mail_as_item(&mut self.records(), mail_id(id), |_| true),
             None => self.inbox_item(item_id(id)),
         }
     }
+}
 
-    fn mail_as_item(
-        &mut self,
-        id: MailId,
-        is_wanted: impl Fn(&Letter) -> bool,
-    ) -> Result<Option<Value>> {
-        let (now, caller) = (self.now()?, self.caller.clone());
-        let session = self.session()?;
-        let letter = session.state().mail.letter(&session.past(), id, now)?;
-        let Some(letter) = letter.filter(|letter| is_listed(letter) && is_wanted(letter)) else {
-            return Ok(None);
-        };
-        let message = view::letter(session, &letter, now)?;
-        if !caller.may_see_message(&message) {
-            return Ok(None);
-        }
-        let closure = letter.matter.resolution.filter(|_| letter.matter.resolved.is_some());
-        Ok(Some(json!({
-            "id": format!("{MAIL_PREFIX}{id}"),
-            "agent": message["to"],
-            "origin": MAIL_ORIGIN,
-            "from": message["from"],
-            "subject": message["subject"],
-            "body": message["body"],
-            "state": state_of(&letter),
-            "outcome": closure.or(letter.reply.map(|_| Closure::Reply)),
-            "reply": view::text_of(session, letter.reply.map(|reply| reply.0), "body")?,
-            "note": message["resolutionReason"],
-            "createdAt": message["createdAt"],
-        })))
+fn mail_as_item(
+    records: &mut Records,
+    id: MailId,
+    is_wanted: impl Fn(&Letter) -> bool,
+) -> Result<Option<Value>> {
+    let letter = records.ledger.letter(id)?;
+    let Some((letter, now)) = letter.filter(|(it, _)| is_listed(it) && is_wanted(it)) else {
+        return Ok(None);
+    };
+    let message = view::letter(records, &letter, now)?;
+    if !records.ledger.caller.may_see_message(&message) {
+        return Ok(None);
     }
+    let closure = letter.matter.resolution.filter(|_| letter.matter.resolved.is_some());
+    Ok(Some(json!({
+        "id": format!("{MAIL_PREFIX}{id}"),
+        "agent": message["to"],
+        "origin": MAIL_ORIGIN,
+        "from": message["from"],
+        "subject": message["subject"],
+        "body": message["body"],
+        "state": state_of(&letter),
+        "outcome": closure.or(letter.reply.map(|_| Closure::Reply)),
+        "reply": view::text_of(records, letter.reply.map(|reply| reply.0), "body")?,
+        "note": message["resolutionReason"],
+        "createdAt": message["createdAt"],
+    })))
 }

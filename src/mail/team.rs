@@ -21,9 +21,13 @@ impl Ledger {
         }
         let children =
             mail.agents.iter().filter(|(_, other)| other.profile.parent.as_ref() == Some(agent));
-        view["identity"] = json!(text_of(session, member.profile.identity, "identity")?);
-        view["scope"] = json!(text_of(session, member.profile.scope, "scope")?);
-        view["children"] = json!(children.map(|(name, _)| name).collect::<Vec<_>>());
+        let children = json!(children.map(|(name, _)| name).collect::<Vec<_>>());
+        let (identity, scope) = (member.profile.identity, member.profile.scope);
+        self.give_way()?;
+        let mut records = self.records();
+        view["identity"] = json!(text_of(&mut records, identity, "identity")?);
+        view["scope"] = json!(text_of(&mut records, scope, "scope")?);
+        view["children"] = children;
         view["links"] = json!(links);
         Ok(Some(view))
     }
@@ -55,11 +59,12 @@ impl Ledger {
             .collaborations
             .iter()
             .map(|((from, to), seq)| ("collaboration", from, to, Some(*seq)));
-        let mut links = Vec::new();
+        let (mut links, mut descriptions) = (Vec::new(), Vec::new());
         for (kind, from, to, seq) in
             parents.chain(declared).filter(|(_, from, to, _)| is_wanted(from, to))
         {
-            links.push(json!({"kind": kind, "from": from, "to": to, "description": text_of(session, seq, "description")?}));
+            links.push(json!({"kind": kind, "from": from, "to": to}));
+            descriptions.push(seq);
         }
         for ((from, to), traffic) in
             mail.traffic.iter().filter(|((from, to), _)| is_wanted(from, to))
@@ -67,6 +72,10 @@ impl Ledger {
             let (messages, replies, answered) =
                 (traffic.messages, traffic.replies, traffic.answered);
             links.push(json!({"kind": "observed", "from": from, "to": to, "messages": messages, "replies": replies, "answered": answered}));
+        }
+        let mut records = self.records();
+        for (link, seq) in links.iter_mut().zip(descriptions) {
+            link["description"] = json!(text_of(&mut records, seq, "description")?);
         }
         Ok(links)
     }
@@ -78,6 +87,7 @@ impl Ledger {
             wanted.intersection(&read::keywords(text.as_str().unwrap_or_default())).count()
         };
         let team = self.team()?;
+        self.release();
         let mut owners: Vec<(usize, Value)> = Vec::new();
         for agent in &team {
             // A domain says what an agent owns; the rest only hints at it.

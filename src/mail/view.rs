@@ -6,9 +6,12 @@ use super::import_key;
 use crate::{
     Ledger, Result, Seq, Timestamp,
     event::{Fact, ForeignMail, ItemId, MailFact, MailId, Record},
-    ledger::{ERASED, Session},
+    ledger::{ERASED, Records, Session},
     rules::{Item, Letter},
 };
+
+/// A message lists this many of its latest attempts, so that a retry does not slow the next.
+const ATTEMPTS_LISTED: usize = 20;
 
 /// What is not an id names nothing, and the rules refuse it like any other unknown one.
 pub(crate) fn mail_id(text: &str) -> MailId {
@@ -20,8 +23,12 @@ pub(crate) fn item_id(text: &str) -> ItemId {
 }
 
 /// One text of an event, by name. `None` if the event has no such text, or it is empty.
-pub(super) fn text_of(session: &Session, seq: Option<Seq>, name: &str) -> Result<Option<String>> {
-    let Some(record) = seq.map(|seq| session.record(seq)).transpose()? else { return Ok(None) };
+pub(super) fn text_of(
+    records: &mut Records,
+    seq: Option<Seq>,
+    name: &str,
+) -> Result<Option<String>> {
+    let Some(record) = seq.map(|seq| records.get(seq)).transpose()? else { return Ok(None) };
     Ok(named(&record, name))
 }
 
@@ -30,18 +37,27 @@ fn named(record: &Record, name: &str) -> Option<String> {
     Some(record.text_at(slot).unwrap_or(ERASED).to_owned()).filter(|text| !text.is_empty())
 }
 
-pub(super) fn letter(session: &Session, letter: &Letter, now: Timestamp) -> Result<Value> {
+pub(super) fn letter(records: &mut Records, letter: &Letter, now: Timestamp) -> Result<Value> {
+    letter_with(records, letter, now, ATTEMPTS_LISTED)
+}
+
+fn letter_with(
+    records: &mut Records,
+    letter: &Letter,
+    now: Timestamp,
+    attempts_max: usize,
+) -> Result<Value> {
     let Letter { envelope, matter, transit, attempts, .. } = letter;
-    let subject = match text_of(session, Some(envelope.id.0), "subject")? {
+    let subject = match text_of(records, Some(envelope.id.0), "subject")? {
         Some(own) => own,
         None => format!(
             "Re: {}",
-            text_of(session, Some(envelope.thread.0), "subject")?.unwrap_or_default()
+            text_of(records, Some(envelope.thread.0), "subject")?.unwrap_or_default()
         ),
     };
     let mut tries = Vec::new();
-    for attempt in &attempts.all {
-        let report = attempt.report.map(|seq| session.record(seq)).transpose()?;
+    for attempt in &attempts.all[attempts.all.len().saturating_sub(attempts_max)..] {
+        let report = attempt.report.map(|seq| records.get(seq)).transpose()?;
         // The input that noticed a time-out is about something else.
         let is_own = |report: &Record| matches!(report.event.fact(), Some(Fact::Mail(MailFact::EndRun { agent, .. })) if *agent == envelope.to);
         tries.push(json!({
@@ -58,7 +74,7 @@ pub(super) fn letter(session: &Session, letter: &Letter, now: Timestamp) -> Resu
         "from": envelope.from,
         "to": envelope.to,
         "subject": subject,
-        "body": text_of(session, Some(envelope.id.0), "body")?,
+        "body": text_of(records, Some(envelope.id.0), "body")?,
         "response": envelope.response,
         "thread": envelope.thread,
         "replyTo": envelope.reply_to,
@@ -68,7 +84,7 @@ pub(super) fn letter(session: &Session, letter: &Letter, now: Timestamp) -> Resu
         "overdue": letter.is_overdue(now),
         "status": matter.status,
         "resolution": matter.resolution,
-        "resolutionReason": text_of(session, resolved.map(|(.., seq)| *seq), "reason")?,
+        "resolutionReason": text_of(records, resolved.map(|(.., seq)| *seq), "reason")?,
         "resolvedBy": resolved.map(|(by, ..)| by),
         "resolvedAt": resolved.map(|(_, at, _)| at),
         "deliveryStatus": transit.status,
@@ -78,6 +94,7 @@ pub(super) fn letter(session: &Session, letter: &Letter, now: Timestamp) -> Resu
         "handlingStatus": attempts.status,
         "held": letter.is_held(),
         "handlingAttempts": tries,
+        "handlingAttemptsTotal": attempts.all.len(),
         "createdAt": letter.created_at,
         "updatedAt": letter.updated_at,
     }))
@@ -108,8 +125,8 @@ pub(super) fn imported(record: &Record, mail: &ForeignMail) -> Value {
     view
 }
 
-pub(super) fn item(session: &Session, id: ItemId, item: &Item) -> Result<Value> {
-    let added = session.record(id.0)?;
+fn item(records: &mut Records, id: ItemId, item: &Item) -> Result<Value> {
+    let added = records.get(id.0)?;
     let (origin, from) = match added.event.fact() {
         Some(Fact::Mail(MailFact::AddItem { origin, from, .. })) => (Some(origin), Some(from)),
         _ => (None, None),
@@ -125,8 +142,8 @@ pub(super) fn item(session: &Session, id: ItemId, item: &Item) -> Result<Value> 
         "body": named(&added, "body"),
         "state": item.state,
         "outcome": item.reply.map(|_| "reply").or(is_declined.then_some("no_reply")),
-        "reply": text_of(session, item.reply, "body")?,
-        "note": text_of(session, item.note, "reason")?,
+        "reply": text_of(records, item.reply, "body")?,
+        "note": text_of(records, item.note, "reason")?,
         "until": item.until,
         "createdAt": item.created_at,
     }))
@@ -148,23 +165,44 @@ pub(super) fn find_imported(session: &Session, id: &str) -> Result<Option<Record
 impl Ledger {
     /// A message of this ledger's, or an imported one by its old id.
     pub(crate) fn mail_message(&mut self, id: &str) -> Result<Option<Value>> {
-        let now = self.now()?;
-        let session = self.session()?;
-        let message = match session.state().mail.letter(&session.past(), mail_id(id), now)? {
-            Some(own) => Some(letter(session, &own, now)?),
-            None => find_imported(session, id)?.and_then(|record| match record.event.fact() {
-                Some(Fact::Mail(MailFact::Imported(mail))) => Some(imported(&record, mail)),
-                _ => None,
-            }),
+        self.mail_message_with(id, ATTEMPTS_LISTED)
+    }
+
+    /// The same, listing up to `attempts_max` of its latest attempts.
+    pub(crate) fn mail_message_with(
+        &mut self,
+        id: &str,
+        attempts_max: usize,
+    ) -> Result<Option<Value>> {
+        let message = match self.letter(mail_id(id))? {
+            Some((own, now)) => Some(letter_with(&mut self.records(), &own, now, attempts_max)?),
+            None => {
+                find_imported(self.session()?, id)?.and_then(|record| match record.event.fact() {
+                    Some(Fact::Mail(MailFact::Imported(mail))) => Some(imported(&record, mail)),
+                    _ => None,
+                })
+            }
         };
         Ok(message.filter(|message| self.caller.may_see_message(message)))
     }
 
-    pub(crate) fn inbox_item(&mut self, id: ItemId) -> Result<Option<Value>> {
-        let now = self.now()?;
-        let session = self.session()?;
-        let found = session.state().mail.item(&session.past(), id, now)?;
-        let view = found.map(|found| item(session, id, &found)).transpose()?;
-        Ok(view.filter(|view| self.caller.may_see_item(view)))
+    /// A message as it stands, with the time. It lets others in, since it is called in loops.
+    pub(super) fn letter(&mut self, id: MailId) -> Result<Option<(Letter, Timestamp)>> {
+        let (now, session) = (self.now()?, self.session()?);
+        let letter = session.state().mail.letter(&session.past(), id, now)?;
+        self.give_way().map(|()| letter.map(|letter| (letter, now)))
     }
+
+    pub(crate) fn inbox_item(&mut self, id: ItemId) -> Result<Option<Value>> {
+        visible_item(&mut self.records(), id)
+    }
+}
+
+/// An item of the external inbox, if the caller may see it.
+pub(super) fn visible_item(records: &mut Records, id: ItemId) -> Result<Option<Value>> {
+    let (now, session) = (records.ledger.now()?, records.ledger.session()?);
+    let found = session.state().mail.item(&session.past(), id, now)?;
+    records.ledger.give_way()?;
+    let view = found.map(|found| item(records, id, &found)).transpose()?;
+    Ok(view.filter(|view| records.ledger.caller.may_see_item(view)))
 }

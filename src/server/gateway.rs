@@ -6,14 +6,18 @@ use axum::{
     extract::FromRequestParts,
     http::{HeaderMap, header::AUTHORIZATION, request::Parts},
 };
-use tokio::{sync::watch, task::spawn_blocking, time::timeout};
+use tokio::{
+    sync::watch,
+    task::spawn_blocking,
+    time::{sleep, timeout},
+};
 
-use super::{metrics::Metrics, problem::Problem};
+use super::{Listener, connections, metrics::Metrics, problem::Problem};
 use crate::{
     Error, Ledger, Result, Seq,
     effects::Config,
     ledger::{
-        Caller, Cancel, Shared, system_user,
+        Caller, Cancel, Quotas, Shared, system_user,
         tokens::{self, Tokens},
     },
     room::Link,
@@ -21,13 +25,16 @@ use crate::{
 
 /// With the server's own token, the system user whom events should name, in hex.
 pub(crate) const USER_HEADER: &str = "weftlog-user";
+/// How often a wait looks whether its token still holds.
+const TOKEN_POLL: Duration = Duration::from_millis(250);
 
 pub(crate) struct Gateway {
     pub(super) shared: Shared,
     pub(super) config: Option<Config>,
     pub(super) link: Option<Link>,
     pub(super) metrics: Metrics,
-    tokens: Tokens,
+    tokens: Arc<Tokens>,
+    quotas: Quotas,
     own_digest: String,
     stopping: watch::Receiver<bool>,
 }
@@ -45,14 +52,18 @@ impl Gateway {
     pub(crate) fn new(
         shared: Shared,
         config: Option<Config>,
-        stopping: watch::Receiver<bool>,
+        listener: &Listener,
     ) -> Result<(Self, String)> {
-        let (own_token, tokens) = (tokens::new_secret()?, Tokens::of(shared.dir()));
+        let (own_token, tokens) = (tokens::new_secret()?, Arc::new(Tokens::of(shared.dir())));
+        let (quotas, stopping) = (Quotas::new(listener.connections_max), listener.stopping());
         let (own_digest, metrics) = (tokens::digest(&own_token), Metrics::new(&shared));
         let link = config.as_ref().and_then(Link::from_config);
         link.iter()
             .try_for_each(|link| link.attach(&mut shared.ledger(Caller::user(system_user()))))?;
-        Ok((Self { shared, config, link, metrics, tokens, own_digest, stopping }, own_token))
+        Ok((
+            Self { shared, config, link, metrics, tokens, quotas, own_digest, stopping },
+            own_token,
+        ))
     }
 
     /// Whom a token stands for at this moment.
@@ -77,6 +88,14 @@ impl Gateway {
         }
     }
 
+    /// Counts a call against its caller's limits, unless it is counted already.
+    pub(super) fn admit(&self, caller: Caller) -> Result<Caller> {
+        if caller.call.is_some() {
+            return Ok(caller);
+        }
+        self.quotas.admit(caller).inspect(connections::begin_call)
+    }
+
     /// A handle whose calls block.
     pub(super) fn ledger(&self, caller: Caller) -> Ledger {
         let mut ledger = self.shared.ledger(caller);
@@ -90,9 +109,14 @@ impl Gateway {
         caller: Caller,
         work: impl FnOnce(Ledger) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let ledger = self.ledger(caller);
+        let ledger = self.ledger(self.admit(caller)?);
         let guard = CancelOnDrop(ledger.cancel.clone());
-        let mut task = spawn_blocking(move || work(ledger));
+        let mut task = spawn_blocking(move || {
+            let caller = ledger.caller.clone();
+            let done = ledger.resume_work().and_then(|()| work(ledger));
+            caller.pause_work();
+            done
+        });
         let finished = tokio::select! {
             finished = &mut task => finished,
             () = self.stopped() => {
@@ -104,14 +128,27 @@ impl Gateway {
     }
 
     /// Waits up to `limit` for an event past `seen`. Says whether the server is still running.
-    pub(crate) async fn wait_past(&self, seen: Seq, limit: Duration) -> bool {
+    pub(crate) async fn wait_past(
+        &self,
+        caller: &Caller,
+        seen: Seq,
+        limit: Duration,
+    ) -> Result<bool> {
+        caller.begin_wait()?;
         let mut head = self.shared.head();
         let moved = async { head.wait_for(|head| *head > seen).await.is_ok() };
-        tokio::select! {
+        let revoked = async {
+            while caller.check_token().is_ok() {
+                sleep(TOKEN_POLL).await;
+            }
+        };
+        let is_running = tokio::select! {
             biased;
             () = self.stopped() => false,
+            () = revoked => true,
             moved = timeout(limit, moved) => moved.unwrap_or(true),
-        }
+        };
+        caller.check_token().map(|()| is_running)
     }
 
     async fn stopped(&self) {
@@ -126,6 +163,6 @@ impl FromRequestParts<Arc<Gateway>> for Caller {
         parts: &mut Parts,
         gateway: &Arc<Gateway>,
     ) -> Result<Self, Problem> {
-        gateway.authenticate(&parts.headers)
+        Ok(gateway.admit(gateway.authenticate(&parts.headers)?)?)
     }
 }

@@ -2,7 +2,6 @@
 
 use std::{
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
-    sync::Arc,
     time::Duration,
 };
 
@@ -16,11 +15,14 @@ use hyper_util::{
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
-    sync::{Semaphore, watch},
+    sync::watch,
     time::{sleep, timeout},
 };
 
-use super::stall::{Impatient, with_deadline};
+use super::{
+    connections::{Connections, end_call_after},
+    stall::{Impatient, with_deadline},
+};
 use crate::{Error, Result, error::Doing};
 
 const HEADER_BYTES_MAX: usize = 64 << 10;
@@ -75,7 +77,11 @@ impl Listener {
         on_ready: impl FnOnce(),
         on_signal: impl FnOnce(),
     ) -> Result<()> {
-        let runtime = tokio::runtime::Runtime::new().doing("start the server")?;
+        // Agents' calls are at most half the connections, so they cannot take every thread.
+        let mut runtime = tokio::runtime::Builder::new_multi_thread();
+        let runtime =
+            runtime.enable_all().max_blocking_threads(self.connections_max.max(512)).build();
+        let runtime = runtime.doing("start the server")?;
         let served = runtime.block_on(self.accept(router, on_ready, on_signal));
         runtime.shutdown_timeout(Duration::from_secs(1));
         served.doing("serve")
@@ -94,18 +100,21 @@ impl Listener {
         let router = router.layer(middleware::map_request(move |request: Request| async move {
             request.map(|body| with_deadline(body, patience))
         }));
+        let router = router.layer(middleware::map_response(end_call_after));
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(HEADER_BYTES_MAX);
-        let (places, open) = (Arc::new(Semaphore::new(connections_max)), GracefulShutdown::new());
+        let (mut connections, open) = (Connections::new(connections_max), GracefulShutdown::new());
         on_ready();
         loop {
-            let next = async { (Arc::clone(&places).acquire_owned().await, socket.accept().await) };
-            let (place, accepted) = tokio::select! {
+            let next =
+                async { std::io::Result::Ok((socket.accept().await?.0, connections.add().await)) };
+            let accepted = tokio::select! {
                 next = next => next,
                 _ = terminate.recv() => break,
                 _ = interrupt.recv() => break,
             };
-            let Ok((stream, _)) = accepted.inspect_err(|cause| tracing::warn!("accept: {cause}"))
+            let Ok((stream, connection)) =
+                accepted.inspect_err(|cause| tracing::warn!("accept: {cause}"))
             else {
                 sleep(ACCEPT_PAUSE).await;
                 continue;
@@ -113,11 +122,10 @@ impl Listener {
             let _ = stream.set_nodelay(true);
             let stream = TokioIo::new(Impatient::new(stream, patience));
             let service = TowerToHyperService::new(router.clone());
-            let connection = open.watch(http.serve_connection(stream, service));
-            tokio::spawn(async move {
-                let _ = connection.await.inspect_err(|cause| tracing::debug!("client: {cause}"));
-                drop(place);
-            });
+            let serving = open.watch(http.serve_connection(stream, service));
+            tokio::spawn(connection.run(async move {
+                let _ = serving.await.inspect_err(|cause| tracing::debug!("client: {cause}"));
+            }));
         }
         on_signal();
         drop(socket);

@@ -102,7 +102,7 @@ impl Page {
         self.single("turns_per_day_max", "The cap on them.", budget.turns_max);
         self.single("narrations_today", "Narrations this UTC day.", budget.narrations_today);
         self.single("narrations_per_day_max", "The cap on them.", budget.narrations_max_per_day);
-        self.single("commands_waiting", "Accepted and not started.", state.outbox.waiting().len());
+        self.single("commands_waiting", "Accepted and not started.", state.outbox.waiting_total());
         self.single("commands_running", "Started, with no result.", state.outbox.started.len());
         Ok(())
     }

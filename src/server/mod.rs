@@ -1,6 +1,7 @@
 //! The service: the HTTP API, MCP, and the work that goes on between requests.
 
 mod api;
+mod connections;
 pub(crate) mod console;
 mod gateway;
 mod listener;
@@ -37,7 +38,7 @@ pub(crate) fn serve(service: Service, ready: impl FnOnce()) -> Result<()> {
     let Service { ledger, config, listener, ticks, console_hosts } = service;
     let mut claim = Presence::claim(ledger.dir.path())?;
     let (shared, _keeper) = ledger.share()?;
-    let (gateway, own_token) = Gateway::new(shared, config, listener.stopping())?;
+    let (gateway, own_token) = Gateway::new(shared, config, &listener)?;
     let gateway = Arc::new(gateway);
     let _workers = Workers::start(&gateway, ticks)?;
     claim.announce(&Presence { url: listener.url(), token: own_token })?;

@@ -2,12 +2,15 @@
 
 use axum::{
     Json,
-    http::{HeaderValue, StatusCode, header::WWW_AUTHENTICATE},
+    http::{
+        HeaderValue, StatusCode,
+        header::{RETRY_AFTER, WWW_AUTHENTICATE},
+    },
     response::{IntoResponse, Response},
 };
 use serde_json::{Value, json};
 
-use crate::{Error, Refusal};
+use crate::{Error, Refusal, ledger::tokens::REVOKED};
 
 pub(crate) struct Problem {
     pub status: StatusCode,
@@ -32,9 +35,11 @@ impl Problem {
     /// `body` is a refusal or an error in its JSON form.
     pub(super) fn of(body: Value) -> Self {
         let status = match (body["code"].as_str(), body["error"].as_str()) {
+            (Some("forbidden"), _) if body["message"] == REVOKED => return Self::unauthorized(),
             (Some("forbidden"), _) => StatusCode::FORBIDDEN,
             (Some(_), _) => StatusCode::CONFLICT,
             (_, Some("invalid")) => StatusCode::BAD_REQUEST,
+            (_, Some("rate-limited")) => StatusCode::TOO_MANY_REQUESTS,
             (_, Some("busy" | "unavailable")) => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
@@ -56,7 +61,10 @@ impl From<Refusal> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let mut response = (self.status, Json(self.body)).into_response();
+        let mut response = (self.status, Json(&self.body)).into_response();
+        if let Some(secs) = self.body["retry_after_secs"].as_u64() {
+            response.headers_mut().insert(RETRY_AFTER, secs.into());
+        }
         if self.status == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }

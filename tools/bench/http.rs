@@ -36,7 +36,7 @@ const SINGLE_COMMITS: u64 = 5000;
 pub(super) fn measure(fixture: &mut Fixture, binary: &Binary, report: &mut Report) -> Result {
     let (workload, before) = (RefCell::new(fixture.workload()?), fixture.ledger.head()?);
     fixture.ledger.release();
-    let (_, token) = Tokens::of(&fixture.ledger.dir).create(Role::Room, None)?;
+    let (_, token) = Tokens::of(&fixture.ledger.dir).create(Role::Room, None, &[])?;
     let mut serve = binary.on(&fixture.ledger_path(), &["serve", "--listen", "127.0.0.1:0"]);
     let (mut server, mut line) = (serve.stdout(Stdio::piped()).spawn()?, String::new());
     BufReader::new(server.stdout.as_mut().ok_or("no output")?).read_line(&mut line)?;

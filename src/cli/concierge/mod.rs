@@ -44,6 +44,9 @@ pub(super) enum Concierge {
         /// How long to wait for one; at least 100 while an answer is awaited; 0 never waits
         #[arg(long, default_value_t = QUIET_WAIT.as_secs())]
         secs: u64,
+        /// Never wait longer than this, even for an answer
+        #[arg(long, value_name = "SECS")]
+        max_secs: Option<u64>,
     },
     /// Get the deterministic second opinion on a message
     Propose(Quoted),
@@ -162,9 +165,10 @@ impl Concierge {
                     None => budget(app),
                 }
             }
-            Self::Listen { secs } => hearing(app, |app| {
+            Self::Listen { secs, max_secs } => hearing(app, |app| {
                 let ledger = app.ledger()?;
-                let receipt = agent::listen_patiently(ledger, Duration::from_secs(secs))??;
+                let max = max_secs.map_or(Duration::MAX, Duration::from_secs);
+                let receipt = agent::listen_patiently(ledger, Duration::from_secs(secs), max)??;
                 let cap = ledger.policy()?.concierge().max_messages_per_tick;
                 app.out().json(&json!({"messages": receipt.heard(), "cap": cap}));
                 Ok(())

@@ -110,7 +110,7 @@ pub(super) enum DeskCommand {
 
 #[derive(Args)]
 pub(super) struct User {
-    /// The person at the desk [default: the system user, or the token's name]
+    /// The person at the desk [default: the system user, or the token's one user or its name]
     #[arg(long, value_name = "SENDER")]
     user: Option<String>,
 }

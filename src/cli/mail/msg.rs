@@ -14,6 +14,7 @@ use crate::{
         succeed_if,
     },
     event::{Address, Agent, Business, MailAction, MailFact, MailId, Response},
+    grep,
     mail::{MailFilter, mail_id},
 };
 
@@ -143,7 +144,7 @@ struct Search {
     #[arg(long)]
     held: bool,
     /// With a subject or a body that matches
-    #[arg(long, value_name = "RE", allow_hyphen_values = true)]
+    #[arg(long, value_name = "RE", allow_hyphen_values = true, value_parser = grep::compile)]
     grep: Option<Regex>,
     /// At most this many, the latest
     #[arg(long, value_name = "N", default_value_t = 1000)]
@@ -191,7 +192,11 @@ impl Msg {
 impl Command {
     fn run(self, app: &mut App) -> Done {
         match self {
-            Self::Status { id } => find(app, &id).map(|message| print_status(app.out(), &message)),
+            Self::Status { id } => {
+                let message = app.ledger()?.mail_message_with(&id, usize::MAX)?;
+                print_status(app.out(), &message.ok_or(Refusal::new(Code::MailUnknown))?);
+                Ok(())
+            }
             Self::Wait { id, timeout } => wait(app, &id, timeout),
             Self::Cancel(acting) => act(app, acting, MailAction::Cancel, String::new()),
             Self::Retry(acting) => act(app, acting, MailAction::Retry, String::new()),
@@ -255,7 +260,8 @@ fn wait(app: &mut App, id: &str, timeout_secs: Option<u64>) -> Done {
     let limit = timeout_secs.filter(|secs| *secs > 0).map_or(Duration::MAX, Duration::from_secs);
     let started = Instant::now();
     loop {
-        let (message, seen) = (find(app, id)?, app.ledger()?.head()?);
+        // The head comes first, since others may write while the message is read.
+        let (seen, message) = (app.ledger()?.head()?, find(app, id)?);
         let is_on_its_way = message["deliveryStatus"] == "queued" && message["imported"] != true;
         let left = limit.saturating_sub(started.elapsed());
         if !is_on_its_way || left.is_zero() || !app.ledger()?.wait_for_change(seen, left)? {
@@ -311,7 +317,10 @@ fn print_status(out: &mut Output, message: &Value) {
             .filter(|_| message["handlingStatus"] != "pending")
             .into_iter()
             .for_each(|last| print_fields(out, last, &[("handling-error", "error")]));
-        out.line(format!("handling-attempts: {}", attempts.len()));
+        out.line(format!(
+            "handling-attempts: {}",
+            message["handlingAttemptsTotal"].as_u64().unwrap_or(attempts.len() as u64)
+        ));
     }
 }
 

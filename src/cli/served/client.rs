@@ -114,6 +114,10 @@ impl Client {
         Err(match (status.as_u16(), problem["message"].as_str()) {
             (401 | 403, Some(message)) => Error::Forbidden(message.into()),
             (400 | 413, Some(message)) => Error::invalid(message),
+            (429, Some(message)) => Error::Limited {
+                cause: message.rsplit_once("; ").map_or(message, |(cause, _)| cause).into(),
+                retry_after_secs: problem["retry_after_secs"].as_u64().unwrap_or(1),
+            },
             (_, message) => self.unreachable(message.unwrap_or(&status.to_string())),
         })
     }

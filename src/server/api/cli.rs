@@ -5,7 +5,6 @@ use std::{convert::Infallible, fs::File, io, io::Write, rc::Rc, time::Duration};
 use axum::{
     body::{Body, BodyDataStream, Bytes},
     extract::State,
-    http::HeaderMap,
     response::{IntoResponse, Response},
 };
 use futures_util::{StreamExt, stream};
@@ -28,13 +27,14 @@ const HEARTBEAT: Duration = Duration::from_secs(1);
 pub(super) async fn run(
     State(gateway): Shared,
     mut caller: Caller,
-    headers: HeaderMap,
     body: Body,
 ) -> Answered<Response> {
     let mut body = Reader { parts: body.into_data_stream(), rest: Bytes::new() };
-    let call: Call = serde_json::from_slice(&body.line().await?).map_err(Error::invalid)?;
+    let line = body.line().await?;
+    let parse = move |_| serde_json::from_slice(&line).map_err(Error::invalid);
+    let call: Call = gateway.with_ledger(caller.clone(), parse).await?;
     if let Some(name) = &call.agent {
-        caller = caller.acting_as_agent(name.clone())?;
+        caller = gateway.admit(caller.acting_as_agent(name.clone())?)?;
     }
     let uploads = receive(&mut body, &call, &caller).await?;
     let (frames, queue) = mpsc::channel(FRAMES_QUEUED_MAX);
@@ -46,17 +46,19 @@ pub(super) async fn run(
             served::run(call, uploads, ledger, config, Rc::new(emit));
             Ok(())
         });
-        // A wait must not outlast its client, nor its token.
+        // A wait must not outlast its client.
         let abandoned = async {
-            while timeout(HEARTBEAT, watched.closed()).await.is_err()
-                && gateway.authenticate(&headers).is_ok()
-            {
+            while timeout(HEARTBEAT, watched.closed()).await.is_err() {
                 let _ = watched.try_send(Frame::Stdout(Vec::new()));
             }
         };
-        tokio::select! {
-            _ = work => {}
-            () = abandoned => {}
+        let done = tokio::select! {
+            done = work => done,
+            () = abandoned => Ok(()),
+        };
+        if let Err(cause) = done {
+            let _ = watched.send(Frame::Stderr(format!("error: {cause}\n").into())).await;
+            let _ = watched.send(Frame::Exit(3)).await;
         }
     });
     let encoded = stream::unfold(queue, async |mut queue| {
@@ -111,7 +113,7 @@ impl Reader {
         while line.last() != Some(&b'\n') {
             let through_newline =
                 |bytes: &[u8]| memchr::memchr(b'\n', bytes).map_or(bytes.len(), |at| at + 1);
-            line.extend(self.up_to(through_newline).await?);
+            line.extend_from_slice(&self.up_to(through_newline).await?);
             if line.len() as u64 > BODY_BYTES_MAX {
                 return Err(Problem::too_large(BODY_BYTES_MAX));
             }

@@ -15,6 +15,7 @@ use futures_util::{StreamExt, stream};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
+use tokio::task::block_in_place;
 
 use super::{Answered, Gateway, Shared, query_string};
 use crate::{
@@ -25,7 +26,7 @@ const ROWS_DEFAULT: usize = 100;
 const ROWS_MAX: usize = 1000;
 /// A page ends early once its texts come to this much.
 const PAGE_TEXT_BYTES_MAX: usize = 4 << 20;
-/// How often a quiet stream says that it is there, and checks that its token still holds.
+/// How often a quiet stream says that it is there.
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -119,9 +120,10 @@ async fn first_page(
     gateway.with_ledger(caller, read).await
 }
 
-pub(super) async fn page(State(gateway): Shared, caller: Caller, uri: Uri) -> Answered {
+pub(super) async fn page(State(gateway): Shared, caller: Caller, uri: Uri) -> Answered<Response> {
     let (.., page) = first_page(&gateway, caller, query_string(&uri)?).await?;
-    Ok(Json(json!({"events": page.rows, "next": page.next, "more": page.has_more})))
+    let json = || json!({"events": page.rows, "next": page.next, "more": page.has_more});
+    Ok(block_in_place(|| Json(json()).into_response()))
 }
 
 pub(super) async fn stream(
@@ -138,8 +140,9 @@ pub(super) async fn stream(
     if selection.until.is_some() {
         return Err(Error::invalid("a stream has no `until`").into());
     }
-    let (query, limit, page) = first_page(&gateway, caller, selection).await?;
-    let follower = Follower { gateway, headers, query, limit };
+    caller.require_reader().and_then(|()| caller.begin_wait())?;
+    let (query, limit, page) = first_page(&gateway, caller.clone(), selection).await?;
+    let follower = Follower { gateway, caller, query, limit };
     let pages =
         stream::unfold((follower, None, Some(page)), |(mut follower, last, first)| async move {
             let page = match first {
@@ -160,7 +163,7 @@ fn as_events(page: Page) -> Vec<Event> {
 
 struct Follower {
     gateway: Arc<Gateway>,
-    headers: HeaderMap,
+    caller: Caller,
     query: Query,
     limit: usize,
 }
@@ -169,11 +172,10 @@ impl Follower {
     /// Nothing ends the stream. The client then resumes, or is told why it cannot.
     async fn page_after(&mut self, (next, has_more): (Seq, bool)) -> Option<Page> {
         let wait = if has_more { Duration::ZERO } else { KEEP_ALIVE };
-        self.gateway.wait_past(next, wait).await.then_some(())?;
-        let caller = self.gateway.authenticate(&self.headers).ok()?;
+        self.gateway.wait_past(&self.caller, next, wait).await.ok()?.then_some(())?;
         let (query, limit) = (Query { after: next, ..self.query.clone() }, self.limit);
         let read = move |mut ledger| read_page(&mut ledger, &query, limit);
-        let page = self.gateway.with_ledger(caller, read).await;
+        let page = self.gateway.with_ledger(self.caller.clone(), read).await;
         page.inspect_err(|cause| tracing::warn!("a stream ended: {cause}")).ok()
     }
 }

@@ -63,33 +63,37 @@ async fn guard(mut response: Response) -> Response {
 
 /// It needs no token, so it does not say what is wrong.
 async fn health(State(gateway): Shared) -> Answered {
-    if !gateway.shared.is_healthy() {
+    if !gateway.shared.is_healthy().await {
         return Err(Error::Unavailable("the ledger cannot be written".into()).into());
     }
     Ok(Json(json!({"ok": true})))
 }
 
 async fn whoami(caller: Caller) -> Json<Value> {
-    Json(json!({"name": caller.name, "role": caller.role}))
+    Json(json!({"name": caller.name, "role": caller.role, "users": caller.users}))
 }
 
 fn unreadable(cause: axum::Error) -> Problem {
     Error::invalid(format!("the request's body cannot be read: {cause}")).into()
 }
 
-/// An empty body counts as `{}`.
-async fn json_body<T: DeserializeOwned>(body: Body) -> Answered<T> {
+async fn read_body(body: Body) -> Answered<Vec<u8>> {
     let (mut parts, mut bytes) = (body.into_data_stream(), Vec::new());
     while let Some(part) = parts.next().await {
-        bytes.extend(part.map_err(unreadable)?);
+        bytes.extend_from_slice(&part.map_err(unreadable)?);
         if bytes.len() as u64 > BODY_BYTES_MAX {
             return Err(Problem::too_large(BODY_BYTES_MAX));
         }
     }
+    Ok(bytes)
+}
+
+/// An empty body counts as `{}`.
+fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> crate::Result<T> {
     let mut parser =
-        serde_json::Deserializer::from_slice(if bytes.is_empty() { b"{}" } else { &bytes });
+        serde_json::Deserializer::from_slice(if bytes.is_empty() { b"{}" } else { bytes });
     let value = serde_path_to_error::deserialize(&mut parser).map_err(Error::invalid)?;
-    Ok(parser.end().map(|()| value).map_err(Error::invalid)?)
+    parser.end().map(|()| value).map_err(Error::invalid)
 }
 
 fn query_string<T: DeserializeOwned>(uri: &Uri) -> Answered<T> {

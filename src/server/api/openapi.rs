@@ -51,7 +51,7 @@ pub(crate) fn openapi() -> Value {
         "components": {
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
             "responses": {"Problem": {
-                "description": "400 bad input; 401 no valid token; 403 not for this role; 409 refused by the rules; 413 too large; 500 and 503 the ledger cannot be used.",
+                "description": "400 bad input; 401 no valid token; 403 not for this role; 409 refused by the rules; 413 too large; 429 the token is at a limit, see Retry-After; 500 and 503 the ledger cannot be used.",
                 "content": json_of(&named("Problem")),
             }},
             "schemas": schemas,
@@ -78,7 +78,9 @@ fn own_routes(generator: &mut SchemaGenerator) -> Value {
     }));
     let posts = json!(generator.subschema_for::<Posts>());
     let acknowledged = object(json!({"ok": {"const": true}, "head": {"type": "integer"}}));
-    let caller = object(json!({"name": {"type": "string"}, "role": {"enum": ANYONE}}));
+    let caller = object(
+        json!({"name": {"type": "string"}, "role": {"enum": ANYONE}, "users": {"type": "array", "items": {"type": "string"}}}),
+    );
     let follow = "Follow the log as server-sent events; resume with `after` or Last-Event-ID";
     let metrics = "Prometheus metrics; with a reader's token, the ledger's too";
     let bytes = || text("application/octet-stream");
@@ -127,6 +129,8 @@ fn own_schemas() -> Map<String, Value> {
     let mut problem = object(json!({"ok": {"const": false}, "message": {"type": "string"}}));
     problem["properties"]["code"] = json!({"type": "string", "description": "For a refusal."});
     problem["properties"]["error"] = json!({"type": "string", "description": "For a fault."});
+    problem["properties"]["retry_after_secs"] =
+        json!({"type": "integer", "description": "With 429."});
     Map::from_iter([("Event".into(), event), ("Problem".into(), problem)])
 }
 

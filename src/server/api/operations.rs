@@ -7,13 +7,14 @@ use axum::{
     body::Body,
     extract::State,
     http::Uri,
+    response::{IntoResponse, Response},
     routing::{MethodRouter, post},
 };
 use serde_json::{Map, Value};
 
-use super::{Answered, Gateway, Problem, Shared, json_body, query_string};
+use super::{Answered, Gateway, Problem, Shared, parse_json, query_string, read_body};
 use crate::{
-    Error,
+    Error, Result,
     cli::served::{Operation, Shape, operations},
     ledger::{Caller, Role},
 };
@@ -30,7 +31,8 @@ pub(super) fn takes_post(operation: &Operation) -> bool {
 pub(super) fn router() -> Router<Arc<Gateway>> {
     operations().iter().fold(Router::new(), |router, operation| {
         let posted = async move |State(gateway): Shared, caller: Caller, body: Body| {
-            perform(&gateway, caller, operation, json_body(body).await?).await
+            let body = read_body(body).await?;
+            perform(&gateway, caller, operation, move || parse_json(&body)).await
         };
         let got = async move |State(gateway): Shared, caller: Caller, uri: Uri| {
             let mut arguments = Map::new();
@@ -39,7 +41,7 @@ pub(super) fn router() -> Router<Arc<Gateway>> {
                     return Err(Error::invalid(format!("`{name}` is given twice")).into());
                 }
             }
-            perform(&gateway, caller, operation, arguments).await
+            perform(&gateway, caller, operation, move || Ok(arguments)).await
         };
         let methods = if takes_post(operation) { post(posted) } else { MethodRouter::new() };
         let methods = if operation.shape == Shape::Reads { methods.get(got) } else { methods };
@@ -47,15 +49,22 @@ pub(super) fn router() -> Router<Arc<Gateway>> {
     })
 }
 
+/// Large JSON is slow to parse and to print, so that too is done off the threads that all share.
 async fn perform(
     gateway: &Gateway,
     caller: Caller,
     operation: &'static Operation,
-    arguments: Map<String, Value>,
-) -> Answered {
+    arguments: impl FnOnce() -> Result<Map<String, Value>> + Send + 'static,
+) -> Answered<Response> {
     operation.check(&caller)?;
-    let agent = (caller.role == Role::Agent).then_some(caller.name.as_str());
-    let (prepared, config) = (operation.prepare(arguments, agent)?, gateway.config.clone());
-    let answer = gateway.with_ledger(caller, move |ledger| prepared.run(ledger, config)).await?;
-    if answer.is_failure() { Err(Problem::of(answer.json)) } else { Ok(Json(answer.json)) }
+    let agent = (caller.role == Role::Agent).then(|| caller.name.clone());
+    let config = gateway.config.clone();
+    let answered = gateway.with_ledger(caller, move |ledger| {
+        let answer = operation.prepare(arguments()?, agent.as_deref())?.run(ledger, config)?;
+        Ok(match answer.is_failure() {
+            true => Problem::of(answer.json).into_response(),
+            false => Json(answer.json).into_response(),
+        })
+    });
+    Ok(answered.await?)
 }

@@ -2,17 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use axum::{
-    Json,
-    body::Body,
-    extract::State,
-    http::{HeaderMap, Uri},
-};
+use axum::{Json, body::Body, extract::State, http::Uri};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Answered, Gateway, Shared, json_body, query_string};
+use super::{Answered, Gateway, Shared, parse_json, query_string, read_body};
 use crate::{
     Entry, Error, Ledger, Message, Request, Result, Seq, Timestamp,
     event::Carrier,
@@ -45,11 +40,18 @@ pub(super) struct Incoming {
 }
 
 pub(super) async fn post_message(State(gateway): Shared, caller: Caller, body: Body) -> Answered {
-    let Incoming { sender, body, to, room, at, key, expect_head } = json_body(body).await?;
+    caller.require(BRIDGES, "write `message`")?;
+    let Incoming { sender, body, to, room, at, key, expect_head } =
+        parse_json(&read_body(body).await?)?;
     let entry = Entry { at: time(at)?, key, ..Message { sender, body, to, room }.into() };
+    let is_long = entry.is_long();
     let request =
         expect_head.map(Seq).into_iter().fold(Request::append(entry), Request::expect_head);
-    Ok(Json(gateway.shared.submit(caller, request).await??.as_appended()))
+    let verdict = match is_long {
+        true => gateway.with_ledger(caller, |mut ledger| ledger.commit(request)).await,
+        false => gateway.shared.submit(caller, request).await,
+    };
+    Ok(Json(verdict??.as_appended()))
 }
 
 fn time(at: Option<String>) -> Result<Option<Timestamp>> {
@@ -94,8 +96,7 @@ fn require_bridge(gateway: &Gateway) -> Result<()> {
 
 pub(super) async fn outgoing(
     State(gateway): Shared,
-    mut caller: Caller,
-    headers: HeaderMap,
+    caller: Caller,
     uri: Uri,
 ) -> Answered<Json<Posts>> {
     caller.require(POST_READERS, "read outgoing posts")?;
@@ -109,23 +110,21 @@ pub(super) async fn outgoing(
     loop {
         let read =
             move |mut ledger: Ledger| Ok((ledger.head()?, ledger.outgoing(after, POSTS_MAX)?));
-        let (head, posts) = gateway.with_ledger(caller, read).await?;
+        let (head, posts) = gateway.with_ledger(caller.clone(), read).await?;
         if after > head {
             return Err(Error::invalid(format!("`after` is past the head, which is {head}")).into());
         }
         let left = deadline.saturating_duration_since(Instant::now());
-        if !posts.is_empty() || left.is_zero() || !gateway.wait_past(head, left).await {
+        if !posts.is_empty() || left.is_zero() || !gateway.wait_past(&caller, head, left).await? {
             return Ok(Json(Posts { next: posts.last().map_or(after, |post| post.seq), posts }));
         }
-        // A wait must not outlast its token.
-        caller = gateway.authenticate(&headers)?;
     }
 }
 
 pub(super) async fn acknowledge(State(gateway): Shared, caller: Caller, body: Body) -> Answered {
     caller.require(BRIDGES, "acknowledge a post")?;
     require_bridge(&gateway)?;
-    let Acknowledgement { through, at } = json_body(body).await?;
+    let Acknowledgement { through, at } = parse_json(&read_body(body).await?)?;
     let sent = Ask::Acknowledge { through: Seq(through), at: time(at)?, key: None };
     let receipt = gateway.shared.submit(caller, sent.into()).await??;
     Ok(Json(json!({"ok": true, "head": receipt.head()})))

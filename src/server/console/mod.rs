@@ -57,7 +57,7 @@ pub(crate) fn serve_alone(
     ledger.caller = own_reader();
     let (shared, _keeper) = ledger.share()?;
     let_go(&mut shared.ledger(own_reader()));
-    let (gateway, _) = Gateway::new(shared, None, listener.stopping())?;
+    let (gateway, _) = Gateway::new(shared, None, &listener)?;
     let token = tokens::new_secret()?;
     let admission = Admission::Own { digest: tokens::digest(&token) };
     let console = Console::new(Arc::new(gateway), admission, &listener, Vec::new());

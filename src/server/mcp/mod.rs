@@ -1,8 +1,12 @@
 //! The agent's tools over the Model Context Protocol: each command that the agent role may run.
 
 mod backend;
+mod waits;
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 pub(crate) use backend::Backend;
 use rmcp::{
@@ -10,13 +14,13 @@ use rmcp::{
     model::{
         CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock,
         GetPromptRequestParams, GetPromptResponse, GetPromptResult, Implementation,
-        ListPromptsResult, ListToolsResult, PaginatedRequestParams, Prompt, PromptMessage, Role,
-        ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+        ListPromptsResult, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam,
+        Prompt, PromptMessage, Role, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
     },
     service::RequestContext,
 };
 use serde_json::json;
-use tokio::task::spawn_blocking;
+use tokio::{task::spawn_blocking, time::sleep};
 
 use crate::{
     Error, Result,
@@ -26,6 +30,7 @@ use crate::{
     ledger::{self, Cancel},
 };
 
+const PROGRESS_EVERY: Duration = Duration::from_secs(2);
 const PROMPT_NAME: &str = "concierge_turn";
 const PROMPT: &str = include_str!("turn.md");
 const INSTRUCTIONS: &str = "weftlog is the gate between you and a team's chat room, and it \
@@ -79,7 +84,7 @@ impl ServerHandler for Tools {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let tool = |operation: &Operation| {
-            Tool::new(tool_name(operation), operation.about.clone(), operation.schema())
+            Tool::new(tool_name(operation), operation.about.clone(), waits::schema(operation))
                 .annotate(ToolAnnotations::new().read_only(operation.shape == Shape::Reads))
         };
         Ok(ListToolsResult::with_all_items(offered().map(tool).collect()))
@@ -93,14 +98,16 @@ impl ServerHandler for Tools {
         let operation = offered().find(|operation| tool_name(operation) == request.name);
         let operation =
             operation.ok_or_else(|| ErrorData::invalid_params("there is no such tool", None))?;
-        let prepared = operation.prepare(request.arguments.unwrap_or_default(), Some(&self.agent));
+        let mut arguments = request.arguments.unwrap_or_default();
+        waits::bound(operation, &mut arguments);
+        let prepared = operation.prepare(arguments, Some(&self.agent));
         let (backend, agent, cancel) =
             (Arc::clone(&self.backend), self.agent.clone(), self.closing.child());
         let cancelled = cancel.clone();
         let answered = tokio::select! {
             answered = spawn_blocking(move || backend.perform(prepared?, &agent, cancelled)) => answered,
             // A listen that nobody waits for must not take a message.
-            () = context.ct.cancelled() => {
+            () = report_until_cancelled(&context) => {
                 cancel.cancel();
                 return Err(ErrorData::internal_error("cancelled", None));
             }
@@ -132,6 +139,22 @@ impl ServerHandler for Tools {
         }
         Ok(GetPromptResult::new(vec![PromptMessage::new_text(Role::User, PROMPT)]).into())
     }
+}
+
+/// Tells a client that asked for progress how many seconds a call has taken.
+async fn report_until_cancelled(context: &RequestContext<RoleServer>) {
+    let started = Instant::now();
+    let report = async {
+        loop {
+            sleep(PROGRESS_EVERY).await;
+            if let Some(token) = context.meta.get_progress_token() {
+                let progress =
+                    ProgressNotificationParam::new(token, started.elapsed().as_secs_f64());
+                let _ = context.peer.notify_progress(progress).await;
+            }
+        }
+    };
+    context.ct.run_until_cancelled(report).await;
 }
 
 /// A refusal is a tool's error, so that no model takes it for success.

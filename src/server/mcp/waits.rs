@@ -1,0 +1,70 @@
+//! Keeping a tool's wait within its client's time limit, which is usually 60 s.
+
+use serde_json::{Map, Value, json};
+
+use crate::cli::served::Operation;
+
+const WAIT_SECS_MAX: u64 = 50;
+
+/// The argument that says how long an operation waits.
+fn wait_field(operation: &Operation) -> Option<&'static str> {
+    match operation.name {
+        "concierge listen" | "concierge wait" => Some("secs"),
+        "msg" | "msg wait" => Some("timeout"),
+        _ => None,
+    }
+}
+
+/// An operation's arguments as a tool offers them.
+pub(super) fn schema(operation: &Operation) -> Map<String, Value> {
+    let mut schema = operation.schema();
+    if let Some((field, properties)) =
+        wait_field(operation).zip(schema["properties"].as_object_mut())
+    {
+        properties.shift_remove("max_secs");
+        properties[field]["description"] = json!(format!(
+            "How long to wait, at most {WAIT_SECS_MAX} s; call again to wait longer"
+        ));
+    }
+    schema
+}
+
+/// Shortens a wait that is longer, or endless. What is no number is left for the command to refuse.
+pub(super) fn bound(operation: &Operation, arguments: &mut Map<String, Value>) {
+    let Some(field) = wait_field(operation) else { return };
+    let given = match arguments.get(field) {
+        None | Some(Value::Null) => Some(u64::MAX),
+        Some(Value::String(text)) => text.parse().ok(),
+        Some(other) => other.as_u64(),
+    };
+    let Some(given) = given else { return };
+    let is_endless = field == "timeout" && given == 0;
+    let secs = if is_endless { WAIT_SECS_MAX } else { given.min(WAIT_SECS_MAX) };
+    // While an answer is awaited, a listen would wait longer than its `secs`.
+    let field = if operation.name == "concierge listen" { "max_secs" } else { field };
+    arguments.insert(field.into(), secs.into());
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cli::served::operations;
+
+    #[test]
+    fn no_wait_outlasts_a_client() {
+        for (name, given, flag) in [
+            ("concierge listen", json!({}), "--max-secs=50"),
+            ("concierge listen", json!({"secs": "5", "max_secs": 99}), "--max-secs=5"),
+            ("concierge wait", json!({}), "--secs=50"),
+            ("concierge wait", json!({"secs": 0}), "--secs=0"),
+            ("msg wait", json!({"id": "msg_1", "timeout": 0}), "--timeout=50"),
+            ("msg", json!({"wait": true, "timeout": 600}), "--timeout=50"),
+        ] {
+            let operation = operations().iter().find(|it| it.name == name).unwrap();
+            let mut arguments = given.as_object().unwrap().clone();
+            bound(operation, &mut arguments);
+            let args = operation.prepare(arguments, Some("ada")).unwrap().call.args;
+            assert!(args.iter().any(|arg| arg == flag), "{args:?}");
+        }
+    }
+}
