@@ -5,11 +5,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Position, Replay, WhatIf, position::show_fold};
-use crate::{
-    Ledger, Policy, Projection, Result, Seq,
-    event::Hash,
-    ledger::{Fold, Session},
-};
+use crate::{Ledger, Policy, Projection, Result, Seq, event::Hash, ledger::Fold};
 
 /// How one state differs from another.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -135,7 +131,7 @@ fn first_change(
     projection: Option<Projection>,
 ) -> Result<Option<Seq>> {
     let show = |ledger: &mut Ledger, fold: &Fold| {
-        ledger.give_way()?;
+        ledger.give_way();
         show_fold(ledger.session()?, fold, projection, None)
     };
     let (mut fold, mut start) = (ledger.fold_through(from)?, from);

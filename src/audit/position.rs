@@ -172,7 +172,7 @@ impl Ledger {
         let mut fold = Fold::after_blocks(blocks, block)?;
         for record in self.copy_block(block)?.iter().take_while(|record| record.seq() <= seq) {
             fold.apply(self.session()?.blocks(), &record.event)?;
-            self.give_way()?;
+            self.give_way();
         }
         Ok(fold)
     }

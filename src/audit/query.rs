@@ -73,7 +73,7 @@ pub(super) fn bound(
 impl Filter {
     fn new(query: &Query, ledger: &mut Ledger) -> Result<Self> {
         if query.grep.is_some() {
-            ledger.give_way()?;
+            ledger.give_way();
         }
         let grep = query.grep.as_deref().map(grep::compile).transpose();
         let session = ledger.session()?;

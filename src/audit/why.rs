@@ -51,7 +51,10 @@ impl Ledger {
             Subject::Event(position) => (vec![position.resolve(self.session()?)?.max(Seq(1))], 0),
             Subject::Target(target) => attempts(self, &canonical_target(target))?,
         };
-        let explain = |seq| self.give_way().and_then(|()| chain(self.session()?, seq));
+        let explain = |seq| {
+            self.give_way();
+            chain(self.session()?, seq)
+        };
         let chains = seqs.into_iter().map(explain).collect::<Result<Vec<_>>>()?;
         Ok(Explanation { found: !chains.is_empty(), chains, omitted })
     }

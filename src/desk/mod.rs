@@ -76,11 +76,7 @@ impl<'a> Desk<'a> {
         let ask = Ask::Desk { sender: self.sender.clone(), source, ask };
         let verdict = match &ask {
             Ask::Desk { ask: DeskAsk::Attempt { .. }, .. } => {
-                // The handler has run, so its result is recorded even if the client has gone.
-                let cancel = std::mem::take(&mut self.ledger.cancel);
-                let verdict = self.ledger.on_own_behalf(|ledger| ledger.submit(ask.into()));
-                self.ledger.cancel = cancel;
-                verdict
+                self.ledger.on_own_behalf(|ledger| ledger.submit(ask.into()))
             }
             _ => self.ledger.submit(ask.into()),
         };

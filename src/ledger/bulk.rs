@@ -53,7 +53,7 @@ impl Ledger {
             let (mut rest, mut skipped) = (entries()?.enumerate().peekable(), 0);
             while rest.next_if(|(index, _)| keys.is_known(*index)).is_some() {
                 skipped += 1;
-                self.give_way()?;
+                self.give_way();
             }
             if keys.still_holds(self)? {
                 break (keys, rest, skipped);

@@ -168,6 +168,7 @@ impl Reader<'_> {
     fn kin(&mut self, teaching: &Teaching, text: &str) -> Result<Vec<Kin>> {
         let (claim, mut kin) = (Claim::new(teaching.words(text)), Vec::new());
         for &id in &self.basis.known {
+            self.records.ledger.caller.check_token()?;
             let contradicts = match self.comparisons.get(&id.0) {
                 Some(compared) => *compared,
                 None => {
@@ -203,7 +204,7 @@ impl Records<'_> {
         let session = self.ledger.session()?;
         let (guest, mut known) = (Guest::of(&session.past(), sender)?, Vec::new());
         let ids: Vec<_> = session.state().desk.known_to(sender, &guest).map(|(id, _)| id).collect();
-        self.ledger.give_way()?;
+        self.ledger.give_way();
         for id in ids {
             known.extend(self.get(id.0)?.taught().map(|words| (id, words.to_owned())));
         }

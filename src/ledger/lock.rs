@@ -39,13 +39,12 @@ impl Ledger {
     }
 
     /// Lets others in, between two steps of long work. Nothing may be staged.
-    pub(crate) fn give_way(&mut self) -> Result<()> {
+    pub(crate) fn give_way(&mut self) {
         if self.seat.is_some() {
             self.release();
         } else if self.is_in_the_way() {
             self.hand_over();
         }
-        self.check_cancelled()
     }
 
     /// The same for a long run of writes. What is staged is made durable first.

@@ -222,7 +222,12 @@ impl Ledger {
             }
             None => {
                 let verdict = self.stage(request)?;
-                self.make_durable().map(|()| verdict)
+                let is_write = !self.session()?.staged().is_empty();
+                let made = self.make_durable();
+                if let Some(seat) = self.seat.as_ref().filter(|_| is_write) {
+                    seat.shared.set_failing(made.is_err());
+                }
+                made.map(|()| verdict)
             }
         }
     }

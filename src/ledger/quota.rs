@@ -179,14 +179,17 @@ impl Ledger {
         let Some(call) = &self.caller.call else { return Ok(()) };
         let (mut work, started) = (locked(&call.work), Instant::now());
         while work.is_none() {
+            *work = call.quota.working.take_within(CANCEL_POLL);
+            if work.is_some() {
+                break;
+            }
             self.check_cancelled()?;
-            if started.elapsed() > self.lock_timeout.max(CANCEL_POLL) {
+            if started.elapsed() > self.lock_timeout {
                 let cause = format!("the other calls of `{}` are taking long", self.caller.name);
                 return Err(Error::limited(cause, RETRY_AFTER));
             }
-            *work = call.quota.working.take_within(CANCEL_POLL);
         }
-        Ok(())
+        self.caller.check_token()
     }
 
     /// Releases the ledger, and waits up to `limit` for leave to run a handler.

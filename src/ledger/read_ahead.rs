@@ -93,9 +93,9 @@ impl Ledger {
         }
         let (mut basis, mut comparisons) = (self.basis(&request.ask)?, Comparisons::default());
         for _ in 0..ROUNDS_MAX {
-            self.give_way()?;
+            self.give_way();
             request.readings = self.read(&mut request.ask, &basis, &mut comparisons)?;
-            self.check_cancelled()?;
+            self.caller.check_token()?;
             let now = self.basis(&request.ask)?;
             if now.policy.settings() == basis.policy.settings()
                 && (&now.open_targets, &now.desk) == (&basis.open_targets, &basis.desk)

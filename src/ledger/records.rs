@@ -27,10 +27,11 @@ impl Ledger {
         let blocks = self.session()?.blocks();
         if block >= blocks.spans().len() {
             let tail = blocks.tail().to_vec();
-            return self.give_way().map(|()| tail);
+            self.give_way();
+            return Ok(tail);
         }
         let packed = blocks.packed(block)?;
-        self.give_way()?;
+        self.give_way();
         packed.unpack()
     }
 
@@ -56,17 +57,19 @@ impl Records<'_> {
     pub(crate) fn get(&mut self, seq: Seq) -> Result<Record> {
         let kept = self.blocks.iter().position(|block| record_in(block, seq).is_some());
         let block = match kept.and_then(|index| self.blocks.remove(index)) {
-            Some(block) => self.ledger.give_way().map(|()| block)?,
+            Some(block) => block,
             None => {
                 let session = self.ledger.session()?;
                 let block = session.blocks().block_of(seq);
                 if block == session.blocks().spans().len() {
                     let record = session.record(seq);
-                    return self.ledger.give_way().and(record);
+                    self.ledger.give_way();
+                    return record;
                 }
                 self.ledger.copy_block(block)?
             }
         };
+        self.ledger.give_way();
         let record = record_in(&block, seq).cloned();
         self.blocks.truncate(BLOCKS_KEPT - 1);
         self.blocks.push_front(block);

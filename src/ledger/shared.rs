@@ -149,6 +149,11 @@ impl Shared {
         self.vitals.groups.load(Ordering::Relaxed)
     }
 
+    /// For a handle that has written by itself.
+    pub(super) fn set_failing(&self, is_failing: bool) {
+        self.vitals.is_failing.store(is_failing, Ordering::Relaxed);
+    }
+
     /// Whether a write would get at the store soon, and the last one did not fail.
     pub(crate) async fn is_healthy(&self) -> bool {
         let (reply, answer) = oneshot::channel();

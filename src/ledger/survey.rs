@@ -41,7 +41,7 @@ impl Survey {
             if hash.is_some() && survey.looked_from.is_none() {
                 survey.looked_from = Some(ledger.head()?);
             }
-            ledger.give_way()?;
+            ledger.give_way();
             match is_in(ledger, entry)? {
                 Ok(true) => {
                     survey.is_known.resize(index, false);
@@ -91,7 +91,7 @@ impl Survey {
         let (policy, mut first_uses) = (ledger.policy()?, HashMap::new());
         for numbered in entries {
             let (number, entry) = numbered?;
-            ledger.give_way()?;
+            ledger.give_way();
             let Some(key) = entry.key.clone().filter(|key| self.is_repeated(key)) else { continue };
             let draft = entry_draft(&policy, entry)?;
             let content = self.hasher.hash_one((draft.identity(), &draft.texts));
@@ -127,7 +127,7 @@ fn is_in(ledger: &mut Ledger, entry: Entry) -> Result<Verdict<bool>> {
     let Some(key) = &entry.key else { return Ok(Ok(false)) };
     let Some(earlier) = ledger.session()?.keyed(key)? else { return Ok(Ok(false)) };
     let policy = ledger.policy()?;
-    ledger.give_way()?;
+    ledger.give_way();
     let draft = entry_draft(&policy, entry)?;
     Ok(if draft.repeats(&earlier) { Ok(true) } else { Err(key_conflict(&earlier)) })
 }

@@ -58,7 +58,7 @@ impl Ledger {
         for seq in seqs {
             items.extend(mail_as_item(&mut records, MailId(seq), is_wanted)?);
         }
-        self.give_way()?;
+        self.give_way();
         items.sort_by_cached_key(number);
         Ok(items)
     }

@@ -23,7 +23,7 @@ impl Ledger {
             mail.agents.iter().filter(|(_, other)| other.profile.parent.as_ref() == Some(agent));
         let children = json!(children.map(|(name, _)| name).collect::<Vec<_>>());
         let (identity, scope) = (member.profile.identity, member.profile.scope);
-        self.give_way()?;
+        self.give_way();
         let mut records = self.records();
         view["identity"] = json!(text_of(&mut records, identity, "identity")?);
         view["scope"] = json!(text_of(&mut records, scope, "scope")?);

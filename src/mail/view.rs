@@ -190,7 +190,8 @@ impl Ledger {
     pub(super) fn letter(&mut self, id: MailId) -> Result<Option<(Letter, Timestamp)>> {
         let (now, session) = (self.now()?, self.session()?);
         let letter = session.state().mail.letter(&session.past(), id, now)?;
-        self.give_way().map(|()| letter.map(|letter| (letter, now)))
+        self.give_way();
+        Ok(letter.map(|letter| (letter, now)))
     }
 
     pub(crate) fn inbox_item(&mut self, id: ItemId) -> Result<Option<Value>> {
@@ -202,7 +203,7 @@ impl Ledger {
 pub(super) fn visible_item(records: &mut Records, id: ItemId) -> Result<Option<Value>> {
     let (now, session) = (records.ledger.now()?, records.ledger.session()?);
     let found = session.state().mail.item(&session.past(), id, now)?;
-    records.ledger.give_way()?;
+    records.ledger.give_way();
     let view = found.map(|found| item(records, id, &found)).transpose()?;
     Ok(view.filter(|view| records.ledger.caller.may_see_item(view)))
 }

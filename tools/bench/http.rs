@@ -1,10 +1,6 @@
 //! Durable decisions through `weftlog serve`. The clients share the machine with it.
 
-use std::{
-    cell::RefCell,
-    io::{BufRead, BufReader},
-    process::Stdio,
-};
+use std::cell::RefCell;
 
 use futures_util::future::try_join_all;
 use nix::{
@@ -37,10 +33,8 @@ pub(super) fn measure(fixture: &mut Fixture, binary: &Binary, report: &mut Repor
     let (workload, before) = (RefCell::new(fixture.workload()?), fixture.ledger.head()?);
     fixture.ledger.release();
     let (_, token) = Tokens::of(&fixture.ledger.dir).create(Role::Room, None, &[])?;
-    let mut serve = binary.on(&fixture.ledger_path(), &["serve", "--listen", "127.0.0.1:0"]);
-    let (mut server, mut line) = (serve.stdout(Stdio::piped()).spawn()?, String::new());
-    BufReader::new(server.stdout.as_mut().ok_or("no output")?).read_line(&mut line)?;
-    let address = line.trim().trim_start_matches("Listening on http://");
+    let (mut server, url) = binary.serve(&fixture.ledger_path())?;
+    let address = url.trim_start_matches("http://");
 
     let each = fixture.size.min(REQUESTS_MAX).div_ceil(CLIENTS);
     let clients = (0..CLIENTS).map(|_| post_messages(address, &token, each, &workload));

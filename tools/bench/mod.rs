@@ -8,6 +8,7 @@ mod process;
 mod report;
 mod rivals;
 mod scans;
+mod stop;
 mod workload;
 mod writes;
 
@@ -31,6 +32,8 @@ struct Options {
     /// Keep the ledgers here, for a profiler, and use those that are already there
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
+    #[command(flatten)]
+    stop: stop::Size,
     /// Be the SQLite process: append one event to this database
     #[arg(long, hide = true)]
     sqlite_call: Option<PathBuf>,
@@ -49,6 +52,7 @@ enum Measure {
     Bulk,
     Http,
     Mail,
+    Stop,
 }
 
 /// `scratch` is beside the build, since the system's temporary directory may be in memory.
@@ -69,7 +73,10 @@ fn measure(options: Options, binary: &Binary, scratch: &str) -> Result {
     let temporary = tempfile::tempdir_in(scratch)?;
     let dir = options.keep.unwrap_or(temporary.path().into());
     fs::create_dir_all(&dir)?;
-    let fixtures = options.sizes.iter().map(|size| Fixture::prepare(&dir, *size));
+    let has_own_ledger = |measure: &Measure| matches!(measure, Measure::Mail | Measure::Stop);
+    let needs_none = !options.only.is_empty() && options.only.iter().all(has_own_ledger);
+    let fixtures =
+        options.sizes.iter().filter(|_| !needs_none).map(|size| Fixture::prepare(&dir, *size));
     let mut fixtures = fixtures.collect::<Result<Vec<_>>>()?;
     let report = &mut Report::begin();
     // Those that add the most to the ledgers come last.
@@ -87,6 +94,7 @@ fn measure(options: Options, binary: &Binary, scratch: &str) -> Result {
             Measure::Bulk => each.try_for_each(|it| writes::bulk(it, report)),
             Measure::Http => each.last().map_or(Ok(()), |it| http::measure(it, binary, report)),
             Measure::Mail => mail::measure(temporary.path(), binary, report),
+            Measure::Stop => stop::measure(temporary.path(), &options.stop, binary, report),
         }?;
     }
     report.finish();

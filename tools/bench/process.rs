@@ -2,8 +2,9 @@
 
 use std::{
     fs,
+    io::{BufRead, BufReader},
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::{Child, Command, Stdio},
     thread,
     time::Duration,
 };
@@ -17,6 +18,14 @@ impl Binary {
         let mut command = Command::new(&self.0);
         command.args(args).arg("--ledger").arg(ledger).env_clear().stdout(Stdio::null());
         command
+    }
+
+    /// Starts a server, and gives its URL.
+    pub(super) fn serve(&self, ledger: &Path) -> Result<(Child, String)> {
+        let mut serve = self.on(ledger, &["serve", "--listen", "127.0.0.1:0"]);
+        let (mut server, mut line) = (serve.stdout(Stdio::piped()).spawn()?, String::new());
+        BufReader::new(server.stdout.as_mut().ok_or("no output")?).read_line(&mut line)?;
+        Ok((server, line.trim().trim_start_matches("Listening on ").into()))
     }
 }
 

@@ -101,7 +101,11 @@ pub(super) fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(Duration, T)
 }
 
 pub(super) fn median(times: &[Duration]) -> Figure {
+    percentile(times, 50)
+}
+
+pub(super) fn percentile(times: &[Duration], percent: usize) -> Figure {
     let mut times = times.to_vec();
     times.sort();
-    Figure::time(times[times.len() / 2])
+    Figure::time(times[times.len() * percent / 100])
 }

@@ -2,6 +2,7 @@
 
 mod concurrency;
 mod envelopes;
+mod retries;
 
 use crate::bench::Bench;
 

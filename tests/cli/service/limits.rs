@@ -54,15 +54,13 @@ fn a_body_past_the_limit_is_refused() {
 }
 
 #[test]
-fn connections_past_the_limit_wait_their_turn() {
-    let server = Server::new(Room::new(""), "--max-connections 2");
-    let idle = [connect(&server, ""), connect(&server, "")];
-    let mut third = connect(&server, HEALTH);
-    third.set_read_timeout(Some(Duration::from_millis(300))).unwrap();
-    assert!(third.read(&mut [0]).is_err());
-    drop(idle);
-    third.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
-    assert!(read_until_closed(third).starts_with("HTTP/1.1 200"));
+fn connections_past_the_limit_take_the_place_of_the_longest_idle() {
+    let server = Server::new(Room::new(""), "--max-connections 2 --client-timeout 3600");
+    let [first, mut second] = [connect(&server, ""), connect(&server, "")];
+    assert!(read_until_closed(connect(&server, HEALTH)).starts_with("HTTP/1.1 200"));
+    assert_eq!(read_until_closed(first), "");
+    second.write_all(HEALTH.as_bytes()).unwrap();
+    assert!(read_until_closed(second).starts_with("HTTP/1.1 200"));
 }
 
 #[test]

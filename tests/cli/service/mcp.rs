@@ -42,6 +42,10 @@ impl Mcp {
         self.send(
             json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}),
         );
+        self.receive()
+    }
+
+    fn receive(&mut self) -> Value {
         let mut line = String::new();
         self.answers.read_line(&mut line).unwrap();
         line.parse().unwrap()
@@ -137,4 +141,38 @@ fn the_prompt_names_only_tools_that_exist() {
     let tools = mcp.tools();
     assert!(named.len() > 8);
     assert!(named.iter().all(|name| tools.iter().any(|tool| tool["name"] == *name)));
+}
+
+#[test]
+fn a_listen_keeps_to_its_time_after_an_echo_and_reports_progress() {
+    let room = Room::new("");
+    room.speak(ALICE, "@loom_concierge dispatch #42");
+    room.ok("concierge budget --begin-turn --turn t");
+    room.ok("concierge listen");
+    room.ok("concierge echo --verb dispatch --arg 42");
+    let mut mcp = Mcp::start(room.command("mcp"));
+    let meta = json!({"progressToken": "p"});
+    let call = json!({"name": "concierge_listen", "arguments": {"secs": 5}, "_meta": meta});
+    let (mut next, mut reports) = (mcp.request("tools/call", call), 0);
+    while next["method"] == "notifications/progress" {
+        assert_eq!(next["params"]["progressToken"], "p");
+        (next, reports) = (mcp.receive(), reports + 1);
+    }
+    // A wait of 50 s would have had 24.
+    assert!((1..20).contains(&reports), "{reports}");
+    assert_eq!(next["result"]["structuredContent"]["messages"], json!([]));
+}
+
+#[test]
+fn a_wait_ends_with_its_token() {
+    let server = server_with_secrets();
+    server.ok("concierge listen --secs 0");
+    let mut mcp = Mcp::start(server.remote_command("agent", "mcp"));
+    let call = json!({"name": "concierge_wait", "_meta": {"progressToken": 1}});
+    let mut next = mcp.request("tools/call", call);
+    server.ok("token revoke ada");
+    while next["method"] == "notifications/progress" {
+        next = mcp.receive();
+    }
+    assert_eq!(next["result"]["structuredContent"]["code"], "forbidden", "{next}");
 }

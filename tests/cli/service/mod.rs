@@ -1,9 +1,11 @@
 //! `serve` and `mcp`, over loopback and pipes.
 
 mod api;
+mod bulk;
 mod client;
 mod lifecycle;
 mod limits;
 mod mcp;
 mod roles;
 pub mod server;
+mod starvation;
