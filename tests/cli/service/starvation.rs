@@ -103,7 +103,9 @@ fn every_kind_of_wait_ends_with_its_token() {
         let heard =
             scope.spawn(|| server.post("agent", "/v1/concierge/listen", json!({"secs": 3600})));
         listen.assert_is_waiting();
-        ["ada", "room", "auditor"].map(|name| server.ok(&format!("token revoke {name}")));
+        for name in ["ada", "room", "auditor"] {
+            server.ok(&format!("token revoke {name}"));
+        }
         server.speak(ALICE, "@loom_concierge status");
         assert_eq!(heard.join().unwrap().status, 401);
     });
