@@ -6,7 +6,7 @@ mod openapi;
 mod operations;
 mod room;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use axum::{
     Json, Router,
@@ -14,7 +14,7 @@ use axum::{
     extract::{Query, State},
     http::{HeaderValue, StatusCode, Uri, header},
     middleware,
-    response::Response,
+    response::{IntoResponse, Response},
     routing::{get, post},
 };
 use futures_util::StreamExt;
@@ -35,7 +35,7 @@ pub(super) fn router(gateway: Arc<Gateway>) -> Router {
     Router::new()
         .route("/healthz", get(health))
         .route("/metrics", get(metrics::scrape))
-        .route("/openapi.json", get(async || Json(openapi())))
+        .route("/openapi.json", get(describe))
         .route("/v1/whoami", get(whoami))
         .route("/v1/events", get(events::page))
         .route("/v1/events/stream", get(events::stream))
@@ -59,6 +59,12 @@ async fn guard(mut response: Response) -> Response {
     headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response
+}
+
+/// It needs no token, so it is made only once.
+async fn describe() -> Response {
+    static TEXT: LazyLock<String> = LazyLock::new(|| openapi().to_string());
+    ([(header::CONTENT_TYPE, "application/json")], TEXT.as_str()).into_response()
 }
 
 /// It needs no token, so it does not say what is wrong.

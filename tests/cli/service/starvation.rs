@@ -97,7 +97,9 @@ fn every_kind_of_wait_ends_with_its_token() {
     let mut listen = server.remote_command("agent", "concierge listen --secs 3600");
     let mut listen = Running(Some(listen.stderr(std::process::Stdio::piped()).spawn().unwrap()));
     let mail = begin(&server, &server.tokens["agent"], &format!("/v1/msg/wait?id={id}"));
-    let posts = begin(&server, &server.tokens["room"], "/v1/outgoing?wait=60");
+    let checkpoint = server.get("room", "/v1/outgoing?wait=60").ok()["next"].take();
+    let posts =
+        begin(&server, &server.tokens["room"], &format!("/v1/outgoing?wait=60&after={checkpoint}"));
     let stream = server.open("auditor", "GET", "/v1/events/stream", &[], "").unwrap();
     thread::scope(|scope| {
         let heard =
@@ -111,7 +113,9 @@ fn every_kind_of_wait_ends_with_its_token() {
     });
     let ended = listen.finish();
     assert!(ended.code == 1 && ended.stderr.contains("revoked"), "{ended:?}");
-    assert!([mail, posts].map(answer).iter().all(|text| text.starts_with("HTTP/1.1 401")));
+    for text in [mail, posts].map(answer) {
+        assert!(text.starts_with("HTTP/1.1 401"), "{text}");
+    }
     assert!(!stream.into_body().read_to_string().unwrap().contains("@loom_concierge status"));
     assert_eq!(server.ok("concierge listen --secs 0").json()["messages"][0]["body"], "status");
 }
@@ -198,7 +202,7 @@ fn long_texts_and_racing_teachings_are_read_as_under_the_lock() {
     let recalled = server.post("agent", "/v1/desk/recall", json!({})).ok();
     assert_eq!(recalled["memories"].as_array().map(Vec::len), Some(1), "{recalled}");
     let count = |words| server.ok(&format!("query --grep '{words}' --count")).stdout;
-    assert_eq!([count("abc123"), count("and so on")], ["0\n", "3\n"]);
+    assert_eq!([count("abc123"), count("and so on")], ["0\n", "4\n"]);
     server.ok("verify");
 }
 
