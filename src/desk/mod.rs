@@ -59,13 +59,12 @@ impl Reply {
 }
 
 impl<'a> Desk<'a> {
-    /// With no `user`, the person is the caller: the system user, or the token's name.
     pub(crate) fn new(
         ledger: &'a mut Ledger,
         config: Option<Config>,
         user: Option<&str>,
     ) -> Result<Self> {
-        let sender = Sender::new("user", user.unwrap_or(&ledger.caller.name))?;
+        let sender = ledger.caller.desk_user(user)?;
         let is_for_anyone = user.is_none() && ledger.caller.require_reader().is_ok();
         Ok(Self { ledger, config, sender, is_for_anyone })
     }

@@ -62,7 +62,7 @@ impl Session {
             let action = if is_claim { "take a command" } else { "upgrade the policy" };
             writer.caller.require(&[Role::Operator], action)?;
         }
-        let Some(mut draft) = intake::draft(self, request.ask, now)? else {
+        let Some(mut draft) = intake::draft(self, request.ask, request.readings, now)? else {
             if is_claim {
                 return Ok(Err(Refusal::new(Code::OutboxEmpty)));
             }
@@ -100,8 +100,10 @@ impl Session {
             request.is_dry_run || is_claim && records.len() == 2 && refusal(&records).is_some();
         // Refusals have no cap, so a long say that is refused is recorded by its opening.
         if let Some(code) = refusal(&records)
-            && let Some(draft) =
-                clipped.map(|ask| intake::draft(self, ask, now)).transpose()?.flatten()
+            && let Some(draft) = clipped
+                .map(|ask| intake::draft(self, ask, Default::default(), now))
+                .transpose()?
+                .flatten()
         {
             let shorter = self.decide(draft, writer)?;
             if refusal(&shorter) == Some(code) { records = shorter } else { is_rehearsal = true }

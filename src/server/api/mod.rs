@@ -6,7 +6,7 @@ mod openapi;
 mod operations;
 mod room;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use axum::{
     Json, Router,
@@ -14,7 +14,7 @@ use axum::{
     extract::{Query, State},
     http::{HeaderValue, StatusCode, Uri, header},
     middleware,
-    response::Response,
+    response::{IntoResponse, Response},
     routing::{get, post},
 };
 use futures_util::StreamExt;
@@ -35,7 +35,7 @@ pub(super) fn router(gateway: Arc<Gateway>) -> Router {
     Router::new()
         .route("/healthz", get(health))
         .route("/metrics", get(metrics::scrape))
-        .route("/openapi.json", get(async || Json(openapi())))
+        .route("/openapi.json", get(describe))
         .route("/v1/whoami", get(whoami))
         .route("/v1/events", get(events::page))
         .route("/v1/events/stream", get(events::stream))
@@ -63,35 +63,45 @@ async fn guard(mut response: Response) -> Response {
     response
 }
 
+/// It needs no token, so it is made only once.
+async fn describe() -> Response {
+    static TEXT: LazyLock<String> = LazyLock::new(|| openapi().to_string());
+    ([(header::CONTENT_TYPE, "application/json")], TEXT.as_str()).into_response()
+}
+
 /// It needs no token, so it does not say what is wrong.
 async fn health(State(gateway): Shared) -> Answered {
-    if !gateway.shared.is_healthy() {
+    if !gateway.shared.is_healthy().await {
         return Err(Error::Unavailable("the ledger cannot be written".into()).into());
     }
     Ok(Json(json!({"ok": true})))
 }
 
 async fn whoami(caller: Caller) -> Json<Value> {
-    Json(json!({"name": caller.name, "role": caller.role}))
+    Json(json!({"name": caller.name, "role": caller.role, "users": caller.users}))
 }
 
 fn unreadable(cause: axum::Error) -> Problem {
     Error::invalid(format!("the request's body cannot be read: {cause}")).into()
 }
 
-/// An empty body counts as `{}`.
-async fn json_body<T: DeserializeOwned>(body: Body) -> Answered<T> {
+async fn read_body(body: Body) -> Answered<Vec<u8>> {
     let (mut parts, mut bytes) = (body.into_data_stream(), Vec::new());
     while let Some(part) = parts.next().await {
-        bytes.extend(part.map_err(unreadable)?);
+        bytes.extend_from_slice(&part.map_err(unreadable)?);
         if bytes.len() as u64 > BODY_BYTES_MAX {
             return Err(Problem::too_large(BODY_BYTES_MAX));
         }
     }
+    Ok(bytes)
+}
+
+/// An empty body counts as `{}`.
+fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> crate::Result<T> {
     let mut parser =
-        serde_json::Deserializer::from_slice(if bytes.is_empty() { b"{}" } else { &bytes });
+        serde_json::Deserializer::from_slice(if bytes.is_empty() { b"{}" } else { bytes });
     let value = serde_path_to_error::deserialize(&mut parser).map_err(Error::invalid)?;
-    Ok(parser.end().map(|()| value).map_err(Error::invalid)?)
+    parser.end().map(|()| value).map_err(Error::invalid)
 }
 
 fn query_string<T: DeserializeOwned>(uri: &Uri) -> Answered<T> {

@@ -2,17 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use axum::{
-    Json,
-    body::Body,
-    extract::State,
-    http::{HeaderMap, Uri},
-};
+use axum::{Json, body::Body, extract::State, http::Uri};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Answered, Gateway, Shared, json_body, query_string};
+use super::{Answered, Gateway, Shared, parse_json, query_string, read_body};
 use crate::{
     Entry, Error, Ledger, Message, Request, Result, Seq, Timestamp,
     event::{Carrier, RoomFact},
@@ -50,17 +45,22 @@ pub(super) struct Incoming {
 }
 
 pub(super) async fn post_message(State(gateway): Shared, caller: Caller, body: Body) -> Answered {
+    // A reaction that is not recorded never reaches the write path's own check.
+    caller.require(BRIDGES, "write `message`")?;
     let Incoming { sender, body, to, room, at, key, expect_head, aside, reaction_to } =
-        json_body(body).await?;
+        parse_json(&read_body(body).await?)?;
     let entry = Entry { at: time(at)?, key, ..Message { sender, body, to, room }.into() };
+    let is_long = entry.is_long();
     let request = match aside || reaction_to.is_some() {
         true => Ask::Aside { entry, about: reaction_to }.into(),
         false => Request::append(entry),
     };
-    // A reaction that is not recorded never reaches the write path's own check.
-    caller.require(BRIDGES, "write `message`")?;
     let request = expect_head.map(Seq).into_iter().fold(request, Request::expect_head);
-    Ok(Json(gateway.shared.submit(caller, request).await??.as_appended()))
+    let verdict = match is_long {
+        true => gateway.with_ledger(caller, |mut ledger| ledger.commit(request)).await,
+        false => gateway.shared.submit(caller, request).await,
+    };
+    Ok(Json(verdict??.as_appended()))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -72,7 +72,7 @@ pub(super) struct Retraction {
 
 pub(super) async fn retract(State(gateway): Shared, caller: Caller, body: Body) -> Answered {
     caller.require(BRIDGES, "retract a message")?;
-    let Retraction { key } = json_body(body).await?;
+    let Retraction { key } = parse_json(&read_body(body).await?)?;
     let record = move |mut ledger: Ledger| {
         if let Some(message) = ledger.retractable(&key, None)? {
             ledger.commit(Ask::Room(RoomFact::Retracted { message }).into())?.ok();
@@ -132,8 +132,7 @@ fn require_bridge(gateway: &Gateway) -> Result<()> {
 
 pub(super) async fn outgoing(
     State(gateway): Shared,
-    mut caller: Caller,
-    headers: HeaderMap,
+    caller: Caller,
     uri: Uri,
 ) -> Answered<Json<Posts>> {
     caller.require(POST_READERS, "read outgoing posts")?;
@@ -147,23 +146,21 @@ pub(super) async fn outgoing(
     loop {
         let read =
             move |mut ledger: Ledger| Ok((ledger.head()?, ledger.outgoing(after, POSTS_MAX)?));
-        let (head, posts) = gateway.with_ledger(caller, read).await?;
+        let (head, posts) = gateway.with_ledger(caller.clone(), read).await?;
         if after > head {
             return Err(Error::invalid(format!("`after` is past the head, which is {head}")).into());
         }
         let left = deadline.saturating_duration_since(Instant::now());
-        if !posts.is_empty() || left.is_zero() || !gateway.wait_past(head, left).await {
+        if !posts.is_empty() || left.is_zero() || !gateway.wait_past(&caller, head, left).await? {
             return Ok(Json(Posts { next: posts.last().map_or(after, |post| post.seq), posts }));
         }
-        // A wait must not outlast its token.
-        caller = gateway.authenticate(&headers)?;
     }
 }
 
 pub(super) async fn acknowledge(State(gateway): Shared, caller: Caller, body: Body) -> Answered {
     caller.require(BRIDGES, "acknowledge a post")?;
     require_bridge(&gateway)?;
-    let Acknowledgement { through, at, key } = json_body(body).await?;
+    let Acknowledgement { through, at, key } = parse_json(&read_body(body).await?)?;
     let sent = Ask::Acknowledge { through: Seq(through), at: time(at)?, key };
     let receipt = gateway.shared.submit(caller, sent.into()).await??;
     Ok(Json(json!({"ok": true, "head": receipt.head()})))
