@@ -49,7 +49,8 @@ impl Signed {
         };
         let verifiers = VerifierList::new(keys.iter().map(verifier).collect::<Result<_>>()?);
         let malformed = |_| Error::damaged("the checkpoint is not a signed note");
-        let note = Note::from_bytes(note_within(text)?.as_bytes()).map_err(malformed)?;
+        let note = Note::from_bytes(note_within(text).map_err(Error::damaged)?.as_bytes())
+            .map_err(malformed)?;
         note.verify(&verifiers).map_err(|cause| {
             Error::damaged(format!(
                 "the checkpoint's signature does not hold under this key: {cause}"

@@ -134,7 +134,7 @@ impl Orders {
             self.retraction(&mut rest, vocabulary)
         } else if rest.eat(&INABILITIES) {
             let object = stop_names::object(&mut rest, vocabulary, true);
-            let object = object.filter(|it| it.is_sure && it.has_target() && it.has_verb());
+            let object = object.filter(|it| it.is_sure && it.is_specific && it.has_verb());
             object.map(|object| self.name(object, Force::Doubt)).is_some()
         } else if OWN_PLANS.opens(rest.0)
             && !WORK.opens(rest.after(2).0)
@@ -159,7 +159,7 @@ impl Orders {
             self.order(&mut rest, place, Word::Weak, vocabulary)
         } else if rest.eat(&BARE_REFUSALS) || rest.eat_if(|_| is_drawn_out_no) {
             let object = stop_names::object(&mut rest, vocabulary, false);
-            let object = object.filter(|it| it.is_sure && it.has_target());
+            let object = object.filter(|it| it.is_sure && it.is_specific);
             self.has_bare_refusal |= object.is_none();
             object.into_iter().for_each(|object| self.name(object, Force::Doubt));
             true
@@ -197,7 +197,7 @@ impl Orders {
             *rest = named;
             // "cancel 65" names a command, and "wait 5" does not.
             let is_id = word == Word::Urgent && object.names.iter().all(|name| name.may_be_id);
-            let counts = opens || object.is_sure && (is_strong || object.has_target());
+            let counts = opens || object.is_sure && (is_strong || object.is_specific);
             let fallback = if is_strong && opens && !is_id { Force::Firm } else { Force::Doubt };
             return counts.then(|| self.name(object, fallback)).is_some();
         }
@@ -234,7 +234,7 @@ impl Orders {
         }
         let is_whole = place == Place::RunOn && ends_order(&mut named.clone());
         if let Some(object) =
-            object.filter(|it| opens || it.is_sure && (it.has_target() || is_whole))
+            object.filter(|it| opens || it.is_sure && (it.is_specific || is_whole))
         {
             self.name(object, Force::Doubt);
             *rest = named;
@@ -261,7 +261,7 @@ impl Orders {
 
     /// `fallback` is what the order does if its object turns out to be no command.
     fn name(&mut self, object: Object, fallback: Force) {
-        let is_exact = object.is_sure && object.has_target();
+        let is_exact = object.is_sure && object.is_specific;
         let own = match (is_exact, object.is_sure) {
             (true, _) => Force::Nothing,
             (_, true) => Force::Doubt,

@@ -33,13 +33,11 @@ pub(super) struct Object {
     pub is_sure: bool,
     /// It goes on to something that is no command, as in "#42 and the release".
     pub has_unknown_part: bool,
+    /// Each name is of one command: it has a target, or its action takes none.
+    pub is_specific: bool,
 }
 
 impl Object {
-    pub(super) fn has_target(&self) -> bool {
-        self.names.iter().all(|name| name.target.is_some())
-    }
-
     pub(super) fn has_verb(&self) -> bool {
         self.names.iter().all(|name| name.verb.is_some())
     }
@@ -52,7 +50,16 @@ pub(super) fn object(
     is_negated: bool,
 ) -> Option<Object> {
     let (first, is_sure) = one(cursor, vocabulary)?;
-    let mut object = Object { names: vec![first], is_sure, has_unknown_part: false };
+    let is_specific = |name: &StopName| {
+        let is_whole = |it: &Action| name.verb.as_ref() == Some(&it.verb) && it.takes_no_arg();
+        name.target.is_some() || vocabulary.actions.iter().any(is_whole)
+    };
+    let mut object = Object {
+        is_specific: is_specific(&first),
+        names: vec![first],
+        is_sure,
+        has_unknown_part: false,
+    };
     loop {
         let mut rest = *cursor;
         let follows_comma = rest.eat_if(|token| token.text == ",");
@@ -72,6 +79,7 @@ pub(super) fn object(
             return Some(object);
         }
         object.is_sure &= is_sure;
+        object.is_specific &= is_specific(&name);
         object.names.push(name);
         *cursor = rest;
     }

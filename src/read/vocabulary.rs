@@ -95,6 +95,10 @@ impl Vocabulary {
 }
 
 impl Action {
+    pub(super) fn takes_no_arg(&self) -> bool {
+        self.args.is_empty() && self.pattern.is_none()
+    }
+
     pub fn takes_arg(&self) -> bool {
         !self.args.is_empty() || self.pattern.is_some()
     }

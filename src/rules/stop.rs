@@ -190,10 +190,11 @@ pub(super) fn hear(cx: Context, fact: &Fact, message: &Utterance, at: Timestamp)
 
     let mut off = called_off(DropReason::Stopped, room);
     (off.sender, off.said_at) = (Some(sender.clone()), Some(at.min(cx.now)));
-    let is_reached = |it: &&Open| match (force, it) {
-        (Force::Firm, _) | (Force::Answer, Open::Echo(_)) => true,
-        (Force::Answer | Force::Doubt, Open::Nonce(..)) => true,
-        _ => false,
+    let is_reached = |it: &&Open| match force {
+        Force::Firm => true,
+        Force::Answer => matches!(it, Open::Echo(_) | Open::Nonce(..)),
+        Force::Doubt => matches!(it, Open::Nonce(..)),
+        Force::Nothing => false,
     };
     let dropped = end(&mut off, named.iter().chain(here.iter().filter(is_reached)));
     if force == Force::Doubt {

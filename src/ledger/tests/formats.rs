@@ -21,12 +21,12 @@ impl Fixture {
 
 #[test]
 fn the_format_rises_only_with_the_first_event_that_needs_it() {
-    let wide = "actions.tag.argPattern = '[\\w-]{1,64}'";
-    let steps: [&dyn Fn(&mut Fixture, Seq) -> Request; 4] = [
-        &|_, _| Ask::UpgradePolicy.into(),
-        &|_, _| Request::apply_policy(wide.parse().unwrap()),
-        &|_, id| Ask::Drop { id, reason: "not wanted".into() }.into(),
-        &|it, id| {
+    const WIDE: &str = "actions.tag.argPattern = '[\\w-]{1,64}'";
+    let steps: [fn(&mut Fixture, Seq) -> Request; 4] = [
+        |_, _| Ask::UpgradePolicy.into(),
+        |_, _| Request::apply_policy(WIDE.parse().unwrap()),
+        |_, id| Ask::Drop { id, reason: "not wanted".into() }.into(),
+        |it, id| {
             it.next_command();
             Request::finish_command(id, CommandResult::TimedOut, "")
         },

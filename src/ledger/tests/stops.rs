@@ -67,10 +67,10 @@ fn a_reaction_reaches_what_it_is_on_and_an_aside_asks_for_nothing() {
 
 #[test]
 fn a_caption_a_retraction_and_a_gap_drop_a_command_only_under_version_2() {
-    let ways: [&dyn Fn(&mut Fixture, Seq); 3] = [
-        &|it, _| _ = it.aside("stop", None),
-        &|it, message| _ = it.submit(Ask::Room(RoomFact::Retracted { message })),
-        &|it, _| _ = it.submit(Ask::Gap),
+    let ways: [fn(&mut Fixture, Seq); 3] = [
+        |it, _| _ = it.aside("stop", None),
+        |it, message| _ = it.submit(Ask::Room(RoomFact::Retracted { message })),
+        |it, _| _ = it.submit(Ask::Gap),
     ];
     for way in ways {
         for (policy, left) in [("rules = 1", Some("dispatch 1")), ("", None)] {

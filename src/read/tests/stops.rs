@@ -121,6 +121,7 @@ fn a_stop_that_names_a_target_has_no_other_reach() {
         api must not go out | api should not be deployed | we can't deploy api yet | stop deploy api, web is fine",
     );
     each_is(&["rollback 0042"], "stop rollback 0042 | cancel roll back 0042");
+    each_is(&["restart"], "stop, do not restart yet | abort the restart");
     each_is(&["42, 43"], "stop #42 and #43 | hold #42, #43");
     each_is(&["dispatch else doubt"], "@everyone stop the dispatch | no, dispatch #43");
     each_is(&["65 else doubt"], "cancel 65 | stop command 65");

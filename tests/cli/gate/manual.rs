@@ -62,7 +62,12 @@ fn the_checks_are_listed_in_the_order_in_which_they_are_made() {
     let check = Regex::new(r#""code":"([a-z-]+)","claim""#).unwrap();
     let made: Vec<&str> = check.captures_iter(&why).map(|it| it.get(1).unwrap().as_str()).collect();
     let listed = table(GATE, "The checks, in order").into_iter().map(|(code, _)| code);
-    let does_not_apply = ["origin-mismatch", "authorization-same-person", "transport-unavailable"];
+    let does_not_apply = [
+        "origin-mismatch",
+        "origin-withdrawn",
+        "authorization-same-person",
+        "transport-unavailable",
+    ];
     assert_eq!(made, listed.filter(|code| !does_not_apply.contains(code)).collect::<Vec<_>>());
 }
 

@@ -123,7 +123,8 @@ fn concurrent_requests_are_committed_in_groups_and_keep_the_caps() {
     });
     let count = |status| statuses.iter().filter(|it| **it == status).count();
     assert_eq!((count(200), count(409)), (10, 22));
-    assert_eq!(server.rows("message").len(), 640);
+    // The daemon says once that the turns are spent.
+    assert_eq!(server.rows("message").len(), 640 + 1);
     assert!(server.metric("syncs_total") < 672);
     server.ok("verify");
 }
