@@ -7,7 +7,6 @@ mod entry;
 mod erase;
 mod facet;
 mod fold;
-mod grace;
 mod history;
 mod intake;
 mod keeper;

@@ -16,8 +16,6 @@ use crate::{
 
 /// Between looks for a post that the chat has taken.
 const ARRIVAL_POLL: Duration = Duration::from_millis(200);
-/// How long a process that is stopping goes on with the post that it is sending.
-const STOP_GRACE: Duration = Duration::from_secs(5);
 
 pub(super) enum Way {
     /// The bridge calls weftlog, so all that can be known of it is whether it takes its posts.
@@ -55,7 +53,7 @@ impl Way {
         while let Some(post) = scribe.next_post()? {
             let sent = match unsendable(scribe, &post, known)? {
                 Some(reason) => Err(reason),
-                None => send_through_a_stop(&**transport, scribe, &post)?,
+                None => send(&**transport, scribe, &post)?,
             };
             if let Err(reason) = sent {
                 scribe.note(RoomFact::NotSent { post: post.seq, reason })?;
@@ -96,22 +94,6 @@ fn unsendable(scribe: &mut Scribe, post: &Post, known: Option<Seq>) -> Result<Op
         (is_command && known.is_none_or(|known| post.seq <= known), Undelivered::Abandoned),
     ];
     Ok(reasons.into_iter().find(|(holds, _)| *holds).map(|(_, reason)| reason))
-}
-
-/// A post that is cut short may be in the room all the same, and would be recorded as failed.
-fn send_through_a_stop(
-    transport: &dyn Transport,
-    scribe: &mut Scribe,
-    post: &Post,
-) -> Reach<Result<(), Undelivered>> {
-    let own = scribe.ledger.cancel.clone();
-    own.check()?;
-    let sent = own.with_grace(STOP_GRACE, |late| {
-        scribe.ledger.cancel = late;
-        send(transport, scribe, post)
-    });
-    scribe.ledger.cancel = own;
-    sent
 }
 
 /// Sends a post, and reads the room until it shows there.

@@ -1,6 +1,11 @@
 //! An executor that is signalled or killed while its program runs.
 
-use std::{io::Write, process::Stdio, thread, time::Duration};
+use std::{
+    io::{BufRead, BufReader, Write},
+    process::Stdio,
+    thread,
+    time::Duration,
+};
 
 use nix::{
     sys::signal::{
@@ -187,9 +192,9 @@ fn a_result_outlasts_a_busy_ledger() {
     let mut holder = Ledger::open(room.dir().join(".weftlog")).unwrap();
     holder.head().unwrap();
     room.write("go", "");
-    let mut warnings = std::io::BufReader::new(executor.child().stderr.take().unwrap());
+    let mut warnings = BufReader::new(executor.child().stderr.take().unwrap());
     let mut warning = String::new();
-    std::io::BufRead::read_line(&mut warnings, &mut warning).unwrap();
+    warnings.read_line(&mut warning).unwrap();
     assert!(warning.contains("busy"), "{warning}");
     drop(holder);
     assert_eq!(executor.finish().code, 0);

@@ -50,23 +50,3 @@ fn a_server_that_is_stopping_tells_the_room_its_last_result() {
     assert_eq!(server.finish().code, 0);
     assert!(homeserver.posts().last().unwrap().contains("`dispatch 1` succeeded"));
 }
-
-#[test]
-fn a_post_that_is_being_sent_at_a_signal_is_acknowledged() {
-    let room = Room::new("");
-    let homeserver = Homeserver::beside(&room, "");
-    let mut server = Server::new(room, CONFIG);
-    eventually("the checkpoint", || server.rows("post.sent").pop());
-    // The rate limit keeps the post in hand until after the signal.
-    let tries = {
-        let mut state = homeserver.state();
-        (state.send_faults, state.retry_after_secs) = (vec![429], 2);
-        state.tries.len()
-    };
-    let say = server.start("concierge say --body hello");
-    eventually("the first try", || (homeserver.state().tries.len() > tries).then_some(()));
-    server.stop(Signal::SIGTERM);
-    say.finish();
-    assert_eq!((server.rows("post.failed").len(), server.rows("post.sent").len()), (0, 2));
-    assert_eq!(homeserver.posts().last().unwrap(), "loom_concierge: hello");
-}
