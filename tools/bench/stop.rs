@@ -25,7 +25,9 @@ use crate::{
     ledger::{Role, tokens::Tokens},
 };
 
-const PACE: Duration = Duration::from_millis(10);
+const RETRY_PAUSE: Duration = Duration::from_millis(10);
+/// People take turns at the stops, so that one slow answer does not hold up the next stop.
+const PEOPLE: u32 = 5;
 const P99_MAX: Duration = Duration::from_millis(50);
 /// Together, as many calls as one token may have in progress.
 const WAITS: usize = 32;
@@ -43,6 +45,9 @@ pub(super) struct Size {
     /// For `stop`: how many are timed under each load
     #[arg(long, default_value_t = 500, value_parser = clap::value_parser!(u32).range(1..))]
     stops: u32,
+    /// For `stop`: the time between two, which a debug build needs to be longer
+    #[arg(long, default_value_t = 10)]
+    pace_ms: u64,
 }
 
 pub(super) fn measure(dir: &Path, size: &Size, binary: &Binary, report: &mut Report) -> Result {
@@ -57,7 +62,7 @@ pub(super) fn measure(dir: &Path, size: &Size, binary: &Binary, report: &mut Rep
             let clients = clients.filter(|_| !calls.is_empty());
             let clients: Vec<_> =
                 clients.map(|call| scope.spawn(move || repeat(url, agent, call))).collect();
-            let times = time_stops(url, &room, size.stops);
+            let times = time_stops(url, &room, size);
             server.kill().and_then(|()| server.wait())?;
             clients.into_iter().try_for_each(|it| it.join().map_err(|_| "a client panicked")?)?;
             times
@@ -144,31 +149,36 @@ fn repeat(url: &str, token: &str, (route, body): &Call) -> Result {
         let _ = std::io::copy(&mut answer.body_mut().as_reader(), &mut std::io::sink());
         match answer.status().as_u16() {
             200 | 409 => {}
-            429 => thread::sleep(PACE),
+            429 => thread::sleep(RETRY_PAUSE),
             status => return Err(format!("{route} got the status {status}").into()),
         }
     }
 }
 
-fn time_stops(url: &str, token: &str, count: u32) -> Result<Vec<Duration>> {
-    let client = http::client_for(url, None);
-    let say = |body: &str| -> Result<String> {
-        let message = json!({"sender": "@user0:example.org", "body": body}).to_string();
-        let request = client.post(format!("{url}/v1/messages"));
-        let mut answer =
-            request.header("authorization", format!("Bearer {token}")).send(message)?;
-        Ok(answer.body_mut().read_to_string()?)
+fn time_stops(url: &str, token: &str, size: &Size) -> Result<Vec<Duration>> {
+    let (started, pace) = (Instant::now(), Duration::from_millis(size.pace_ms));
+    let time_each = |person: u32| -> Result<Vec<Duration>> {
+        let (client, bearer) = (http::client_for(url, None), format!("Bearer {token}"));
+        let say = |body: String| -> Result<String> {
+            let message = json!({"sender": format!("@user{person}:example.org"), "body": body});
+            let request =
+                client.post(format!("{url}/v1/messages")).header("authorization", &bearer);
+            Ok(request.send(message.to_string())?.body_mut().read_to_string()?)
+        };
+        let time = |number: u32| {
+            say(format!("@loom_daemon dispatch {number}"))?;
+            let due = started + pace * (number + PEOPLE);
+            thread::sleep(due.saturating_duration_since(Instant::now()));
+            match say(format!("stop #{number}"))? {
+                answer if answer.contains("command.dropped") => Ok(due.elapsed()),
+                answer => Err(format!("a stop dropped nothing: {answer}").into()),
+            }
+        };
+        (person + 1..=size.stops).step_by(PEOPLE as usize).map(time).collect()
     };
-    let (started, mut times) = (Instant::now(), Vec::new());
-    for number in 1..=count {
-        say(&format!("@loom_daemon dispatch {number}"))?;
-        let due = started + PACE * number;
-        thread::sleep(due.saturating_duration_since(Instant::now()));
-        let answer = say("stop")?;
-        times.push(due.elapsed());
-        if !answer.contains("command.dropped") {
-            return Err(format!("a stop dropped nothing: {answer}").into());
-        }
-    }
-    Ok(times)
+    thread::scope(|scope| {
+        let people: Vec<_> = (0..PEOPLE).map(|it| scope.spawn(move || time_each(it))).collect();
+        let times = people.into_iter().map(|it| it.join().map_err(|_| "a client panicked")?);
+        Ok(times.collect::<Result<Vec<_>>>()?.concat())
+    })
 }
