@@ -208,6 +208,10 @@ impl Records<'_> {
         for id in ids {
             known.extend(self.get(id.0)?.taught().map(|words| (id, words.to_owned())));
         }
+        // The caller goes through all these words next.
+        if known.iter().map(|(_, words)| words.len()).sum::<usize>() > REQUEST_BYTES_MAX {
+            self.ledger.release();
+        }
         Ok(known)
     }
 }
