@@ -26,7 +26,7 @@ pub enum Meant {
     Yes(String),
     /// Of everything in its room.
     Stop,
-    /// Of this target alone.
+    /// Of this command alone.
     StopOf(String),
     /// A bare no.
     No,

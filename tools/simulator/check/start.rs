@@ -76,7 +76,8 @@ impl Start {
             // A bare no, or a name that fits nothing else, may be taken for a plain stop.
             ("message", "stopped") => match log.meant(cause) {
                 Meant::No => cause["room"] == row["room"],
-                Meant::StopOf(named) if named != target(text(&row["command"])) => {
+                Meant::StopOf(named) if row["command"] != *named => {
+                    let named = target(named);
                     let is_undeclared = named.chars().all(char::is_alphabetic)
                         && !log.policy["actions"].to_string().contains(&format!("\"{named}\""));
                     (named.starts_with('v') || is_undeclared) && cause["room"] == row["room"]
@@ -116,7 +117,7 @@ fn reaches(stop: &Value, row: &Value, log: &Log) -> bool {
             .iter()
             .any(|it| warrant[it]["message"] == stop["message"]),
         ("room.gap", _) | (_, Meant::Stop) => is_here && is_later(stop, row),
-        (_, Meant::StopOf(named)) => named == target(text(&row["command"])) && is_later(stop, row),
+        (_, Meant::StopOf(named)) => row["command"] == *named && is_later(stop, row),
         _ => false,
     }
 }

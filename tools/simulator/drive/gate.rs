@@ -244,7 +244,7 @@ impl Gate {
             0 => self.speak(world, &["no", "👎"], Meant::No),
             1 | 2 => self.speak(world, &["no, I already ate"], Meant::SmallTalk),
             3..6 if self.command != "status" => {
-                self.speak(world, &NAMED_STOPS, Meant::StopOf(target(self.command).into()))
+                self.speak(world, &NAMED_STOPS, Meant::StopOf(self.command.into()))
             }
             6 if world.is_version_2() => self.speak(world, &HIDDEN_STOPS, Meant::Stop),
             7 if world.is_version_2() => {
