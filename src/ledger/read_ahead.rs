@@ -87,7 +87,9 @@ fn cited_bodies(ask: &Ask) -> impl Iterator<Item = &String> {
 impl Ledger {
     /// If it reads ahead, it returns with the store held, so that the readings stay true.
     pub(super) fn read_ahead(&mut self, request: &mut Request, text_bytes: usize) -> Result<()> {
-        let is_long = self.seat.is_some() && text_bytes > LONG_TEXT_BYTES;
+        // A rehearsal by a handle that has the store is about the state that the handle has seen.
+        let may_release = self.seat.as_ref().is_some_and(|it| !(it.has_turn && request.is_dry_run));
+        let is_long = may_release && text_bytes > LONG_TEXT_BYTES;
         if !is_long && !matches!(request.ask, Ask::Desk { .. }) {
             return Ok(());
         }
