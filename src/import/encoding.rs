@@ -2,7 +2,8 @@
 
 use std::io::{BufRead, BufReader, Read};
 
-use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{
@@ -25,6 +26,8 @@ const SIGNATURES: &[(&[u8], &str)] = &[
 ];
 /// White space, the terminal's escape, and IRC's codes for colour and emphasis.
 const CONTROLS_IN_TEXT: &[u8] = b"\t\n\x0c\r\x1b\x02\x03\x0f\x16\x1d\x1f";
+/// Makes chardetng prefer Windows-1252 for Latin letters. With no hint, it reads `£5` as `Ł5`.
+const WESTERN_DOMAIN: Option<&[u8]> = Some(b"fr");
 
 /// Parses the value of `--encoding`.
 pub(super) fn named(label: &str) -> Result<&'static Encoding, &'static str> {
@@ -55,9 +58,11 @@ pub(super) fn detect<R: Read>(
     let Some(line) = first_malformed_line(open(), encoding)? else {
         return Ok(encoding);
     };
-    if known.is_none() && is_western(open())? {
-        tracing::warn!("{name}: line {line} is not UTF-8, so the file is read as Windows-1252");
-        return Ok(WINDOWS_1252);
+    if known.is_none()
+        && let Some(guess) = guess(open())?
+    {
+        tracing::warn!("{name}: line {line} is not UTF-8, so the file is read as {}", guess.name());
+        return detect(name, open, Some(guess), advice);
     }
     Err(at_line(line, format_args!("the text is not valid {}; {advice}", encoding.name())))
 }
@@ -71,7 +76,7 @@ pub(super) fn decode<R: Read>(bytes: R, encoding: &'static Encoding) -> impl Rea
         .build(bytes)
 }
 
-/// In UTF-16, each ASCII character has a zero byte, always on the same side.
+/// chardetng has no UTF-16. In it, each ASCII character has a zero byte, always on the same side.
 fn unmarked_utf16(head: &[u8]) -> Option<&'static Encoding> {
     let zeros = |side| head.iter().skip(side).step_by(2).filter(|&&byte| byte == 0).count();
     let dominates = |many: usize, few: usize| many >= 2 && many * 6 > head.len() && few * 16 < many;
@@ -106,52 +111,31 @@ fn first_malformed_line(bytes: impl Read, encoding: &'static Encoding) -> Result
     }
 }
 
-/// Any bytes decode as Windows-1252, so it is believed only if the file has no UTF-8 sequence at
-/// all, and most of its other bytes stand where Western text would have them.
-fn is_western(mut bytes: impl Read) -> Result<bool> {
-    let (mut usual, mut unusual) = (0_u64, 0_u64);
-    let mut chunk = Vec::new();
+/// The library's guess for a file that is not valid UTF-8. It would take damaged UTF-8 for a legacy
+/// encoding and garble all of it, so a file with as many good sequences as bad ones has no guess.
+fn guess(bytes: impl Read) -> Result<Option<&'static Encoding>> {
+    let mut bytes = BufReader::with_capacity(BUFFER_BYTES, bytes);
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    let (mut good, mut bad) = (0, 0);
     loop {
-        chunk.clear();
-        (&mut bytes).take(BUFFER_BYTES as u64).read_to_end(&mut chunk).map_err(unreadable)?;
-        if chunk.is_empty() {
-            return Ok(unusual * 4 <= usual);
+        let chunk = bytes.fill_buf().map_err(unreadable)?;
+        let length = chunk.len();
+        detector.feed(chunk, length == 0);
+        if length == 0 {
+            return Ok((good < bad).then(|| detector.guess(WESTERN_DOMAIN, Utf8Detection::Deny)));
         }
-        if chunk.utf8_chunks().any(|part| !part.valid().is_ascii()) {
-            return Ok(false);
+        for part in chunk.utf8_chunks() {
+            good += part.valid().chars().filter(|character| !character.is_ascii()).count();
+            bad += usize::from(!part.invalid().is_empty());
         }
-        let mut before = [' '; 2];
-        for character in WINDOWS_1252.decode_without_bom_handling(&chunk).0.chars() {
-            match character {
-                _ if character.is_ascii() => {}
-                _ if is_usual(before, character) => usual += 1,
-                _ => unusual += 1,
-            }
-            before = [before[1], character];
-        }
-    }
-}
-
-fn is_usual([earlier, previous]: [char; 2], character: char) -> bool {
-    let is_accented = |letter: char| !letter.is_ascii() && letter.is_alphabetic();
-    match character {
-        // Other alphabets come out as runs of accented letters.
-        _ if is_accented(earlier) && is_accented(previous) && is_accented(character) => false,
-        'ÿ' | 'þ' | 'ƒ' | 'ˆ' => false,
-        '‘' | '’' | '“' | '”' | '–' | '—' | '…' | '•' | '·' | '»' | '°' | '´' | '\u{a0}' => {
-            true
-        }
-        '€' | '£' | '¥' | '§' | '©' | '¡' | '¿' | '«' | '„' | '×' | '±' | '½' => {
-            !previous.is_alphabetic()
-        }
-        '®' | '™' | '²' | '³' => previous.is_ascii_alphanumeric(),
-        _ if character.is_uppercase() => !previous.is_lowercase(),
-        _ => character.is_lowercase(),
+        bytes.consume(length);
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use encoding_rs::{GBK, SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
+
     use super::*;
 
     fn read(bytes: &[u8], stated: Option<&str>) -> Result<String, String> {
@@ -171,17 +155,27 @@ mod tests {
                 assert_eq!(read(bytes, None).unwrap(), text);
             }
         }
-        assert_eq!(read(&WINDOWS_1252.encode(text).0, None).unwrap(), text);
+    }
+
+    #[test]
+    fn legacy_encodings_are_detected() {
+        for (encoding, text) in [
+            (WINDOWS_1252, "Zoë’s café – “déjà vu” costs €5"),
+            (WINDOWS_1252, "it costs £5"),
+            (WINDOWS_1252, "naïve"),
+            (WINDOWS_1251, "Привет всем, сборка готова к выпуску"),
+            (SHIFT_JIS, "デプロイしてください"),
+            (GBK, "请部署这个服务，谢谢"),
+        ] {
+            assert_eq!(read(&encoding.encode(text).0, None).unwrap(), text);
+        }
     }
 
     #[test]
     fn damaged_utf8_is_not_taken_for_windows_1252() {
-        let damaged: [&[u8]; 6] = [
+        let damaged: [&[u8]; 3] = [
             b"caf\xc3\xa9\nna\xefve",
-            b"ok\nye\xffs",
-            b"ok\ncaf\xc3 au lait",
-            b"ok\ncafe\xa9",
-            b"ok\ndon\xe2\x80t",
+            b"\xc3\xa9t\xc3\xa9\ndon\xe2\x80t",
             b"\xef\xbb\xbfok\ncaf\xe9",
         ];
         for bytes in damaged {
@@ -191,9 +185,9 @@ mod tests {
     }
 
     #[test]
-    fn other_alphabets_need_the_flag() {
-        let bytes = encoding_rs::WINDOWS_1251.encode("привет всем").0;
-        assert!(read(&bytes, None).is_err());
+    fn a_stated_encoding_is_never_second_guessed() {
+        let bytes = WINDOWS_1251.encode("привет всем").0;
+        assert!(read(&bytes, Some("utf-8")).is_err());
         assert_eq!(read(&bytes, Some("cp1251")).unwrap(), "привет всем");
     }
 
