@@ -1,14 +1,14 @@
 //! `/metrics`, in Prometheus's text format. Figures about the ledger need a token that may read it.
+//!
+//! Every label value is one of weftlog's own words, so a client cannot make their number grow.
 
 use std::{
-    collections::BTreeMap,
-    fmt::Display,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, LazyLock, Mutex, PoisonError, atomic::AtomicU64},
     time::Instant,
 };
 
 use axum::{
-    extract::{Request, State},
+    extract::{MatchedPath, Request, State},
     http::{
         HeaderMap,
         header::{AUTHORIZATION, CONTENT_TYPE},
@@ -16,28 +16,60 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
+use prometheus_client::{
+    encoding::text::encode_registry,
+    metrics::{
+        counter::{ConstCounter, Counter},
+        family::Family,
+        gauge::ConstGauge,
+        histogram::Histogram,
+    },
+    registry::Registry,
+};
+use regex::Regex;
 
 use super::{Gateway, problem::Problem};
 use crate::{Ledger, Query, Result, Seq, ledger::Shared};
 
-pub(super) struct Metrics {
-    /// How many answers had each status, and the seconds that they took in all.
-    answers: Mutex<BTreeMap<u16, (u64, f64)>>,
-    tally: Mutex<Tally>,
-}
+const LATENCY_BUCKETS_SECS: [f64; 14] =
+    [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0];
 
-/// The events since the server started. It is brought up to date when it is asked for.
-#[derive(Default)]
-struct Tally {
-    through: Seq,
-    kinds: BTreeMap<&'static str, u64>,
-    refusals: BTreeMap<&'static str, u64>,
+/// A metric with one label.
+type Labelled<Value, Metric> = Family<[(&'static str, Value); 1], Metric>;
+
+pub(super) struct Metrics {
+    requests: Labelled<u16, Counter>,
+    seconds: Labelled<u16, Counter<f64, AtomicU64>>,
+    latency: Labelled<String, Histogram>,
+    events: Labelled<&'static str, Counter>,
+    refusals: Labelled<&'static str, Counter>,
+    /// The last event in `events` and `refusals`, which each scrape brings up to date.
+    counted_through: Mutex<Seq>,
 }
 
 impl Metrics {
     pub(super) fn new(shared: &Shared) -> Self {
-        let tally = Tally { through: *shared.head().borrow(), ..Tally::default() };
-        Self { answers: Mutex::default(), tally: Mutex::new(tally) }
+        Self {
+            requests: Family::default(),
+            seconds: Family::default(),
+            latency: Family::new_with_constructor(|| Histogram::new(LATENCY_BUCKETS_SECS)),
+            events: Family::default(),
+            refusals: Family::default(),
+            counted_through: Mutex::new(*shared.head().borrow()),
+        }
+    }
+
+    fn count_new_events(&self, ledger: &mut Ledger) -> Result<()> {
+        let mut through = self.counted_through.lock().unwrap_or_else(PoisonError::into_inner);
+        for row in ledger.query(&Query { after: *through, ..Query::default() })? {
+            let row = row?;
+            *through = row.seq();
+            self.events.get_or_create(&[("kind", row.kind())]).inc();
+            if let Some(code) = row.code() {
+                self.refusals.get_or_create(&[("code", code.as_str())]).inc();
+            }
+        }
+        Ok(())
     }
 }
 
@@ -47,12 +79,14 @@ pub(super) async fn observe(
     next: Next,
 ) -> Response {
     let (started, method, uri) = (Instant::now(), request.method().clone(), request.uri().clone());
+    let route = request.extensions().get().map_or("other", MatchedPath::as_str).to_owned();
     let response = next.run(request).await;
-    let status = response.status().as_u16();
+    let (status, seconds) = (response.status().as_u16(), started.elapsed().as_secs_f64());
     tracing::info!(%method, path = uri.path(), status, "answered");
-    let mut answers = gateway.metrics.answers.lock().unwrap_or_else(PoisonError::into_inner);
-    let (count, seconds) = answers.entry(status).or_default();
-    (*count, *seconds) = (*count + 1, *seconds + started.elapsed().as_secs_f64());
+    let metrics = &gateway.metrics;
+    metrics.requests.get_or_create(&[("status", status)]).inc();
+    metrics.seconds.get_or_create(&[("status", status)]).inc_by(seconds);
+    metrics.latency.get_or_create(&[("route", route)]).observe(seconds);
     response
 }
 
@@ -60,74 +94,49 @@ pub(super) async fn scrape(
     State(gateway): State<Arc<Gateway>>,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
-    let mut page = Page::default();
-    let answers = gateway.metrics.answers.lock().unwrap_or_else(PoisonError::into_inner).clone();
-    let counts = answers.iter().map(|(status, (count, _))| (status, count));
-    page.labelled("http_requests_total", "Requests answered.", "status", counts);
-    let seconds = answers.iter().map(|(status, (_, seconds))| (status, seconds));
-    page.labelled("http_request_seconds_total", "Time until each answer began.", "status", seconds);
+    let (mut page, metrics) = (Registry::with_prefix("weftlog"), &gateway.metrics);
+    page.register("http_requests", "Requests answered", metrics.requests.clone());
+    page.register("http_request_seconds", "Time until each answer began", metrics.seconds.clone());
     if headers.contains_key(AUTHORIZATION) {
         let caller = gateway.authenticate(&headers)?;
         caller.require_reader()?;
         let shared = Arc::clone(&gateway);
-        let add = move |mut ledger| page.add_ledger(&mut ledger, &shared).map(|()| page);
+        let add = move |mut ledger| add_private(&mut page, &mut ledger, &shared).map(|()| page);
         page = gateway.with_ledger(caller, add).await?;
     }
-    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page.0).into_response())
+    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text(&page)).into_response())
 }
 
-#[derive(Default)]
-struct Page(String);
+/// Adds what needs a token. That includes the routes, which show what agents are doing.
+fn add_private(page: &mut Registry, ledger: &mut Ledger, gateway: &Gateway) -> Result<()> {
+    let (metrics, syncs) = (&gateway.metrics, ConstCounter::new(gateway.shared.groups()));
+    metrics.count_new_events(ledger)?;
+    page.register("http_request_duration_seconds", "Latency by route", metrics.latency.clone());
+    page.register("events", "Events since the server started", metrics.events.clone());
+    page.register("refusals", "Refusals among them", metrics.refusals.clone());
+    page.register("syncs", "Groups of requests made durable", syncs);
 
-impl Page {
-    fn add_ledger(&mut self, ledger: &mut Ledger, gateway: &Gateway) -> Result<()> {
-        let mut tally = gateway.metrics.tally.lock().unwrap_or_else(PoisonError::into_inner);
-        for row in ledger.query(&Query { after: tally.through, ..Query::default() })? {
-            let row = row?;
-            tally.through = row.seq();
-            *tally.kinds.entry(row.kind()).or_default() += 1;
-            if let Some(code) = row.code() {
-                *tally.refusals.entry(code.as_str()).or_default() += 1;
-            }
-        }
-        self.labelled("events_total", "Events since the server started.", "kind", &tally.kinds);
-        self.labelled("refusals_total", "Refusals among them.", "code", &tally.refusals);
-        self.single("syncs_total", "Groups of requests made durable.", gateway.shared.groups());
+    let (now, session) = (ledger.now()?, ledger.session()?);
+    let state = session.state();
+    let budget = state.budget_report(&session.past(), now)?;
+    let mut gauge = |name, help, value: u64| page.register(name, help, ConstGauge::new(value));
+    gauge("head", "The number of the last event", session.head().seq.0);
+    gauge("turns_today", "Turns begun this UTC day", budget.turns_used.into());
+    gauge("turns_per_day_max", "The cap on them", budget.turns_max.into());
+    gauge("narrations_today", "Narrations this UTC day", budget.narrations_today.into());
+    gauge("narrations_per_day_max", "The cap on them", budget.narrations_max_per_day.into());
+    gauge("commands_waiting", "Accepted and not started", state.outbox.waiting_total());
+    gauge("commands_running", "Started, with no result", state.outbox.started.len() as u64);
+    Ok(())
+}
 
-        let (now, session) = (ledger.now()?, ledger.session()?);
-        let state = session.state();
-        let budget = state.budget_report(&session.past(), now)?;
-        self.single("head", "The number of the last event.", session.head().seq);
-        self.single("turns_today", "Turns begun this UTC day.", budget.turns_used);
-        self.single("turns_per_day_max", "The cap on them.", budget.turns_max);
-        self.single("narrations_today", "Narrations this UTC day.", budget.narrations_today);
-        self.single("narrations_per_day_max", "The cap on them.", budget.narrations_max_per_day);
-        self.single("commands_waiting", "Accepted and not started.", state.outbox.waiting_total());
-        self.single("commands_running", "Started, with no result.", state.outbox.started.len());
-        Ok(())
-    }
-
-    fn heading(&mut self, name: &str, help: &str) {
-        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-        self.0 += &format!("# HELP weftlog_{name} {help}\n# TYPE weftlog_{name} {kind}\n");
-    }
-
-    fn single(&mut self, name: &str, help: &str, value: impl Display) {
-        self.heading(name, help);
-        self.0 += &format!("weftlog_{name} {value}\n");
-    }
-
-    /// The labels are weftlog's own words, and need no escaping.
-    fn labelled(
-        &mut self,
-        name: &str,
-        help: &str,
-        label: &str,
-        values: impl IntoIterator<Item = (impl Display, impl Display)>,
-    ) {
-        self.heading(name, help);
-        for (key, value) in values {
-            self.0 += &format!("weftlog_{name}{{{label}=\"{key}\"}} {value}\n");
-        }
-    }
+/// The library writes OpenMetrics, where a counter's `HELP` and `TYPE` leave out `_total`.
+/// In version 0.0.4 they need it, or a scraper takes the counter as untyped.
+fn text(page: &Registry) -> String {
+    static COUNTER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"# HELP (\S+) (.*)\n# TYPE \S+ counter").expect("the pattern is valid")
+    });
+    let mut text = String::new();
+    encode_registry(&mut text, page).expect("writing to a string cannot fail");
+    COUNTER.replace_all(&text, "# HELP ${1}_total $2\n# TYPE ${1}_total counter").into()
 }

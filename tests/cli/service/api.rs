@@ -57,6 +57,25 @@ fn an_agent_takes_a_dispatch_through_the_gate_and_the_server_runs_it() {
 }
 
 #[test]
+fn metrics_type_each_counter_and_time_each_route_but_no_stray_path() {
+    let server = Server::new(Room::new(""), "");
+    say(&server, "hello");
+    for path in ["/v1/stray-1", "/v1/stray-2"] {
+        assert_eq!(server.get("", path).status, 404);
+    }
+    assert_eq!(server.metric("http_requests_total{status=\"404\"}"), 2);
+    assert_eq!(server.metric("http_request_duration_seconds_count{route=\"other\"}"), 2);
+    let bucket = "http_request_duration_seconds_bucket{le=\"+Inf\",route=\"/v1/messages\"}";
+    assert_eq!(server.metric(bucket), 1);
+    let page = server.get("auditor", "/metrics").text;
+    for counter in ["http_requests", "http_request_seconds", "events", "syncs"] {
+        assert!(page.contains(&format!("# TYPE weftlog_{counter}_total counter\n")), "{page}");
+    }
+    assert!(!page.contains("stray") && !page.contains("# EOF"), "{page}");
+    assert!(!server.get("", "/metrics").text.contains("route="));
+}
+
+#[test]
 fn with_tick_the_server_is_the_concierge() {
     let server = Server::new(Room::new(""), "--tick");
     say(&server, "@loom_concierge dispatch #42");
