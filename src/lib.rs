@@ -17,6 +17,7 @@
 mod agent;
 mod ahead;
 mod audit;
+mod backoff;
 #[cfg(feature = "internal-bench")]
 #[doc(hidden)]
 #[path = "../tools/bench/mod.rs"]

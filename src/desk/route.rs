@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     Receipt, Result, Verdict,
+    backoff::Backoff,
     effects::{Finished, handler},
     event::{DeskFact, DeskOutcome, Ending, Enquiry, Errand, Routing},
     ledger::{DeskAsk, ERASED, Report},
@@ -18,8 +19,7 @@ use crate::{
     rules::INLINE,
 };
 
-/// Before the second attempt, and twice this before the third.
-const RETRY_PAUSE: Duration = Duration::from_millis(250);
+const RETRY: Backoff = Backoff { first: Duration::from_millis(250), max: Duration::from_secs(1) };
 /// How long a request waits for one of the running handlers to end.
 const HANDLER_WAIT: Duration = Duration::from_secs(30);
 const BUSY: &str = "Too many requests are being handled, so I have done nothing. Please ask again.";
@@ -132,7 +132,7 @@ impl Desk<'_> {
                     .with("attempts", number)
                     .with("details", seq));
             }
-            thread::sleep(RETRY_PAUSE * number.into());
+            thread::sleep(RETRY.after(number.into()));
             number += 1;
         }
     }

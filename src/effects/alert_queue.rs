@@ -17,7 +17,9 @@ use super::{
     program::{self, Launch, SHORT_GRACE},
 };
 use crate::{
-    Result, Seq, Timestamp, escape,
+    Result, Seq, Timestamp,
+    backoff::Backoff,
+    escape,
     ledger::{LOCK_TIMEOUT, system_time},
     store::files::{lock_file, read_if_present, replace_file},
 };
@@ -25,7 +27,7 @@ use crate::{
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// How long an alert is left to the process that took it, which may have died.
 const LEASE_SECS: u32 = 60;
-const BACKOFF_MAX_SECS: u32 = 300;
+const RETRY: Backoff = Backoff { first: Duration::from_secs(2), max: Duration::from_secs(300) };
 const UNSENT_MAX: usize = 200;
 const HOUR_SECS: u32 = 3600;
 
@@ -72,10 +74,10 @@ struct Unsent {
 
 impl Unsent {
     fn wait(&self, now: Timestamp) -> Duration {
+        let millis = self.retry_at.map_or(0, |due| due.millis() - now.millis());
+        let wait = Duration::from_millis(millis.try_into().unwrap_or(0));
         // One that is further off was set before the clock went back.
-        let due = self.retry_at.filter(|due| *due <= now.plus_secs(BACKOFF_MAX_SECS));
-        let millis = due.map_or(0, |due| due.millis() - now.millis());
-        Duration::from_millis(millis.try_into().unwrap_or(0))
+        if wait <= RETRY.max { wait } else { Duration::ZERO }
     }
 }
 
@@ -107,7 +109,7 @@ impl Raised {
 
     /// Puts off every retry, since a program that hangs would hang for each.
     fn back_off(&mut self, failed: &Unsent, now: Timestamp) {
-        let retry_at = now.plus_secs(2_u32.saturating_pow(failed.tries).min(BACKOFF_MAX_SECS));
+        let retry_at = now.plus_secs(RETRY.after(failed.tries).as_secs() as u32);
         for unsent in self.unsent.iter_mut().filter(|unsent| unsent.tries > 0) {
             if unsent == failed || unsent.retry_at < Some(retry_at) {
                 unsent.retry_at = Some(retry_at);

@@ -15,14 +15,14 @@ use super::{
 use crate::{
     Code, Error, Ledger, Receipt, Refusal, Request, Result, Row, Seq, Verdict,
     audit::describe,
+    backoff::Backoff,
     effects::{self, Config},
     event::{Outcome, RoomFact, Undelivered, Verb},
     ledger::{Ask, Role, RoomLink},
     loom,
 };
 
-const RETRY_FIRST: Duration = Duration::from_millis(500);
-const RETRY_MAX: Duration = Duration::from_secs(30);
+const RETRY: Backoff = Backoff { first: Duration::from_millis(500), max: Duration::from_secs(30) };
 /// How often a bridge's queue is looked at, and the least between two waits for news that fail.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
@@ -47,7 +47,7 @@ struct Pulse {
 struct Outage {
     cause: String,
     tried: Instant,
-    pause: Duration,
+    failures: u32,
 }
 
 impl Link {
@@ -146,11 +146,8 @@ impl Link {
             };
             let fact = if cause.is_some() { RoomFact::Lost {} } else { RoomFact::Reached {} };
             let mut pulse = self.pulse();
-            // Looking at a bridge's queue troubles nobody.
-            let is_bridge = matches!(self.way.as_deref(), Some(Way::Bridge { .. }));
-            let longest = if is_bridge { LOOK_EVERY } else { RETRY_MAX };
-            let pause = pulse.outage.as_ref().map_or(RETRY_FIRST, |it| longest.min(it.pause * 2));
-            pulse.outage = cause.map(|cause| Outage { cause, tried: Instant::now(), pause });
+            let failures = pulse.outage.as_ref().map_or(1, |it| it.failures.saturating_add(1));
+            pulse.outage = cause.map(|cause| Outage { cause, tried: Instant::now(), failures });
             drop(pulse);
             scribe.note(fact)
         })
@@ -234,8 +231,11 @@ impl Link {
     }
 
     fn is_due(&self, has_posts: bool) -> bool {
+        // Polling a bridge's queue is local, so its pauses stay short.
+        let is_bridge = matches!(self.way.as_deref(), Some(Way::Bridge { .. }));
+        let retry = if is_bridge { Backoff { max: LOOK_EVERY, ..RETRY } } else { RETRY };
         match &*self.pulse() {
-            Pulse { outage: Some(outage), .. } => outage.tried.elapsed() >= outage.pause,
+            Pulse { outage: Some(it), .. } => it.tried.elapsed() >= retry.after(it.failures),
             Pulse { lookout, .. } => {
                 has_posts || lookout.as_ref().is_none_or(|it| it.is_finished())
             }

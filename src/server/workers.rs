@@ -10,6 +10,7 @@ use super::Gateway;
 use crate::{
     Ledger, Result,
     agent::{ANSWER_WAIT, Bot},
+    backoff::Backoff,
     effects::{
         self, Config, Effects, Runner,
         signals::{self, Hold},
@@ -22,8 +23,7 @@ use crate::{
 /// How often a worker looks at an unchanged ledger, for a deadline or a new day.
 const IN_TURN_POLL: Duration = Duration::from_secs(1);
 const IDLE_POLL: Duration = Duration::from_secs(30);
-const RETRY_FIRST: Duration = Duration::from_millis(500);
-const RETRY_MAX: Duration = Duration::from_secs(30);
+const RETRY: Backoff = Backoff { first: Duration::from_millis(500), max: Duration::from_secs(30) };
 const CANCEL_POLL: Duration = Duration::from_millis(50);
 
 /// Dropping it stops them, which waits for a program that is running.
@@ -87,21 +87,21 @@ impl Drop for Workers {
 impl Worker {
     /// Repeats a step until it is cancelled. A fault is reported, and tried again ever more slowly.
     fn repeat(&mut self, mut step: impl FnMut(&mut Ledger) -> Result<()>) {
-        let (cancel, mut pause) = (self.ledger.cancel.clone(), RETRY_FIRST);
+        let (cancel, mut failures) = (self.ledger.cancel.clone(), 0);
         while !cancel.is_cancelled() {
             let stepped = step(&mut self.ledger);
             self.ledger.release();
             let Some(cause) = stepped.err().filter(|_| !cancel.is_cancelled()) else {
-                pause = RETRY_FIRST;
+                failures = 0;
                 continue;
             };
             tracing::warn!("{}: {cause}", thread::current().name().unwrap_or_default());
             self.config.iter().for_each(|config| effects::report_unreachable(config, &cause));
-            let until = Instant::now() + pause;
+            failures += 1;
+            let until = Instant::now() + RETRY.after(failures);
             while !cancel.is_cancelled() && Instant::now() < until {
                 thread::sleep(CANCEL_POLL);
             }
-            pause = (pause * 2).min(RETRY_MAX);
         }
     }
 

@@ -9,14 +9,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{Error, Result, error::Doing};
+use crate::{Error, Result, backoff::Backoff, error::Doing};
 
-const LOCK_POLL_MAX: Duration = Duration::from_millis(8);
+const LOCK_POLL: Backoff =
+    Backoff { first: Duration::from_micros(250), max: Duration::from_millis(8) };
 
 /// Takes an exclusive lock, which lasts until `file` is closed.
 pub(crate) fn lock_within(file: &File, limit: Duration, path: &Path) -> Result<()> {
-    let started = Instant::now();
-    let mut pause = Duration::from_micros(250);
+    let (started, mut failures) = (Instant::now(), 0_u32);
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(()),
@@ -30,9 +30,9 @@ pub(crate) fn lock_within(file: &File, limit: Duration, path: &Path) -> Result<(
                     limit.as_secs()
                 )));
             }
-            Err(TryLockError::WouldBlock) => thread::sleep(pause),
+            Err(TryLockError::WouldBlock) => failures = failures.saturating_add(1),
         }
-        pause = (pause * 2).min(LOCK_POLL_MAX);
+        thread::sleep(LOCK_POLL.after(failures));
     }
 }
 

@@ -14,6 +14,7 @@ use serde_json::Value;
 use ureq::{Agent, http::Request};
 
 use crate::{
+    backoff::Backoff,
     http,
     ledger::Cancel,
     room::{CANCEL_POLL, NEWS_WAIT, REPLY_LIMIT, Reach, json::shallow, pause, unreachable},
@@ -23,8 +24,9 @@ use crate::{
 const ANSWER_BYTES_MAX: u64 = 32 << 20;
 /// The most that one call waits for a rate limit. A longer one makes the room unreachable.
 const BACK_OFF_MAX: Duration = Duration::from_secs(20);
-const BACK_OFF_LEAST: Duration = Duration::from_millis(100);
-const RETRY_AFTER_MAX: Duration = Duration::from_secs(3600);
+/// The bounds on the pause that a 429 asks for.
+const RETRY: Backoff =
+    Backoff { first: Duration::from_millis(100), max: Duration::from_secs(3600) };
 
 pub(super) struct Client {
     homeserver: String,
@@ -110,7 +112,7 @@ impl Client {
             .body(body)
             .or_else(unreachable)?;
         let not_before = || self.not_before.lock().unwrap_or_else(PoisonError::into_inner);
-        let (give_up, mut least) = (Instant::now() + BACK_OFF_MAX, BACK_OFF_LEAST);
+        let (give_up, mut failures) = (Instant::now() + BACK_OFF_MAX, 0);
         loop {
             let due = *not_before();
             let wait = due.saturating_duration_since(Instant::now());
@@ -126,9 +128,9 @@ impl Client {
             // The header is the current way to say it, and the field is the exact one.
             let asked = answer.json["retry_after_ms"].as_u64().map(Duration::from_millis);
             let asked = asked.or(answer.retry_after_secs.map(Duration::from_secs));
+            failures += 1;
             *not_before() =
-                Instant::now() + asked.unwrap_or_default().clamp(least, RETRY_AFTER_MAX);
-            least *= 2;
+                Instant::now() + asked.unwrap_or_default().clamp(RETRY.after(failures), RETRY.max);
         }
     }
 
