@@ -1,4 +1,7 @@
 //! Dates and times as people and spreadsheets spell them. With no zone, they are in UTC.
+//!
+//! chrono parses the standard forms and the names. The rest is here because an ambiguous date has
+//! to be an error, where a general parser picks a reading.
 
 use std::sync::LazyLock;
 
