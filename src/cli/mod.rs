@@ -9,6 +9,7 @@ mod demo;
 mod desk;
 mod diff;
 mod export;
+mod help;
 mod import;
 mod loom;
 mod mail;
@@ -28,7 +29,7 @@ mod ui;
 
 use std::{io::IsTerminal, process::ExitCode};
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{FromArgMatches, Parser, Subcommand};
 
 use self::{
     app::{App, Globals},
@@ -192,7 +193,7 @@ pub fn run_command_line() -> ExitCode {
     if let Some(code) = effects::supervisor::run_if_asked() {
         return code;
     }
-    let matches = Cli::command().get_matches();
+    let matches = help::matches_or_exit();
     let Cli { globals, command } =
         Cli::from_arg_matches(&matches).unwrap_or_else(|usage| usage.exit());
     start_logging(globals.verbose);

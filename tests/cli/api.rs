@@ -96,8 +96,8 @@ fn collect_flags(bench: &Bench, command: &str, found: &mut BTreeSet<String>) {
     found.extend(
         own.filter(|flag| !shared.contains(flag)).map(|it| format!("{command} {it}").trim().into()),
     );
-    let listed = help.split_once("Commands:\n").and_then(|(_, rest)| rest.split("\n\n").next());
-    let names = listed.unwrap_or_default().lines().filter_map(|line| line.strip_prefix("  "));
+    let lists = help.split("\n\n").filter(|part| part.to_lowercase().contains("commands:\n"));
+    let names = lists.flat_map(str::lines).filter_map(|line| line.strip_prefix("  "));
     for name in names.filter_map(|line| line.split(' ').next()) {
         if !["", "help"].contains(&name) {
             let command = format!("{command} {name}").trim().to_owned();

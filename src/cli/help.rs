@@ -1,0 +1,64 @@
+//! The top-level help, with the commands grouped by task. clap can only list them under one heading.
+
+use clap::{ArgMatches, Command, CommandFactory, builder::StyledStr};
+
+use super::Cli;
+
+const GROUPS: &[(&str, &[&str])] = &[
+    ("Setup commands", &["demo", "init", "policy", "doctor", "clock", "completions", "help"]),
+    ("Approval commands", &["chat", "concierge", "delegation", "outbox", "job", "watch"]),
+    ("Agent and mail commands", &["agent", "team", "msg", "inbox", "turn", "desk"]),
+    ("Input commands", &["append", "import", "read"]),
+    ("History commands", &["query", "actions", "show", "why", "replay", "diff", "ui"]),
+    ("Proof commands", &["verify", "checkpoint", "prove"]),
+    ("Backup and maintenance commands", &["export", "restore", "repair", "erase"]),
+    ("Server commands", &["serve", "token", "mcp"]),
+];
+const TEMPLATE: &str =
+    "{about-with-newline}\n{usage-heading} {usage}\n\n{before-help}{all-args}{after-help}";
+
+/// Parses this process's arguments, or exits with the help or a usage error.
+pub(super) fn matches_or_exit() -> ArgMatches {
+    // The page is rendered only on the way out, so that other runs do not pay for it.
+    let exit = |_| Cli::command().override_help(page()).get_matches();
+    Cli::command().try_get_matches().unwrap_or_else(exit)
+}
+
+fn page() -> StyledStr {
+    let mut cli = Cli::command();
+    cli.build();
+    let groups: Vec<_> = GROUPS.iter().map(|(heading, names)| list(&cli, heading, names)).collect();
+    let usage = "weftlog [OPTIONS] <COMMAND>";
+    let cli = cli.mut_subcommands(|command| command.hide(true)).override_usage(usage);
+    cli.before_help(groups.join("\n").trim_end().to_owned()).help_template(TEMPLATE).render_help()
+}
+
+fn list(cli: &Command, heading: &'static str, names: &[&'static str]) -> String {
+    let about = |name| cli.find_subcommand(name)?.get_about();
+    let entries =
+        names.iter().filter_map(|&name| Some(Command::new(name).about(about(name)?.clone())));
+    let mut group = Command::new(heading)
+        .subcommands(entries)
+        .subcommand_help_heading(heading)
+        .disable_help_flag(true)
+        .disable_help_subcommand(true)
+        .max_term_width(100)
+        .help_template("{all-args}");
+    group.render_help().ansi().to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_is_in_exactly_one_group() {
+        let mut cli = Cli::command();
+        cli.build();
+        let mut commands: Vec<_> = cli.get_subcommands().map(Command::get_name).collect();
+        let mut grouped: Vec<_> = GROUPS.iter().flat_map(|(_, names)| names.to_vec()).collect();
+        commands.sort_unstable();
+        grouped.sort_unstable();
+        assert_eq!(grouped, commands);
+    }
+}
