@@ -82,12 +82,17 @@ impl Executor {
         for id in run::started(ledger)?.difference(&known) {
             self.record(ledger, *id, lost("the executor stopped before it recorded a result"))?;
         }
+        // A change of configuration can move a running command's action to another lane.
+        let started = &ledger.session()?.state().outbox.started;
+        let lane_now = |run: &Run| config.lane_of(&started.get(&run.id)?.0.command.verb);
+        let lanes_now: Vec<_> = unfinished.iter().map(|run| (run, lane_now(run))).collect();
         for lane in wanted_lanes(ledger, config)? {
             let _hold = signals::hold();
             if stop.is_cancelled() {
                 break;
             }
-            match unfinished.iter().find(|run| run.lane == lane) {
+            let ahead = lanes_now.iter().find(|(run, now)| run.lane == lane || *now == Some(lane));
+            match ahead.map(|(run, _)| *run) {
                 // Its executor has died, so nobody else would start what waits behind it.
                 Some(run) if !run.is_owned() => self.own(run, &executor_lock)?,
                 Some(_) => {}
@@ -200,8 +205,8 @@ impl Executor {
         if refusal.seq.is_some() || (is_held_up && is_new) {
             tracing::warn!("no command was started: {refusal}");
         }
-        // A room that comes back is an event, but a clock that catches up is not.
-        self.is_polling |= refusal.code == Code::ClockBehind;
+        // A clock that catches up is no event, and nor is a bridge that connects.
+        self.is_polling |= matches!(refusal.code, Code::ClockBehind | Code::TransportUnavailable);
     }
 
     fn start(

@@ -28,7 +28,7 @@ use crate::{
     error::Doing,
     event::Executor,
     ledger::LOCK_TIMEOUT,
-    store::files::{lock_file, read_if_present, remove_dir_if_present, replace_file},
+    store::files::{is_held, lock_file, read_if_present, remove_dir_if_present, replace_file},
 };
 
 const EXECUTOR_LOCK: &str = "executor.lock";
@@ -53,11 +53,6 @@ pub(super) struct Group {
     pub leader: i32,
     pub start_time: String,
     pub grace: Duration,
-}
-
-/// Whether someone has it to themselves. Those who only look do not get in each other's way.
-fn is_held(path: &Path) -> bool {
-    File::open(path).is_ok_and(|it| matches!(it.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 /// None while an executor of version 0.1 is at work.

@@ -1,13 +1,14 @@
 //! A ledger's link to what its local configuration names: a room, and Loom's files.
 
 use std::{
+    path::Path,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
 use super::{
-    CANCEL_POLL, Reach, RoomSettings, Scribe, Trouble,
+    BridgeWatch, CANCEL_POLL, Reach, RoomSettings, Scribe, Trouble, bridge_watch,
     exchange::{Way, take_room, to_the_end},
     matrix::Matrix,
     safehoused::Safehoused,
@@ -85,6 +86,12 @@ impl Link {
 
     pub(crate) fn has_room(&self) -> bool {
         self.way.is_some()
+    }
+
+    /// For a server to keep, if the room is a bridge.
+    pub(crate) fn watch_bridge(&self, dir: &Path) -> Result<Option<BridgeWatch>> {
+        let Some(Way::Bridge { patience_secs }) = self.way.as_deref() else { return Ok(None) };
+        BridgeWatch::start(dir, *patience_secs).map(Some)
     }
 
     /// Records what kind of room this is, unless the ledger knows.
@@ -213,9 +220,17 @@ impl Link {
         // Executors poll, so the room is called only for a command, and not during a backoff.
         let (now, session) = (ledger.now()?, ledger.session()?);
         let can_run = |verb: &Verb| verbs.is_none_or(|verbs| verbs.contains(verb));
-        let verdict = if session.state().next_claim(&session.past(), now, can_run)?.is_none() {
-            Err(Refusal::new(Code::OutboxEmpty))
-        } else if !self.is_due(true) {
+        let Some(next) = session.state().next_claim(&session.past(), now, can_run)? else {
+            return Ok(Err(Refusal::new(Code::OutboxEmpty)));
+        };
+        if let Way::Bridge { patience_secs } = way
+            && session.state().policy.rules().stops_reach_commands()
+            && !bridge_watch::has_heard_since(ledger.dir.shown(), *patience_secs, next)
+        {
+            let cause = "no bridge is asking `weftlog serve` for posts, so a stop could go unheard";
+            return Ok(Err(Refusal::new(Code::TransportUnavailable).because(Some(cause.into()))));
+        }
+        let verdict = if !self.is_due(true) {
             Err(Refusal::new(Code::TransportUnavailable))
         } else {
             self.visit(ledger, |ledger| {

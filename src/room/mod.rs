@@ -4,6 +4,7 @@
 //! what is waiting, and a post is recorded as sent at the place where the room shows it.
 
 mod bookmark;
+mod bridge_watch;
 mod exchange;
 mod json;
 mod link;
@@ -19,6 +20,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub(crate) use bridge_watch::{BridgeWatch, NOTE_EVERY};
 pub(crate) use link::Link;
 pub(crate) use settings::RoomSettings;
 

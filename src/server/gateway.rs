@@ -20,7 +20,7 @@ use crate::{
         Caller, Cancel, Quotas, Shared, system_user,
         tokens::{self, Tokens},
     },
-    room::Link,
+    room::{BridgeWatch, Link},
 };
 
 /// With the server's own token, the system user whom events should name, in hex.
@@ -32,6 +32,7 @@ pub(crate) struct Gateway {
     pub(super) shared: Shared,
     pub(super) config: Option<Config>,
     pub(super) link: Option<Link>,
+    pub(super) bridge: Option<BridgeWatch>,
     pub(super) metrics: Metrics,
     tokens: Arc<Tokens>,
     quotas: Quotas,
@@ -60,8 +61,10 @@ impl Gateway {
         let link = config.as_ref().and_then(Link::from_config);
         link.iter()
             .try_for_each(|link| link.attach(&mut shared.ledger(Caller::user(system_user()))))?;
+        let bridge =
+            link.as_ref().map_or(Ok(None), |link| link.watch_bridge(shared.dir().path()))?;
         Ok((
-            Self { shared, config, link, metrics, tokens, quotas, own_digest, stopping },
+            Self { shared, config, link, bridge, metrics, tokens, quotas, own_digest, stopping },
             own_token,
         ))
     }

@@ -41,6 +41,11 @@ pub(crate) fn is_locked(file: &File) -> bool {
     file.try_lock().map(|()| file.unlock()).is_err()
 }
 
+/// Whether someone has it to themselves. Those who only look do not get in each other's way.
+pub(crate) fn is_held(path: &Path) -> bool {
+    File::open(path).is_ok_and(|it| matches!(it.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
 /// Opens a file that exists only to be locked.
 pub(crate) fn lock_file(path: &Path, limit: Duration) -> Result<File> {
     let file = File::options().create(true).truncate(false).write(true).open(path);

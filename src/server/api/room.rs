@@ -13,6 +13,7 @@ use crate::{
     event::{Carrier, RoomFact},
     import::parse_time,
     ledger::{Ask, Caller, Post, Role, system_time},
+    room::{BridgeWatch, NOTE_EVERY},
 };
 
 pub(super) const BRIDGES: &[Role] = &[Role::Operator, Role::Room];
@@ -50,6 +51,7 @@ pub(super) async fn post_message(State(gateway): Shared, caller: Caller, body: B
     let Incoming { sender, body, to, room, at, key, expect_head, aside, reaction_to } =
         parse_json(&read_body(body).await?)?;
     let entry = Entry { at: time(at)?, key, ..Message { sender, body, to, room }.into() };
+    note_call(&gateway)?;
     let is_long = entry.is_long();
     let request = match aside || reaction_to.is_some() {
         true => Ask::Aside { entry, about: reaction_to }.into(),
@@ -86,6 +88,10 @@ pub(super) async fn gap(State(gateway): Shared, caller: Caller) -> Answered {
     caller.require(BRIDGES, "report a gap")?;
     let receipt = gateway.shared.submit(caller, Ask::Gap.into()).await??;
     Ok(Json(json!({"ok": true, "head": receipt.head()})))
+}
+
+fn note_call(gateway: &Gateway) -> Result<()> {
+    gateway.bridge.iter().try_for_each(|it| it.note_call(*gateway.shared.head().borrow()))
 }
 
 fn time(at: Option<String>) -> Result<Option<Timestamp>> {
@@ -143,15 +149,25 @@ pub(super) async fn outgoing(
         return Err(Error::invalid(format!("`wait` can be at most {WAIT_SECS_MAX}")).into());
     }
     let deadline = Instant::now() + Duration::from_secs(wait);
+    // An auditor reads the posts and carries no messages.
+    let bridge = gateway.bridge.as_ref().filter(|_| BRIDGES.contains(&caller.role));
+    let note_poll = || bridge.map_or(Ok(()), BridgeWatch::note_poll);
     loop {
+        note_poll()?;
         let read =
             move |mut ledger: Ledger| Ok((ledger.head()?, ledger.outgoing(after, POSTS_MAX)?));
         let (head, posts) = gateway.with_ledger(caller.clone(), read).await?;
         if after > head {
             return Err(Error::invalid(format!("`after` is past the head, which is {head}")).into());
         }
-        let left = deadline.saturating_duration_since(Instant::now());
-        if !posts.is_empty() || left.is_zero() || !gateway.wait_past(&caller, head, left).await? {
+        let mut is_over = !posts.is_empty();
+        while !is_over && *gateway.shared.head().borrow() <= head {
+            let left = deadline.saturating_duration_since(Instant::now());
+            is_over =
+                left.is_zero() || !gateway.wait_past(&caller, head, left.min(NOTE_EVERY)).await?;
+            note_poll()?;
+        }
+        if is_over || deadline <= Instant::now() {
             return Ok(Json(Posts { next: posts.last().map_or(after, |post| post.seq), posts }));
         }
     }
@@ -161,6 +177,7 @@ pub(super) async fn acknowledge(State(gateway): Shared, caller: Caller, body: Bo
     caller.require(BRIDGES, "acknowledge a post")?;
     require_bridge(&gateway)?;
     let Acknowledgement { through, at, key } = parse_json(&read_body(body).await?)?;
+    note_call(&gateway)?;
     let sent = Ask::Acknowledge { through: Seq(through), at: time(at)?, key };
     let receipt = gateway.shared.submit(caller, sent.into()).await??;
     Ok(Json(json!({"ok": true, "head": receipt.head()})))

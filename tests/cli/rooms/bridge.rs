@@ -1,6 +1,6 @@
 //! The API for a bridge, and the day's checkpoint.
 
-use std::thread;
+use std::{thread, time::Duration};
 
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
@@ -82,7 +82,50 @@ fn an_aside_or_a_reaction_that_is_no_stop_does_nothing() {
     );
     server.post("room", "/v1/messages/retract", json!({"key": "unknown"})).ok();
     assert_eq!(server.column("command.accepted", "command"), ["dispatch 42"]);
+    posts(&server, "");
     assert!(server.next_command().stdout.contains("dispatch 42"));
+}
+
+#[test]
+fn after_a_restart_a_command_waits_until_the_bridge_has_caught_up() {
+    let mut server = queued();
+    let next = format!("outbox next {CONFIG} --now 2026-03-04T09:00:01Z");
+    server.stop(Signal::SIGKILL);
+    assert_refused(&server.run(&next), "transport-unavailable", "no bridge is asking");
+    server.launch(&format!("{CONFIG} --now 2026-03-04T09:00:01Z"));
+    // Neither its backlog nor an auditor's look shows that the bridge has caught up.
+    server.post("room", "/v1/messages", json!({"sender": ALICE, "body": "hello"})).ok();
+    server.get("auditor", "/v1/outgoing").ok();
+    assert_refused(&server.run(&next), "transport-unavailable", "no bridge is asking");
+    posts(&server, "");
+    assert!(server.ok(&next).stdout.contains("dispatch 42"));
+}
+
+#[test]
+fn a_bridge_that_falls_silent_holds_commands_back_until_it_asks_for_posts() {
+    let room = Room::new("");
+    room.script("work.sh", "echo \"$1\" >> ran; until [ -e go ]; do sleep 0.05; done");
+    let config = "programs.dispatch.run = ['./work.sh', '{arg}']\n[room]\nkind = 'bridge'";
+    room.write("weftlog.toml", format!("{config}\npatience_secs = 3"));
+    let server = Server::new(room, CONFIG);
+    let take_posts =
+        || posts(&server, "").last().into_iter().for_each(|it| acknowledge(&server, it));
+    let ran = |count| {
+        eventually("a program to start", || {
+            take_posts();
+            Some(server.lines("ran")).filter(|lines| lines.len() == count)
+        })
+    };
+    for number in 1..=3 {
+        server.speak(ALICE, &format!("@loom_daemon dispatch {number}"));
+    }
+    ran(1);
+    thread::sleep(Duration::from_secs(4));
+    server.write("go", "");
+    eventually("its result", || server.column("command.finished", "result").pop());
+    thread::sleep(Duration::from_secs(1));
+    server.post("room", "/v1/messages", json!({"sender": ALICE, "body": "stop #2"})).ok();
+    assert_eq!(ran(2), ["1", "3"]);
 }
 
 #[test]
@@ -99,7 +142,7 @@ fn a_checkpoint_is_found_within_the_text_around_it() {
     server.write("saved", copied.replace(&format!("\n{size}\n"), "\n1\n"));
     assert!(server.run("verify --checkpoint saved").stdout.contains("signature does not hold"));
     server.write("saved", copied.repeat(2));
-    assert!(server.run("verify --checkpoint saved").stderr.contains("several checkpoints"));
+    assert!(server.run("verify --checkpoint saved").stdout.contains("several checkpoints"));
 }
 
 #[test]
