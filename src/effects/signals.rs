@@ -71,6 +71,13 @@ pub(crate) async fn stopped() {
     STOPPED.wait().await;
 }
 
+/// Resolves once this process waits for no program.
+pub(crate) async fn programs_ended() {
+    while holds().iter().filter_map(Weak::upgrade).any(|run| run.is_some()) {
+        tokio::time::sleep(REPEAT_WINDOW).await;
+    }
+}
+
 /// For a process that has no other way to end once its holds are gone.
 pub(crate) fn exit_if_stopped() {
     if STOP.is_cancelled() && holds().is_empty() {

@@ -2,6 +2,7 @@
 
 use std::{
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    pin::pin,
     time::Duration,
 };
 
@@ -23,10 +24,10 @@ use super::{
     connections::{Connections, end_call_after},
     stall::{Impatient, with_deadline},
 };
-use crate::{Error, Result, error::Doing};
+use crate::{Error, Result, effects::signals, error::Doing};
 
 const HEADER_BYTES_MAX: usize = 64 << 10;
-/// How long requests in flight get to finish after the signal.
+/// How long requests in flight get to finish after the port closes.
 const GRACE: Duration = Duration::from_secs(5);
 /// Out of file descriptors, accepting again at once would only spin.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
@@ -65,24 +66,24 @@ impl Listener {
         format!("http://{address}")
     }
 
-    /// Becomes true at the signal.
+    /// Becomes true when the port closes.
     pub(crate) fn stopping(&self) -> watch::Receiver<bool> {
         self.stop.subscribe()
     }
 
-    /// Blocks until SIGTERM or SIGINT, and then until the requests in flight are answered.
+    /// Blocks until a signal, then until programs have ended and requests in flight are answered.
     pub(crate) fn serve(
         self,
         router: Router,
         on_ready: impl FnOnce(),
-        on_signal: impl FnOnce(),
+        on_close: impl FnOnce(),
     ) -> Result<()> {
         // Agents' calls are at most half the connections, so they cannot take every thread.
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
         let runtime =
             runtime.enable_all().max_blocking_threads(self.connections_max.max(512)).build();
         let runtime = runtime.doing("start the server")?;
-        let served = runtime.block_on(self.accept(router, on_ready, on_signal));
+        let served = runtime.block_on(self.accept(router, on_ready, on_close));
         runtime.shutdown_timeout(Duration::from_secs(1));
         served.doing("serve")
     }
@@ -91,7 +92,7 @@ impl Listener {
         self,
         router: Router,
         on_ready: impl FnOnce(),
-        on_signal: impl FnOnce(),
+        on_close: impl FnOnce(),
     ) -> std::io::Result<()> {
         let Self { socket, patience, connections_max, stop, .. } = self;
         let socket = TcpListener::from_std(socket)?;
@@ -104,15 +105,22 @@ impl Listener {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(HEADER_BYTES_MAX);
         let (mut connections, open) = (Connections::new(connections_max), GracefulShutdown::new());
+        let mut done = pin!(async {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+                () = signals::stopped() => {}
+            }
+            // People have to be able to abort a program for as long as it runs.
+            signals::programs_ended().await;
+        });
         on_ready();
         loop {
             let next =
                 async { std::io::Result::Ok((socket.accept().await?.0, connections.add().await)) };
             let accepted = tokio::select! {
                 next = next => next,
-                _ = terminate.recv() => break,
-                _ = interrupt.recv() => break,
-                () = crate::effects::signals::stopped() => break,
+                () = &mut done => break,
             };
             let Ok((stream, connection)) =
                 accepted.inspect_err(|cause| tracing::warn!("accept: {cause}"))
@@ -128,7 +136,7 @@ impl Listener {
                 let _ = serving.await.inspect_err(|cause| tracing::debug!("client: {cause}"));
             }));
         }
-        on_signal();
+        on_close();
         drop(socket);
         stop.send_replace(true);
         let _ = timeout(GRACE, open.shutdown()).await;

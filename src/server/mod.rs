@@ -43,6 +43,6 @@ pub(crate) fn serve(service: Service, ready: impl FnOnce()) -> Result<()> {
     let _workers = Workers::start(&gateway, ticks)?;
     claim.announce(&Presence { url: listener.url(), token: own_token })?;
     let console = console::router(Arc::clone(&gateway), &listener, console_hosts);
-    // From the signal on, the CLI borrows the ledger instead of calling a server that is closing.
+    // Once the port closes, the CLI borrows the ledger instead of calling the server.
     listener.serve(api::router(gateway).merge(console), ready, || drop(claim.withdraw()))
 }

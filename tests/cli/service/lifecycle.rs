@@ -30,18 +30,36 @@ fn sigterm_ends_waits_and_lets_a_running_program_finish() {
     let stream = server.open("auditor", "GET", "/v1/events/stream", &[], "").unwrap();
 
     server.signal(Signal::SIGTERM);
-    stream.into_body().read_to_string().unwrap();
-    eventually("the port to close", || server.open("", "GET", "/healthz", &[], "").err());
-    drop(wait);
     // Until the workers have been told, a program that ends could be followed by the next.
     thread::sleep(std::time::Duration::from_secs(2));
+    server.speak(ALICE, "@loom_daemon dispatch 3");
+    server.speak(ALICE, "stop #3");
     server.write("go", "");
+    stream.into_body().read_to_string().unwrap();
+    drop(wait);
     let ended = server.finish();
+    assert_eq!(server.column("command.dropped", "command"), ["dispatch 3"]);
     assert_eq!((ended.code, ended.stderr.as_str()), (0, ""));
     assert_eq!(server.column("command.finished", "result"), ["ok"]);
 
     server.launch("--config weftlog.toml");
     eventually("the second command", || (server.lines("ran") == ["1", "2"]).then_some(()));
+}
+
+#[test]
+fn a_program_can_be_aborted_over_http_while_the_server_waits_for_it() {
+    let room = Room::new("");
+    room.script("work.sh", "echo \"$1\" >> ran; sleep 600");
+    room.write("weftlog.toml", "programs.dispatch.run = ['./work.sh', '{arg}']");
+    let mut server = Server::new(room, "--config weftlog.toml");
+    server.speak(ALICE, "@loom_daemon dispatch 1");
+    eventually("the program to start", || server.lines("ran").pop());
+    let id = server.ok("actions --json").json()[0]["id"].clone();
+    server.signal(Signal::SIGTERM);
+    thread::sleep(std::time::Duration::from_secs(1));
+    server.post("operator", "/v1/outbox/abort", json!({"id": id})).ok();
+    assert_eq!(server.finish().code, 0);
+    assert_eq!(server.column("command.finished", "result"), ["aborted"]);
 }
 
 #[test]
