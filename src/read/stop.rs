@@ -41,7 +41,16 @@ pub(super) fn read(tokens: &[Token], vocabulary: &Vocabulary) -> Orders {
     // How many words of this clause are no lead-in.
     let (mut strays, mut previous): (usize, Option<&Token>) = (0, None);
     let (mut is_report, mut follows_please) = (false, false);
+    let is_about_pastime = PASTIMES.occurs_in(tokens);
     while let Some(token) = cursor.peek() {
+        // "api is fine but stop the migration"
+        if token.is("but") {
+            (strays, is_report) = (0, false);
+        }
+        if strays == 0 && is_about_pastime && hesitates(&mut cursor, vocabulary) {
+            (orders.has_unclear_order, orders.has_other_words) = (true, true);
+            continue;
+        }
         if let Some(question) = question(cursor).filter(|_| strays == 0) {
             orders.has_unclear_order |= ORDERS.occurs_in(question);
             (cursor, orders.has_other_words) = (cursor.after(question.len()), true);
@@ -78,6 +87,17 @@ pub(super) fn read(tokens: &[Token], vocabulary: &Vocabulary) -> Orders {
     }
     orders.reaches_everything |= orders.has_bare_order && AS_WELL.occurs_in(tokens);
     orders
+}
+
+/// Moves past a "wait" that names no command, as in "wait, who's getting lunch?".
+fn hesitates(cursor: &mut Cursor, vocabulary: &Vocabulary) -> bool {
+    static DELAYS: Phrases = Phrases::new("until|till|til|after|for");
+    let mut rest = *cursor;
+    // "wait until after lunch" puts a command off.
+    let is_there = rest.eat(&HESITATIONS)
+        && !DELAYS.occurs_in(rest.0)
+        && stop_names::object(&mut rest.clone(), vocabulary, false).is_none_or(|it| !it.is_sure);
+    is_there.then(|| *cursor = rest).is_some()
 }
 
 /// The clause that is next, if it only asks about something, as "did you cancel it?" does.

@@ -170,15 +170,16 @@ fn is_sure(target: &Target, vocabulary: &Vocabulary) -> bool {
         || vocabulary.listed_arg(&target.name).is_some()
 }
 
-/// The verb that a word is a form of: "deploying", "deploys", "deployment".
+/// The verb that a word is a form of: "deploying", "deployment", "migration".
 fn inflected<'a>(token: &Token, vocabulary: &'a Vocabulary) -> Option<Cue<'a>> {
     static BUILT_IN: [Verb; 5] = Verb::BUILT_IN;
     let declared = vocabulary.actions.iter().map(|action| (&action.verb, Some(action)));
     let mut verbs = declared.chain(BUILT_IN.iter().map(|verb| (verb, None)));
     let (verb, action) = verbs.find(|(verb, _)| {
-        let name = verb.name().bytes();
-        delegation::is_form_of(token, verb.name().as_bytes())
-            || token.letters().eq(name.chain(*b"ment"))
+        let name = verb.name();
+        delegation::is_form_of(token, name.as_bytes())
+            || token.letters().eq(name.bytes().chain(*b"ment"))
+            || token.letters().eq(name.trim_end_matches('e').bytes().chain(*b"ion"))
     })?;
     Some(Cue { verb, action, length: 1, loose: false })
 }

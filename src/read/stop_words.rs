@@ -4,7 +4,7 @@ use super::phrases::Phrases;
 
 /// An order whatever its object, unless that is an everyday one.
 pub(super) static ORDERS: Phrases = Phrases::new(
-    "stop|stahp|abort|halt|cancel|pause|hold|wait|belay|veto|postpone|suspend|rescind|retract,
+    "stop|stpo|sotp|stahp|abort|halt|cancel|pause|hold|wait|belay|veto|postpone|suspend|rescind|retract,
     withdraw|unapprove|cease, 🛑|⛔|🚫|✋|⏸|⏹|🙅, call off, hold off|on|up|fire|back, hang on|fire,
     stand down|by, back off|out, pull the plug|brakes, hit the brakes",
 );
@@ -61,6 +61,7 @@ pub(super) static RETRACTIONS: Phrases = Phrases::new(
     "no-go, a no go, take|taking that|it|this back, changed|change my|our mind|minds $,
     change of plan|plans $, second thought|thoughts $, spoke too soon, call|calling it|that off,
     wrong one|issue|number|sweep|job|target|id|command|service|version|env|environment $,
+    wrong branch|build|tag|commit|release|cluster $,
     not that|this one $, not approved|authorised|authorized $, put it|that|this on hold,
     i|we dont|didnt approve, i|we do|did not approve, i|we no longer approve, i|we object|veto $,
     approval|yes is|was? withdrawn|revoked|retracted|rescinded|cancelled|canceled,
@@ -83,7 +84,8 @@ pub(super) static APPROVALS: Phrases = Phrases::new(
 pub(super) static DOUBTS: Phrases = Phrases::new("commit nothing, dont commit, do not commit");
 /// Too vague to drop a command, and too like an order to pass in silence.
 pub(super) static REGRETS: Phrases = Phrases::new(
-    "that|this|it was|is a mistake|accident, thats|its a mistake, code|change|deploy freeze",
+    "that|this|it was|is a mistake|accident, thats|its a mistake, code|change|deploy freeze,
+    lets do|ship|run|deploy it|this|that later|tomorrow|monday, tomorrow|later|monday instead",
 );
 
 /// What may stand before an order in its clause.
@@ -126,6 +128,12 @@ pub(super) static EVERYDAY: Phrases = Phrases::new(
     cancel|postpone|pause my|our|the|that|this|todays|tomorrows? meeting|standup|call|music|video,
     cancel|postpone my|our|the|that|this? appointment|subscription|reservation|booking|flight|trip",
 );
+/// A message about one of these may say "wait" and mean no command.
+pub(super) static PASTIMES: Phrases = Phrases::new(
+    "lunch|dinner|breakfast|coffee|tea|pizza|beer|drinks|snack|snacks|birthday|holiday|vacation",
+);
+/// What people say to gain a moment, whatever the subject.
+pub(super) static HESITATIONS: Phrases = Phrases::new("wait, hang|hold on");
 /// Before anything but one of [`WORK`], it is about the speaker's own affairs.
 pub(super) static OWN_PLANS: Phrases = Phrases::new("cancel|postpone my");
 pub(super) static WORK: Phrases = Phrases::new(

@@ -77,7 +77,8 @@ fn a_stop_counts_in_ordinary_words() {
         prod is down please stop | prod is down stop | prod is down stop everything | its broken stop | we gotta stop
         wrong build cancel it | for the love of god stop | tests are red dont do it | stop the db is down
         I didn't mean to approve that | I approved the wrong thing | please ignore my last message
-        code freeze, nothing goes out | cancel my release",
+        code freeze, nothing goes out | cancel my release | stpo | wrong branch! | looks good but wait
+        wait until after lunch | hang on, I am at lunch, stop",
     );
 }
 
@@ -100,7 +101,8 @@ fn small_talk_is_no_order() {
         > stop⏎looks fine to me | @al no, I already ate | no need to stop | they never stop
         cancel my dentist appointment | cancel my 3pm | hold music is awful | never again | @carol no thanks
         Abort trap: 6 | who cancelled deploy api? | did you cancel deploy api? | why would we stop deploy api?
-        when will the rain stop | I wonder if the builds stop | api is not responding | I can't deploy api",
+        when will the rain stop | I wonder if the builds stop | api is not responding | I can't deploy api
+        wait, who's getting lunch? | hang on, I need a coffee",
     );
     each_is(&["nothing"], "yes cancel job7 | yes #42 | deploy api | thanks");
 }
@@ -118,7 +120,8 @@ fn a_stop_that_names_a_target_has_no_other_reach() {
         &["api", "deploy api"],
         "cancel deploy api | stop the api deploy | stop the deploy of api | don't deploy api | stop `deploy api`
         stop deploying api | abort api | api: hold | don't roll out api today | stop deploy api, rollback web
-        api must not go out | api should not be deployed | we can't deploy api yet | stop deploy api, web is fine",
+        api must not go out | api should not be deployed | we can't deploy api yet | stop deploy api, web is fine
+        web is fine but stop the api deploy | go ahead with web but hold api",
     );
     each_is(&["rollback 0042"], "stop rollback 0042 | cancel roll back 0042");
     each_is(&["restart"], "stop, do not restart yet | abort the restart");
@@ -127,6 +130,7 @@ fn a_stop_that_names_a_target_has_no_other_reach() {
     each_is(&["65 else doubt"], "cancel 65 | stop command 65");
     each_is(&["deploy else doubt"], "tests are red dont deploy");
     each_is(&[" else doubt"], "that was a mistake | did you cancel deploy api? | cancel my 3pm");
+    each_is(&[" else doubt"], "let's do this tomorrow | wait, is it lunch already?");
 }
 
 #[test]
