@@ -41,7 +41,7 @@ pub(super) enum Outbox {
         #[arg(long, allow_hyphen_values = true, default_value = "", hide_default_value = true)]
         output: String,
     },
-    /// End a waiting command, so that it never starts
+    /// End a waiting command, so that it never starts; release 0.1 cannot open the ledger after that
     Drop {
         /// Its id, as `show outbox` and `actions` give it
         id: u64,
@@ -99,6 +99,13 @@ impl Outbox {
                 Ok(())
             }
             Self::Done { id, ending, output } => app.with_effects(|app| {
+                if effects::running(app.ledger()?)?.contains(&Seq(id)) {
+                    return Err(Error::invalid(format!(
+                        "command {id} is still running, and its executor will record the result; \
+                         `weftlog outbox abort {id}` ends it"
+                    ))
+                    .into());
+                }
                 record(app, Request::finish_command(Seq(id), ending.result(), output))
             }),
             Self::Drop { id, reason } => {
@@ -131,7 +138,7 @@ fn drop_command(app: &mut App, id: Seq, reason: String) -> Done {
 }
 
 fn abort(app: &mut App, id: Seq) -> Done {
-    let hint = "`weftlog outbox drop` ends one that has not started";
+    let hint = "`weftlog show outbox` lists those that have, and `outbox drop` ends a waiting one";
     let verdict = app.ledger()?.submit(Ask::Abort { id }.into())?;
     let receipt = verdict.map_err(|refusal| refusal.because(Some(hint.into())))?;
     for outcome in receipt.outcomes() {

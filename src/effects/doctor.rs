@@ -5,7 +5,7 @@ use std::path::Path;
 use nix::unistd::{AccessFlags, access};
 use serde::Serialize;
 
-use super::{Config, program::path_of};
+use super::{Config, program::path_of, run};
 use crate::{
     Ledger, Policy, Request, Result,
     event::{Answerer, Code, Command, Sender, Verb},
@@ -39,10 +39,12 @@ pub(crate) fn diagnose(ledger: &mut Ledger, config: Option<&Config>) -> Result<D
             _ => {}
         }
     }
+    let unattended = run::started(ledger)?.len().saturating_sub(run::running(ledger)?.len());
     let outbox = &ledger.session()?.state().outbox;
     for (count, what) in [
         (outbox.waiting_total(), "wait for an executor"),
         (outbox.started.len() as u64, "started with no result yet"),
+        (unattended as u64, "lost their executor, and that `weftlog outbox run` gives a result"),
     ] {
         found.notes.extend(
             (count > 0)

@@ -166,3 +166,22 @@ fn a_following_executor_runs_what_is_accepted_later() {
     room.await_message("`dispatch 43` succeeded");
     assert_eq!(room.lines("ran"), ["42", "43"]);
 }
+
+#[test]
+fn a_running_program_keeps_its_result_and_its_actions_turn() {
+    let room = dispatched("echo \"$1\" >> ran; until [ -e go ]; do sleep 0.05; done", "");
+    let first = room.start(RUN);
+    eventually("the program to start", || room.lines("ran").pop());
+    let id = room.ok("actions --json").json()[0]["id"].clone();
+    let early = room.run(&format!("outbox done {id} --ok"));
+    assert!(early.code == 2 && early.stderr.contains("still running"), "{early:?}");
+
+    room.speak(ALICE, "@loom_daemon dispatch 7");
+    room.write("moved.toml", "programs.dispatch = {run = ['touch', 'second'], lane = 'other'}");
+    let second = room.start("outbox run --config moved.toml");
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    assert_eq!(room.column("command.started", "command").len(), 1);
+    room.write("go", "");
+    assert_eq!((first.finish().code, second.finish().code), (0, 0));
+    assert_eq!(room.column("command.finished", "result"), ["ok", "ok"]);
+}
