@@ -14,14 +14,14 @@ use crate::{
     gate::room::{ALICE, Room, eventually},
 };
 
-struct Mcp {
+pub struct Mcp {
     child: Child,
     answers: BufReader<ChildStdout>,
     last_id: u64,
 }
 
 impl Mcp {
-    fn start(mut command: Command) -> Self {
+    pub fn start(mut command: Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let answers = BufReader::new(child.stdout.take().unwrap());
         let mut mcp = Self { child, answers, last_id: 0 };
@@ -51,11 +51,11 @@ impl Mcp {
         line.parse().unwrap()
     }
 
-    fn call(&mut self, name: &str, arguments: Value) -> Value {
+    pub fn call(&mut self, name: &str, arguments: Value) -> Value {
         self.request("tools/call", json!({"name": name, "arguments": arguments}))["result"].take()
     }
 
-    fn tools(&mut self) -> Vec<Value> {
+    pub fn tools(&mut self) -> Vec<Value> {
         self.request("tools/list", json!({}))["result"]["tools"].as_array().unwrap().clone()
     }
 }

@@ -3,6 +3,7 @@
 mod api;
 mod bulk;
 mod client;
+mod golden;
 mod lifecycle;
 mod limits;
 mod mcp;
