@@ -13,3 +13,15 @@ pub(crate) fn compile(pattern: &str) -> Result<Regex> {
     }
     RegexBuilder::new(pattern).size_limit(COMPILED_BYTES_MAX).build().map_err(Error::invalid)
 }
+
+/// A regular expression as an argument.
+#[derive(Clone)]
+pub(crate) struct Pattern(pub Regex);
+
+impl std::str::FromStr for Pattern {
+    type Err = Error;
+
+    fn from_str(pattern: &str) -> Result<Self> {
+        compile(pattern).map(Self)
+    }
+}

@@ -1,15 +1,40 @@
 //! The one way in which weftlog makes HTTP requests.
 
-use std::{net::IpAddr, sync::Arc, time::Duration};
+use std::{fmt, io, net::IpAddr, sync::Arc, time::Duration};
 
-use ureq::{Agent, Proxy, http::Uri, tls::TlsConfig};
+use ureq::{
+    Agent, Error, Proxy,
+    config::Config,
+    http::Uri,
+    tls::TlsConfig,
+    unversioned::{
+        resolver::DefaultResolver,
+        transport::{
+            Buffers, ConnectionDetails, Connector, DefaultConnector, NextTimeout, Transport,
+        },
+    },
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const CANCEL_POLL: Duration = Duration::from_millis(50);
 
 /// A client that returns every status as a response. `limit` bounds a whole request.
 ///
 /// A bearer token is meant for one host, so it follows no redirect, and takes no proxy to loopback.
 pub(crate) fn client_for(url: &str, limit: Option<Duration>) -> Agent {
+    config_for(url, limit).new_agent()
+}
+
+/// The same, with no limit. Once `is_cancelled`, it hangs up, so that the server gives up too.
+pub(crate) fn cancellable_client_for(
+    url: &str,
+    is_cancelled: impl Fn() -> bool + Send + Sync + 'static,
+) -> Agent {
+    let connector = DefaultConnector::new().chain(Cancellation(Arc::new(is_cancelled)));
+    Agent::with_parts(config_for(url, None), connector, DefaultResolver::default())
+}
+
+fn config_for(url: &str, limit: Option<Duration>) -> Config {
     let host = url.parse::<Uri>().ok().and_then(|uri| uri.host().map(String::from));
     let is_loopback = host.is_some_and(|host| {
         let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
@@ -29,5 +54,58 @@ pub(crate) fn client_for(url: &str, limit: Option<Duration>) -> Agent {
         .timeout_global(limit)
         .user_agent(concat!("weftlog/", env!("CARGO_PKG_VERSION")))
         .build()
-        .new_agent()
+}
+
+#[derive(Clone)]
+struct Cancellation(Arc<dyn Fn() -> bool + Send + Sync>);
+
+impl fmt::Debug for Cancellation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Cancellation")
+    }
+}
+
+impl<T: Transport> Connector<T> for Cancellation {
+    type Out = Cancellable<T>;
+
+    fn connect(&self, _: &ConnectionDetails, inner: Option<T>) -> Result<Option<Self::Out>, Error> {
+        Ok(inner.map(|inner| Cancellable { inner, cancellation: self.clone() }))
+    }
+}
+
+#[derive(Debug)]
+struct Cancellable<T> {
+    inner: T,
+    cancellation: Cancellation,
+}
+
+impl<T: Transport> Transport for Cancellable<T> {
+    fn buffers(&mut self) -> &mut dyn Buffers {
+        self.inner.buffers()
+    }
+
+    fn transmit_output(&mut self, amount: usize, timeout: NextTimeout) -> Result<(), Error> {
+        self.inner.transmit_output(amount, timeout)
+    }
+
+    fn await_input(&mut self, timeout: NextTimeout) -> Result<bool, Error> {
+        if !timeout.after.is_not_happening() {
+            return self.inner.await_input(timeout);
+        }
+        while !(self.cancellation.0)() {
+            match self.inner.await_input(NextTimeout { after: CANCEL_POLL.into(), ..timeout }) {
+                Err(Error::Timeout(_)) => {}
+                awaited => return awaited,
+            }
+        }
+        Err(io::Error::other("the call was cancelled").into())
+    }
+
+    fn is_open(&mut self) -> bool {
+        self.inner.is_open()
+    }
+
+    fn is_tls(&self) -> bool {
+        self.inner.is_tls()
+    }
 }

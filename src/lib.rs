@@ -23,6 +23,7 @@ mod backoff;
 #[path = "../tools/bench/mod.rs"]
 pub mod bench;
 mod cli;
+mod client;
 mod desk;
 mod effects;
 mod error;
@@ -37,6 +38,7 @@ mod import;
 mod ledger;
 mod loom;
 mod mail;
+mod operations;
 mod read;
 mod room;
 mod rules;

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use signed_note::{Note, StandardVerifier, Verifier, VerifierList};
@@ -83,10 +84,11 @@ impl Signed {
 }
 
 /// One event, and its way up to a signed root.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Proof {
     /// As a line of an export.
+    #[schemars(with = "serde_json::Map<String, Value>")]
     event: Value,
     /// The hash of the event before it.
     previous: String,

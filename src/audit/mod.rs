@@ -23,7 +23,7 @@ mod verify;
 mod why;
 
 pub(crate) use actions::Action;
-pub(crate) use checkpoint::check_proof;
+pub(crate) use checkpoint::{Proof, check_proof};
 pub use diff::Diff;
 pub(crate) use diff::Relation;
 pub(crate) use output_file::OutputFile;

@@ -8,6 +8,7 @@ use crate::{
     Error, Ledger, Projection, Result, Seq, Timestamp,
     event::{Outcome, Record},
     ledger::{Facet, Fold, Session},
+    rules::{Lookup, State},
 };
 
 /// A place in the log, just after an event.
@@ -154,15 +155,22 @@ impl Ledger {
     ///
     /// Deadlines are judged at that position's time. With no position, they are judged now.
     pub fn show(&mut self, projection: Option<Projection>, at: Option<&Position>) -> Result<Value> {
+        self.read_state(at, |state, lookup, now| state.show(lookup, projection, now))
+    }
+
+    /// Gives `read` the state at a position, and the time at which its deadlines are judged.
+    pub(crate) fn read_state<T>(
+        &mut self,
+        at: Option<&Position>,
+        read: impl FnOnce(&State, &dyn Lookup, Timestamp) -> Result<T>,
+    ) -> Result<T> {
         let now = self.now()?;
         let session = self.session()?;
-        let Some(position) = at else {
-            return session.state().show(&session.past(), projection, now);
-        };
-        let time = if let Position::Time(time) = position { Some(*time) } else { None };
+        let Some(position) = at else { return read(session.state(), &session.past(), now) };
         let seq = position.resolve(session)?;
         let fold = self.fold_through(seq)?;
-        show_fold(self.session()?, &fold, projection, time)
+        let time = if let Position::Time(time) = position { *time } else { fold.state.now };
+        read(&fold.state, &fold.past(self.session()?.blocks(), &[]), time)
     }
 
     /// Like [`Fold::through`], and lets others in between events.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Replay, position, why};
@@ -16,7 +17,7 @@ use crate::{
 const EVENTS_BEFORE_MAX: u64 = 2048;
 
 /// The forensic replay of one turn. Serialise it for all of its fields.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Story {
     pub(crate) turn: String,
     pub(crate) first: Seq,
@@ -45,7 +46,7 @@ impl Story {
 }
 
 /// An event, with what the gate made of it.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub(crate) struct Step {
     pub event: Row,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -66,7 +67,7 @@ impl Step {
 }
 
 /// Whether the agent was shown a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Hearing {
     Heard,

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Position, Step, describe, query::canonical_target};
@@ -24,7 +25,7 @@ pub(crate) enum Subject {
     Target(String),
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub(crate) struct Explanation {
     /// Whether the ledger has any record of it.
     pub found: bool,
@@ -35,7 +36,7 @@ pub(crate) struct Explanation {
 }
 
 /// The events behind one event.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub(crate) struct Chain {
     pub seq: Seq,
     pub day: Day,

@@ -11,7 +11,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Done, Failure, output::Output};
 use crate::{
-    Error, Ledger, Policy, Position, Receipt, Request, Result, Timestamp,
+    Error, Ledger, Policy, Receipt, Request, Result, Timestamp,
     audit::export,
     effects::{
         Config, Effects,
@@ -20,6 +20,7 @@ use crate::{
     error::Doing,
     import::{parse_time, read_text},
     ledger::{Cancel, DEFAULT_NAME, Dir, LOCK_TIMEOUT, Progress, system_time},
+    operations::{Document, Host},
     room::Link,
 };
 
@@ -286,21 +287,18 @@ impl App {
         }
         done
     }
+}
 
-    pub(super) fn position(&mut self, flag: &str, text: &str) -> Result<Position> {
-        let now = self.ledger()?.now()?;
-        Position::parse(text, |time| parse_time(time, now)).map_err(|cause| cause.within(flag))
+impl Host for App {
+    fn ledger(&mut self) -> Result<&mut Ledger> {
+        self.ledger()
     }
 
-    pub(super) fn optional_position(
-        &mut self,
-        flag: &str,
-        text: Option<&str>,
-    ) -> Result<Option<Position>> {
-        text.map(|text| self.position(flag, text)).transpose()
+    fn config(&self) -> Result<Option<Config>> {
+        self.config()
     }
 }
 
 pub(super) fn read_policy(path: &Path) -> Result<Policy> {
-    read_text(path)?.parse().map_err(|cause: Error| cause.within(path.display()))
+    Document::File(path.into()).policy("policy")
 }

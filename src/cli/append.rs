@@ -4,12 +4,18 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
-use super::{App, Done, output::count, setup::expecting};
+use super::{
+    App, Done,
+    output::{Output, count},
+};
 use crate::{
-    Entry, Error, Message, Request, Result, Row, Seq,
+    Error, Message, Seq,
     audit::describe,
-    import::{self, Source, parse_time, read_text},
-    ledger::system_time,
+    import::{self, Source, read_text},
+    operations::{
+        Operation,
+        notes::{AppendNote, EntryAppended, Envelope},
+    },
 };
 
 /// Record a message, a note, or a file of them
@@ -56,58 +62,25 @@ enum One {
         #[command(flatten)]
         envelope: Envelope,
     },
-    /// Keep any JSON beside the decisions
-    Note {
-        /// What it is about
-        #[arg(long)]
-        topic: String,
-        /// One JSON value
-        #[arg(long, allow_hyphen_values = true, value_name = "JSON")]
-        data: String,
-        #[command(flatten)]
-        envelope: Envelope,
-    },
-}
-
-#[derive(Args)]
-struct Envelope {
-    /// When the room says that it was sent
-    #[arg(long, value_name = "TIME")]
-    at: Option<String>,
-    /// An idempotency key: the same content under it again is a duplicate
-    #[arg(long, allow_hyphen_values = true)]
-    key: Option<String>,
-}
-
-impl One {
-    fn entry(self, app: &App) -> Result<Entry> {
-        let (entry, Envelope { at, key }) = match self {
-            Self::Message { sender, body, body_file, to, room, envelope } => {
-                let body =
-                    body_file.map_or(Ok(body.unwrap_or_default()), |path| read_text(&path))?;
-                (Message { sender, body, to, room }.into(), envelope)
-            }
-            Self::Note { topic, data, envelope } => {
-                let data = serde_json::from_str(&data)
-                    .map_err(|cause| Error::invalid(format!("--data is not JSON: {cause}")))?;
-                (Entry::note(topic, data), envelope)
-            }
-        };
-        let now = app.manual_time()?.map_or_else(system_time, Ok)?;
-        let at = at
-            .map(|text| parse_time(&text, now).map_err(|cause| cause.within("--at")))
-            .transpose()?;
-        Ok(Entry { at, key, ..entry })
-    }
+    Note(AppendNote),
 }
 
 impl Append {
     pub(super) fn run(self, app: &mut App) -> Done {
         let Self { one, file, expect_head, options } = self;
         match (one, file) {
-            (Some(one), None) => {
-                let request = expecting(Request::append(one.entry(app)?), expect_head);
-                app.with_effects(|app| append_one(app, request))
+            (Some(One::Message { sender, body, body_file, to, room, mut envelope }), None) => {
+                let body =
+                    body_file.map_or(Ok(body.unwrap_or_default()), |path| read_text(&path))?;
+                envelope.expect_head = expect_head;
+                let entry = Message { sender, body, to, room }.into();
+                app.with_effects(|app| {
+                    Ok(envelope.append(app, entry).map(|it| print(app.out(), &it))?)
+                })
+            }
+            (Some(One::Note(mut note)), None) => {
+                note.envelope.expect_head = expect_head;
+                app.with_effects(|app| Ok(note.run(app).map(|it| print(app.out(), &it))?))
             }
             (None, Some(file)) => {
                 let source = Source::open(&file)?;
@@ -131,22 +104,12 @@ impl Append {
     }
 }
 
-fn append_one(app: &mut App, request: Request) -> Done {
-    let receipt = app.submit(request)?;
-    let (seq, is_duplicate) =
-        (receipt.events().first().map(Row::seq).unwrap_or_default(), receipt.is_duplicate());
-    let out = app.out();
-    out.answer(
-        &receipt.as_appended(),
-        format!(
-            "{} event {seq}.",
-            if is_duplicate { "Already recorded as" } else { "Recorded as" }
-        ),
-    );
+fn print(out: &mut Output, appended: &EntryAppended) {
+    let done = if appended.duplicates > 0 { "Already recorded" } else { "Recorded" };
+    out.answer(appended, format!("{done} as event {}.", appended.seq));
     if !out.is_json {
-        for row in receipt.events().iter().skip(1) {
+        for row in &appended.consequences {
             out.line(format!("  {}: {}", row.kind(), describe::event(row)));
         }
     }
-    Ok(())
 }

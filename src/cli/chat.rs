@@ -11,7 +11,6 @@ use clap::Args;
 
 use super::{
     App, Done,
-    concierge::require_on,
     output::{DIM, PLAIN, note},
 };
 use crate::{
@@ -20,6 +19,7 @@ use crate::{
     effects::Runner,
     event::{Persona, Sender},
     ledger::{ERASED, TEXT_BYTES_MAX},
+    operations::concierge::require_on,
     read,
 };
 

@@ -1,15 +1,20 @@
 //! `delegation`.
 
-use clap::{Args, Subcommand};
-use serde_json::{Value, json};
+use clap::Subcommand;
 
-use super::{App, Done, output::plain};
+use super::{App, Done};
 use crate::{
-    Projection,
     audit::describe,
-    event::{ANY_SCOPE, CardId, DelegationId, Mode, Ruling},
-    ledger::Ask,
+    operations::{
+        Operation,
+        delegation::{Approve, Authorize, Commit, Deny, Discard, ListCards, ListGrants, Revoke},
+    },
 };
+
+const GRANT_COLUMNS: [&str; 7] =
+    ["id", "capability", "scope", "mode", "state", "granted_by", "committed_by"];
+const CARD_COLUMNS: [&str; 7] =
+    ["id", "capability", "scope", "state", "expires_at", "agent", "action"];
 
 /// Commit, use and revoke what operators have let the agent do
 #[derive(Subcommand)]
@@ -19,125 +24,33 @@ use crate::{
   weftlog delegation authorize initiate_render --scope docs --action 'render the manual'
   weftlog delegation approve card-20 --by @alice:example.org")]
 pub(super) enum Delegation {
-    /// List delegations
-    List {
-        /// As they were at this position
-        #[arg(long, value_name = "POSITION")]
-        at: Option<String>,
-    },
-    /// List approval cards, with the action that each is for
-    Cards,
-    /// Give a held grant its effect
-    Commit {
-        #[command(flatten)]
-        grant: Named,
-        /// What it still asks of people
-        #[arg(long, value_enum, default_value_t)]
-        mode: Mode,
-        /// The one scope that it covers [default: all]
-        #[arg(long)]
-        scope: Option<String>,
-    },
-    /// Throw a held grant away
-    Discard(Named),
-    /// End a delegation at once, and void its open cards
-    Revoke(Named),
-    /// Ask, as the agent, whether it may do something now; exit 1 if not
-    Authorize {
-        /// Such as initiate_render
-        capability: String,
-        /// Where it would do it [default: anywhere]
-        #[arg(long)]
-        scope: Option<String>,
-        /// What exactly it would do; a card is good for this text alone
-        #[arg(long, allow_hyphen_values = true, default_value = "", hide_default_value = true)]
-        action: String,
-        /// The card that was approved for this action
-        #[arg(long, value_name = "ID")]
-        card: Option<CardId>,
-    },
-    /// Let a card's action happen, once
-    Approve(Answer),
-    /// Refuse a card's action
-    Deny(Answer),
-}
-
-#[derive(Args)]
-pub(super) struct Named {
-    /// Such as grant-12
-    id: DelegationId,
-    /// The operator who decides
-    #[arg(long, value_name = "SENDER")]
-    by: String,
-}
-
-#[derive(Args)]
-pub(super) struct Answer {
-    /// Such as card-20
-    card: CardId,
-    /// The operator who decides
-    #[arg(long, value_name = "SENDER")]
-    by: String,
+    List(ListGrants),
+    Cards(ListCards),
+    Commit(Commit),
+    Discard(Discard),
+    Revoke(Revoke),
+    Authorize(Authorize),
+    Approve(Approve),
+    Deny(Deny),
 }
 
 impl Delegation {
     pub(super) fn run(self, app: &mut App) -> Done {
-        let rule = |Named { id, by }, ruling| Ask::Rule { id, by, ruling };
-        let answer = |Answer { card, by }, approves| Ask::AnswerCard { card, by, approves };
-        let or_any = |scope: Option<String>| scope.unwrap_or(ANY_SCOPE.into());
-        let ask = match self {
-            Self::List { at } => {
-                let rows = listed(app, "grants", at)?;
-                app.out().records(
-                    &rows,
-                    &["id", "capability", "scope", "mode", "state", "granted_by", "committed_by"],
-                );
-                return Ok(());
+        let decided = match self {
+            Self::List(list) => {
+                return Ok(list.run(app).map(|it| app.out().records(&it, &GRANT_COLUMNS))?);
             }
-            Self::Cards => {
-                let mut rows = listed(app, "cards", None)?;
-                for row in &mut rows {
-                    let card: CardId = plain(&row["id"]).parse()?;
-                    let raised = app.ledger()?.session()?.record(card.0)?;
-                    row["action"] = json!(raised.text());
-                    row["agent"] = json!(raised.event.input().map(|input| input.agent()));
-                }
-                app.out().records(
-                    &rows,
-                    &["id", "capability", "scope", "state", "expires_at", "agent", "action"],
-                );
-                return Ok(());
+            Self::Cards(list) => {
+                return Ok(list.run(app).map(|it| app.out().records(&it, &CARD_COLUMNS))?);
             }
-            Self::Commit { grant, mode, scope } => {
-                rule(grant, Ruling::Commit { mode, scope: or_any(scope) })
-            }
-            Self::Discard(grant) => rule(grant, Ruling::Discard),
-            Self::Revoke(grant) => rule(grant, Ruling::Revoke),
-            Self::Authorize { capability, scope, action, card } => {
-                Ask::Authorize { capability, scope: or_any(scope), action, card }
-            }
-            Self::Approve(card) => answer(card, true),
-            Self::Deny(card) => answer(card, false),
-        };
-        let receipt = app.submit(ask)?;
-        if let Some(outcome) = receipt.events().get(1) {
-            let mut json = outcome.to_json();
-            json["ok"] = json!(true);
-            app.out().answer(&json, describe::event(outcome));
-        }
+            Self::Commit(it) => it.run(app),
+            Self::Discard(it) => it.run(app),
+            Self::Revoke(it) => it.run(app),
+            Self::Authorize(it) => it.run(app),
+            Self::Approve(it) => it.run(app),
+            Self::Deny(it) => it.run(app),
+        }?;
+        app.out().answer(&decided, describe::event(&decided.outcome));
         Ok(())
     }
-}
-
-/// One part of the projection, with each key moved into its row as `id`.
-fn listed(app: &mut App, part: &str, at: Option<String>) -> Done<Vec<Value>> {
-    let at = app.optional_position("--at", at.as_deref())?;
-    let projection = app.ledger()?.show(Some(Projection::Delegations), at.as_ref())?;
-    let row = |(id, fields): (&String, &Value)| {
-        [("id".into(), json!(id))]
-            .into_iter()
-            .chain(fields.as_object().cloned().unwrap_or_default())
-            .collect()
-    };
-    Ok(projection[part].as_object().into_iter().flatten().map(row).collect())
 }

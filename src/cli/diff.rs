@@ -7,64 +7,52 @@ use serde_json::Value;
 
 use super::{
     App, Done,
-    app::read_policy,
     output::{BAD, BOLD, CHANGED, GOOD, Output, count},
+    replay::print_divergences,
     succeed_if,
 };
-use crate::{Projection, audit::Relation};
+use crate::{
+    audit::Relation,
+    operations::{
+        Operation,
+        audit::{Compare, Compared},
+    },
+};
 
-/// Compare projections between two positions, two ledgers or two policies; exit 1 if they differ
 #[derive(Args)]
 #[command(after_help = "Examples:
   weftlog diff turn:t1^ turn:t1
   weftlog diff --against backup.jsonl
   weftlog diff --policy stricter.toml --projection relays")]
 pub(super) struct Diff {
-    /// The position to compare from
-    #[arg(required_unless_present_any = ["against", "policy"])]
-    from: Option<String>,
-    /// The position to compare to [default: head]
-    to: Option<String>,
+    #[command(flatten)]
+    compare: Compare,
     /// Compare this ledger with another ledger or export
     #[arg(long, value_name = "LEDGER", conflicts_with_all = ["from", "policy"])]
     against: Option<PathBuf>,
-    /// Compare what happened with what this policy would have done
-    #[arg(long, value_name = "FILE", conflicts_with = "from")]
-    policy: Option<PathBuf>,
-    /// Only this projection
-    #[arg(long, value_enum, value_name = "NAME")]
-    projection: Option<Projection>,
 }
 
 impl Diff {
     pub(super) fn run(self, app: &mut App) -> Done {
-        let mut flips = None;
-        let diff = if let Some(path) = &self.against {
-            let mut other = app.open(path)?;
-            app.ledger()?.diff_against(&mut other, self.projection)?
-        } else if let Some(path) = &self.policy {
-            let policy = read_policy(path)?;
-            let (diff, replay) = app.ledger()?.diff_policy(policy, self.projection)?;
-            flips = Some(replay);
-            diff
-        } else {
-            let from = app.position("FROM", self.from.as_deref().unwrap_or_default())?;
-            let to = app.position("TO", self.to.as_deref().unwrap_or("head"))?;
-            app.ledger()?.diff(&from, &to, self.projection)?
+        let compared = match &self.against {
+            Some(path) => {
+                let mut other = app.open(path)?;
+                let diff = app.ledger()?.diff_against(&mut other, self.compare.projection)?;
+                Compared { diff, verdicts: None }
+            }
+            None => self.compare.run(app)?,
         };
         let out = app.out();
         if out.is_json {
-            let mut json = serde_json::json!(diff);
-            if let Some(replay) = flips {
-                json["flips"] = serde_json::json!(replay.flips);
-                json["divergences"] = serde_json::json!(replay.divergences);
-            }
-            out.json(&json);
+            out.json(&compared);
         } else {
-            print(out, &diff);
-            flips.iter().for_each(|replay| super::replay::print_divergences(out, replay));
+            print(out, &compared.diff);
+            compared
+                .verdicts
+                .iter()
+                .for_each(|it| print_divergences(out, &it.divergences, &it.flips));
         }
-        succeed_if(diff.is_empty())
+        succeed_if(compared.diff.is_empty())
     }
 }
 

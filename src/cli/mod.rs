@@ -21,7 +21,7 @@ mod read;
 mod repair;
 mod replay;
 mod serve;
-pub(crate) mod served;
+mod served;
 mod setup;
 mod show;
 mod token;
@@ -35,7 +35,7 @@ use self::{
     app::{App, Globals},
     output::Output,
 };
-use crate::{Error, Refusal, effects, escape};
+use crate::{Error, Refusal, effects, escape, operations::Rejection};
 
 #[derive(Parser)]
 #[command(
@@ -180,6 +180,15 @@ impl From<Refusal> for Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self::Error(error)
+    }
+}
+
+impl From<Rejection> for Failure {
+    fn from(rejection: Rejection) -> Self {
+        match rejection {
+            Rejection::Refused(refusal) => Self::Refused(refusal),
+            Rejection::Error(error) => Self::Error(error),
+        }
     }
 }
 

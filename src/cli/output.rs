@@ -125,12 +125,13 @@ impl Output {
     }
 
     /// An array under `--json`, and else a table of some of the fields.
-    pub(super) fn records(&mut self, rows: &[serde_json::Value], columns: &[&str]) {
+    pub(super) fn records(&mut self, rows: &[impl Serialize], columns: &[&str]) {
         if self.is_json {
             return self.json(&rows);
         }
         let heading = columns.iter().map(|column| column.to_uppercase()).collect();
-        let cells = |row: &serde_json::Value| {
+        let cells = |row| {
+            let row = serde_json::json!(row);
             columns.iter().map(|column| shortened(&plain(&row[column]), 200)).collect()
         };
         self.table("", &[heading].into_iter().chain(rows.iter().map(cells)).collect::<Vec<_>>());

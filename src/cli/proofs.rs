@@ -12,62 +12,50 @@ use super::{
 };
 use crate::{
     Error, Result, Verification,
-    audit::{Anchor, Depth, check_proof, describe},
+    audit::{check_proof, describe},
     import::read_text,
     ledger::ERASED,
+    operations::{Operation, Rejection, audit},
 };
 
 /// A proof holds an event's text twice, escaped.
 const PROOF_BYTES_MAX: u64 = 32 << 20;
 
-/// Check every hash, and make every reading and decision again; exit 1 if anything is wrong
 #[derive(Args)]
+#[group(skip)]
 #[command(after_help = "Examples:
   weftlog verify
   weftlog verify --checkpoint monday.txt --key ledger.vkey
   weftlog verify --proof proof.json --key ledger.vkey    needs no ledger")]
 pub(super) struct Verify {
-    /// Also check that the log still begins with what this checkpoint signed
-    #[arg(long, value_name = "FILE", group = "signed")]
-    checkpoint: Option<PathBuf>,
+    #[command(flatten)]
+    operation: audit::Verify,
     /// Check one event's proof instead of a ledger
-    #[arg(
-        long,
-        value_name = "FILE",
-        group = "signed",
-        requires = "key",
-        conflicts_with = "hashes_only"
-    )]
+    #[arg(long, value_name = "FILE", requires = "key", conflicts_with_all = ["checkpoint", "hashes_only"])]
     proof: Option<PathBuf>,
-    /// The verifier key, or a file that holds it [default: the ledger's own]
-    #[arg(long, value_name = "VKEY", requires = "signed")]
-    key: Option<String>,
-    /// Check the chain and the texts, and not the decisions
-    #[arg(long)]
-    hashes_only: bool,
 }
 
 impl Verify {
     pub(super) fn run(self, app: &mut App) -> Done {
-        let is_file = |key: &str| !app.is_served() && Path::new(key).is_file();
-        let key = self
-            .key
-            .map(|key| if is_file(&key) { read_text(key.as_ref()) } else { Ok(key) })
-            .transpose()?;
-        if let Some(path) = &self.proof {
-            return verify_proof(app.out(), path, &key.unwrap_or_default());
+        let Self { mut operation, proof } = self;
+        if let Some(key) =
+            operation.key.as_mut().filter(|it| !app.is_served() && Path::new(it).is_file())
+        {
+            *key = read_text(key.as_ref())?;
         }
-        let checkpoint = self.checkpoint.as_deref().map(read_text).transpose()?;
-        let anchor =
-            checkpoint.as_deref().map(|checkpoint| Anchor { checkpoint, key: key.as_deref() });
-        let depth = if self.hashes_only { Depth::Hashes } else { Depth::Decisions };
-        let is_export = !app.existing_path()?.is_dir();
-        let found = match app.ledger() {
-            Err(Error::Damaged(problem)) if is_export => Verification::failed(problem),
-            ledger => ledger?.verify_to(depth, anchor)?,
+        if let Some(path) = &proof {
+            return verify_proof(app.out(), path, &operation.key.unwrap_or_default());
+        }
+        let (is_export, has_checkpoint) =
+            (!app.existing_path()?.is_dir(), operation.checkpoint.is_some());
+        let found = match operation.run(app) {
+            Err(Rejection::Error(Error::Damaged(problem))) if is_export => {
+                Verification::failed(problem)
+            }
+            found => found?,
         };
         print(app.out(), &found);
-        if !found.ok && !is_export && checkpoint.is_none() {
+        if !found.ok && !is_export && !has_checkpoint {
             app.out().flush();
             super::output::note(super::repair::HINT);
         }
@@ -150,54 +138,36 @@ fn verify_proof(out: &mut Output, path: &Path, key: &str) -> Done {
     }
 }
 
-/// Print a signed checkpoint, to keep where the ledger's owner cannot change it
 #[derive(Args)]
 #[command(after_help = "Examples:
   weftlog checkpoint > monday.txt
   weftlog checkpoint --verifier-key > ledger.vkey")]
 pub(super) struct Checkpoint {
-    /// Print the key that checks this ledger's checkpoints instead
-    #[arg(long)]
-    verifier_key: bool,
+    #[command(flatten)]
+    operation: audit::SignCheckpoint,
 }
 
 impl Checkpoint {
     pub(super) fn run(self, app: &mut App) -> Done {
-        let key = app.ledger()?.verifier_key()?;
-        if self.verifier_key {
-            app.out().answer(&json!({"verifier_key": key}), &key);
-            return Ok(());
-        }
-        let (note, out) = (app.ledger()?.checkpoint()?, app.out());
-        if out.is_json {
-            out.json(&json!({"checkpoint": note, "verifier_key": key}))
-        } else {
-            out.raw(&note)
+        let (signed, out) = (self.operation.run(app)?, app.out());
+        match &signed.checkpoint {
+            Some(note) if !out.is_json => out.raw(note),
+            _ => out.answer(&signed, &signed.verifier_key),
         }
         Ok(())
     }
 }
 
-/// Print a proof that one event is in the log, which can be checked with no ledger
 #[derive(Args)]
+#[group(skip)]
 #[command(after_help = "Examples:\n  weftlog prove 31 > proof.json")]
 pub(super) struct Prove {
-    /// The event
-    #[arg(value_name = "SEQ")]
-    position: String,
-    /// Prove it against this checkpoint, and not a new one
-    #[arg(long, value_name = "FILE")]
-    checkpoint: Option<PathBuf>,
+    #[command(flatten)]
+    operation: audit::Prove,
 }
 
 impl Prove {
     pub(super) fn run(self, app: &mut App) -> Done {
-        let checkpoint = self.checkpoint.as_deref().map(read_text).transpose()?;
-        let position = app.position("SEQ", &self.position)?;
-        let ledger = app.ledger()?;
-        let seq = position.resolve(ledger.session()?)?;
-        let proof = ledger.prove(seq, checkpoint)?;
-        app.out().json(&proof);
-        Ok(())
+        Ok(self.operation.run(app).map(|proof| app.out().json(&proof))?)
     }
 }

@@ -10,9 +10,10 @@ use super::{
     output::{BAD, BOLD, Output, PLAIN, plain, shortened},
 };
 use crate::{
-    Query, Result, Row,
+    Query, Row,
     audit::{Action, describe},
-    effects, escape,
+    escape,
+    operations::audit::{ListActions, Selection, each_action},
 };
 
 const CSV_COLUMNS: [&str; 13] = [
@@ -47,27 +48,15 @@ enum Format {
 }
 
 #[derive(Args)]
-struct Selection {
-    /// About a command with this target, such as 42
-    #[arg(long, allow_hyphen_values = true)]
-    target: Option<String>,
-    /// From this position on; a time is the room's time for an event
-    #[arg(long, value_name = "POSITION")]
-    since: Option<String>,
-    /// Up to this position, and not including it
-    #[arg(long, value_name = "POSITION")]
-    until: Option<String>,
+struct Formatting {
     /// How to print the rows [default: table]
     #[arg(long, value_enum)]
     format: Option<Format>,
 }
 
-impl Selection {
-    fn resolve(self, app: &mut App) -> Result<(Query, Format)> {
-        let since = app.optional_position("--since", self.since.as_deref())?;
-        let until = app.optional_position("--until", self.until.as_deref())?;
-        let format = if app.globals.json { Format::Array } else { self.format.unwrap_or_default() };
-        Ok((Query { target: self.target, since, until, ..Query::default() }, format))
+impl Formatting {
+    fn resolve(self, app: &App) -> Format {
+        if app.globals.json { Format::Array } else { self.format.unwrap_or_default() }
     }
 }
 
@@ -134,11 +123,13 @@ pub(super) struct Find {
     follow: bool,
     #[command(flatten)]
     selection: Selection,
+    #[command(flatten)]
+    formatting: Formatting,
 }
 
 impl Find {
     pub(super) fn run(self, app: &mut App) -> Done {
-        let (query, format) = self.selection.resolve(app)?;
+        let (query, format) = (self.selection.query(app)?, self.formatting.resolve(app));
         let mut query = Query {
             kinds: self.kind,
             sender: self.sender,
@@ -208,29 +199,26 @@ fn print_row(out: &mut Output, row: &Row, is_first: bool) {
     out.styled(if row.code().is_some() { BAD } else { PLAIN }, line);
 }
 
-/// List each accepted command, with who asked, who approved and what came of it
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  weftlog actions --since 2026-03-01 --format csv > actions.csv"
 )]
 pub(super) struct Actions {
     #[command(flatten)]
-    selection: Selection,
+    operation: ListActions,
+    #[command(flatten)]
+    formatting: Formatting,
 }
 
 impl Actions {
     pub(super) fn run(self, app: &mut App) -> Done {
         const SHOWN: [&str; 8] =
             ["id", "accepted_at", "command", "route", "asker", "approver", "confirmer", "result"];
-        let (query, format) = self.selection.resolve(app)?;
+        let (query, format) = (self.operation.selection.query(app)?, self.formatting.resolve(app));
         let (ledger, out) = app.ledger_and_out()?;
         let mut stream = Stream::start(out, format, &Action::COLUMNS);
         let mut table = vec![SHOWN.map(str::to_uppercase).to_vec()];
-        let running = effects::running(ledger)?;
-        ledger.actions(&query, |mut action| {
-            if action.finished_at.is_none() && running.contains(&action.id) {
-                action.result = "running".into();
-            }
+        each_action(ledger, &query, |mut action| {
             if let Some(reason) = action.drop_reason.filter(|_| format == Format::Table) {
                 action.result += &format!(" ({reason})");
             }

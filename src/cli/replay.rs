@@ -1,27 +1,29 @@
 //! `replay` and `why`.
 
-use std::{io::Write, path::PathBuf};
+use std::{collections::BTreeMap, io::Write, path::PathBuf};
 
 use clap::Args;
 
 use super::{
     App, Done,
-    app::read_policy,
     output::{BAD, BOLD, DIM, GOOD, Output, PLAIN, count, note, shortened},
     show::budget_line,
     succeed_if,
 };
 use crate::{
-    Error, Position, Story,
-    audit::{Explanation, Hearing, OutputFile, Step, Subject, WhatIf, describe},
+    Divergence, Error, Story,
+    audit::{Explanation, Hearing, OutputFile, Step, describe},
     error::Doing,
     event::{Day, Fact, Outcome, Route},
+    operations::{
+        Document, Operation,
+        audit::{self, Replayed},
+    },
     server::console,
 };
 
 const STEP_COLUMNS_MAX: usize = 2000;
 
-/// Decide history again, as it was or under another policy; exit 1 if any verdict differs
 #[derive(Args)]
 #[command(after_help = "Examples:
   weftlog replay
@@ -29,15 +31,8 @@ const STEP_COLUMNS_MAX: usize = 2000;
   weftlog replay --turn t1 --html t1.html
   weftlog replay --policy stricter.toml")]
 pub(super) struct Replay {
-    /// Tell this turn's story
-    #[arg(long, value_name = "ID")]
-    turn: Option<String>,
-    /// Put this policy in place of every recorded one
-    #[arg(long, value_name = "FILE")]
-    policy: Option<PathBuf>,
-    /// Read every text again, with today's readers
-    #[arg(long)]
-    reread: bool,
+    #[command(flatten)]
+    operation: audit::ReplayLog,
     /// Also write the turn to this file, as one self-contained page
     #[arg(long, value_name = "FILE", requires = "turn")]
     html: Option<PathBuf>,
@@ -45,28 +40,24 @@ pub(super) struct Replay {
 
 impl Replay {
     pub(super) fn run(self, app: &mut App) -> Done {
-        let real = |path: &Option<PathBuf>| path.as_ref()?.canonicalize().ok();
-        if real(&self.html).is_some_and(|page| Some(page) == real(&self.policy)) {
+        if let Some(Document::File(policy)) = &self.operation.policy
+            && let Some(Ok(page)) = self.html.as_ref().map(|path| path.canonicalize())
+            && policy.canonicalize().is_ok_and(|policy| policy == page)
+        {
             return Err(Error::invalid("--html would overwrite the file of --policy").into());
         }
-        let what_if = WhatIf {
-            policy: self.policy.as_deref().map(read_policy).transpose()?,
-            reread: self.reread,
-        };
-        let is_what_if = what_if.is_hypothetical();
-        let Some(turn) = self.turn else {
-            let replay = app.ledger()?.what_if(what_if, None)?;
-            if app.globals.json {
-                app.out().json(&replay)
-            } else {
-                print_replay(app.out(), &replay, is_what_if)
+        let is_what_if = self.operation.policy.is_some() || self.operation.reread;
+        let story = match self.operation.run(app)? {
+            Replayed::Turn(story) => story,
+            Replayed::Whole(replay) => {
+                if app.globals.json {
+                    app.out().json(&replay)
+                } else {
+                    print_replay(app.out(), &replay, is_what_if)
+                }
+                return succeed_if(replay.divergences.is_empty());
             }
-            return succeed_if(replay.divergences.is_empty());
         };
-        let mut story = app.ledger()?.replay_turn(&turn)?;
-        if is_what_if {
-            story.replay = app.ledger()?.what_if(what_if, Some(&turn))?;
-        }
         if let Some(path) = &self.html {
             let page = console::turn_file(app.ledger()?, &story, is_what_if)?;
             // The file may be a pipe with a slow reader.
@@ -88,7 +79,7 @@ impl Replay {
 }
 
 fn print_replay(out: &mut Output, replay: &crate::Replay, is_what_if: bool) {
-    print_divergences(out, replay);
+    print_divergences(out, &replay.divergences, &replay.flips);
     let replayed = format!(
         "Replayed {} and {}",
         count(replay.events, "event"),
@@ -104,19 +95,23 @@ fn print_replay(out: &mut Output, replay: &crate::Replay, is_what_if: bool) {
     }
 }
 
-pub(super) fn print_divergences(out: &mut Output, replay: &crate::Replay) {
-    if replay.divergences.is_empty() {
+pub(super) fn print_divergences(
+    out: &mut Output,
+    divergences: &[Divergence],
+    flips: &BTreeMap<String, u64>,
+) {
+    if divergences.is_empty() {
         return;
     }
-    for divergence in &replay.divergences {
+    for divergence in divergences {
         out.line(format!("{:>7}  {:<20}  {}", divergence.seq, divergence.kind, divergence.summary));
     }
-    let unlisted = replay.flips.values().sum::<u64>() - replay.divergences.len() as u64;
+    let unlisted = flips.values().sum::<u64>() - divergences.len() as u64;
     if unlisted > 0 {
         out.line(format!("Not listed, and counted below: {unlisted} more."));
     }
     out.styled(BOLD, "  COUNT  RECORDED -> REPLAYED");
-    replay.flips.iter().for_each(|(flip, count)| out.line(format!("{count:>7}  {flip}")));
+    flips.iter().for_each(|(flip, count)| out.line(format!("{count:>7}  {flip}")));
 }
 
 pub(super) fn print_story(out: &mut Output, story: &Story, is_what_if: bool) {
@@ -203,44 +198,28 @@ fn print_steps(out: &mut Output, steps: &[Step], mut day: Day) {
     }
 }
 
-/// Trace an event, or what was done to a target, back to the people and the policy behind it
 #[derive(Args)]
+#[group(skip)]
 #[command(after_help = "Examples:
   weftlog why 31
   weftlog why sweep-issue-9-1
   weftlog why '#42'    issue 42, where a bare number is an event")]
 pub(super) struct Why {
-    /// An event's number or position, or a target
-    #[arg(value_name = "SEQ|TARGET")]
-    subject: String,
+    #[command(flatten)]
+    operation: audit::Why,
 }
 
 impl Why {
     pub(super) fn run(self, app: &mut App) -> Done {
-        // Of a whole command, such as `deploy api`, the target is the last word.
-        let last_word = self.subject.split_whitespace().last().unwrap_or_default().to_owned();
-        let target = Subject::Target(last_word);
-        let position =
-            Position::parse(&self.subject, |_| Err(crate::Error::invalid("not a position")));
-        let ledger = app.ledger()?;
-        let of_target = ledger.why(&target)?;
-        let explanation = match position.map(|position| ledger.why(&Subject::Event(position))) {
-            Ok(Ok(of_event)) => {
-                of_target.found.then(|| {
-                    note(&format!(
-                        "note: this is the event; for the target, ask why '#{}'",
-                        self.subject
-                    ))
-                });
-                of_event
-            }
-            Ok(Err(cause)) if !of_target.found => return Err(cause.into()),
-            _ => of_target,
-        };
-        if app.globals.json {
-            app.out().json(&explanation)
+        let subject = self.operation.subject.clone();
+        let (explained, out) = (self.operation.run(app)?, app.out());
+        if explained.hides_a_target {
+            note(&format!("note: this is the event; for the target, ask why '#{subject}'"));
+        }
+        if out.is_json {
+            out.json(&explained)
         } else {
-            print_explanation(app.out(), &self.subject, &explanation)
+            print_explanation(out, &subject, &explained.explanation)
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use clap::Args;
 use serde_json::json;
 
-use super::{App, Done, output::note, served::Client};
+use super::{App, Done, output::note, served};
 use crate::{
     Error,
     event::Agent,
@@ -54,7 +54,15 @@ impl Serve {
         }
         let url = listener.url();
         let (ticks, console_hosts) = (self.tick, self.console_hosts);
-        Ok(server::serve(Service { ledger, config, listener, ticks, console_hosts }, || {
+        let service = Service {
+            ledger,
+            config,
+            listener,
+            ticks,
+            console_hosts,
+            run_command_line: served::run,
+        };
+        Ok(server::serve(service, || {
             app.out().answer(&json!({"ok": true, "url": url}), format!("Listening on {url}"));
             app.out().flush();
         })?)
@@ -74,7 +82,7 @@ pub(super) struct Mcp {
 impl Mcp {
     pub(super) fn run(self, app: &mut App) -> Done {
         let mut agent = self.agent.map(|name| name.to_string());
-        let backend = match Client::find(app)?.filter(|client| !client.is_local) {
+        let backend = match served::find_server(app)?.filter(|client| !client.is_local) {
             Some(client) => {
                 let me = client.get("/v1/whoami")?;
                 let own = me["name"].as_str().map(String::from);

@@ -8,12 +8,20 @@ use serde_json::json;
 use super::{
     App, Done,
     app::read_policy,
-    output::{BAD, CHANGED, GOOD, count, note},
+    output::{BAD, CHANGED, GOOD, Output, count, note},
     succeed_if,
 };
 use crate::{
-    Clock, Error, Ledger, Policy, Projection, Request, Seq, effects::doctor, escape,
-    event::Answerer, ledger::Ask, rules::Rules,
+    Clock, Error, Ledger, Policy, Request,
+    effects::doctor,
+    escape,
+    event::Answerer,
+    operations::{
+        Operation,
+        policy::{
+            ApplyPolicy, PolicyApplied, PolicyUpgraded, ShowPolicy, ShownPolicy, UpgradePolicy,
+        },
+    },
 };
 
 const RELAYS_TURNED_AWAY: &str =
@@ -89,89 +97,49 @@ pub(super) fn create(app: &mut App, policy: &Policy, clock: Clock) -> Done<PathB
   weftlog policy apply policy.toml
   weftlog policy upgrade --dry-run")]
 pub(super) enum PolicyCommand {
-    /// Print the policy, in a form that `policy apply` takes
-    Show {
-        /// As it was at this position
-        #[arg(long, value_name = "POSITION")]
-        at: Option<String>,
-    },
-    /// Replace the whole policy; a key that the file leaves out takes its default
-    Apply {
-        /// TOML or JSON, or a Loom config
-        file: PathBuf,
-        /// Refuse unless this is the last event
-        #[arg(long, value_name = "SEQ")]
-        expect_head: Option<u64>,
-    },
-    /// Raise the policy to the newest version of the rules, and say what changes
-    Upgrade {
-        /// Say what would change, and record nothing
-        #[arg(long)]
-        dry_run: bool,
-    },
+    Show(ShowPolicy),
+    Apply(ApplyPolicy),
+    Upgrade(UpgradePolicy),
 }
 
 impl PolicyCommand {
     pub(super) fn run(self, app: &mut App) -> Done {
         match self {
-            Self::Show { at } => {
-                let at = app.optional_position("--at", at.as_deref())?;
-                let policy = app.ledger()?.show(Some(Projection::Policy), at.as_ref())?;
+            Self::Show(show) => {
+                let ShownPolicy(policy) = show.run(app)?;
                 match toml::to_string(&policy) {
                     Ok(text) if !app.globals.json => app.out().raw(&escape::lines(&text)),
                     _ => app.out().json(&policy),
                 }
             }
-            Self::Apply { file, expect_head } => {
-                let policy = read_policy(&file)?;
-                if policy.is_blank() {
-                    let cause = "it sets nothing, so it would clear the allowlists and the actions; \
-                        to turn the concierge off, set `concierge.enabled = false`, and to change only \
-                        the rules, run `weftlog policy upgrade`";
-                    return Err(Error::invalid(cause).within(file.display()).into());
-                }
-                let before = app.ledger()?.policy()?;
-                let after =
-                    policy.replacing(&before).map_err(|cause| cause.within(file.display()))?;
-                app.ledger()?.release();
-                let request = expecting(Request::apply_policy(policy.clone()), expect_head);
-                let head = app.submit(request)?.head();
-                app.out().answer(
-                    &json!({"ok": true, "head": head}),
-                    format!("The policy is in force from event {head}."),
-                );
-                if let Some(notice) =
-                    after.upgrade_notice().filter(|_| after.rules() < before.rules())
-                {
-                    note(&format!("note: the file's `rules` lowers the version. Now {notice}"));
-                }
-                if !policy.concierge_is_on() {
-                    note("note: under this policy the concierge is off");
-                } else if !policy.daemon_takes_relays() {
-                    note(RELAYS_TURNED_AWAY);
-                }
-            }
-            Self::Upgrade { dry_run } => upgrade(app, dry_run)?,
+            Self::Apply(apply) => apply.run(app).map(|it| print_applied(app.out(), &it))?,
+            Self::Upgrade(upgrade) => upgrade.run(app).map(|it| print_upgraded(app.out(), &it))?,
         }
         Ok(())
     }
 }
 
-fn upgrade(app: &mut App, dry_run: bool) -> Done {
-    let from = app.ledger()?.policy()?.rules();
-    let waiting = app.ledger()?.session()?.state().outbox.waiting_total();
-    app.ledger()?.release();
-    let request = Request::from(Ask::UpgradePolicy);
-    let head = app.submit(if dry_run { request.dry_run() } else { request })?.head();
-    let (changes, to) = (from.missing(), Rules::NEWEST.0);
-    let answer = json!({"ok": true, "from": from.0, "to": to, "changes": changes, "dry_run": dry_run, "head": head});
+fn print_applied(out: &mut Output, applied: &PolicyApplied) {
+    let PolicyApplied { head, policy, lowers_the_rules, .. } = applied;
+    out.answer(applied, format!("The policy is in force from event {head}."));
+    if let Some(notice) = policy.upgrade_notice().filter(|_| *lowers_the_rules) {
+        note(&format!("note: the file's `rules` lowers the version. Now {notice}"));
+    }
+    if !policy.concierge_is_on() {
+        note("note: under this policy the concierge is off");
+    } else if !policy.daemon_takes_relays() {
+        note(RELAYS_TURNED_AWAY);
+    }
+}
+
+fn print_upgraded(out: &mut Output, upgraded: &PolicyUpgraded) {
+    let &PolicyUpgraded { from, to, ref changes, dry_run, head, waiting, .. } = upgraded;
     let heading = match (changes.is_empty(), dry_run) {
         (true, _) => format!("The policy is already on rules version {to}, the newest."),
-        (_, true) => format!("This would raise the rules from version {} to {to}:", from.0),
+        (_, true) => format!("This would raise the rules from version {from} to {to}:"),
         (_, false) => format!("Rules version {to} is in force from event {head}:"),
     };
-    let out = app.out();
-    out.answer(&answer, heading);
+    out.answer(upgraded, heading);
     if !out.is_json && !changes.is_empty() {
         changes.iter().for_each(|change| out.line(format!("- {change}")));
         out.line("Earlier events replay as they were decided. Releases that know only version 1 can no longer open the ledger.");
@@ -186,11 +154,6 @@ fn upgrade(app: &mut App, dry_run: bool) -> Done {
             "note: a stop or a revocation that version 1 missed is not heard again, so look over {commands}open nonces and delegations"
         ));
     }
-    Ok(())
-}
-
-pub(super) fn expecting(request: Request, head: Option<u64>) -> Request {
-    head.map(Seq).into_iter().fold(request, Request::expect_head)
 }
 
 /// Explain a set-up that cannot work

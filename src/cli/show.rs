@@ -7,39 +7,25 @@ use super::{
     App, Done,
     output::{BOLD, Output, plain},
 };
-use crate::{Projection, effects, rules::BudgetReport};
+use crate::{
+    operations::{Operation, audit},
+    rules::BudgetReport,
+};
 
-/// Print a projection, as it is or as it was
 #[derive(Args)]
+#[group(skip)]
 #[command(after_help = "Examples:
   weftlog show budget
   weftlog show outbox --at turn:t1
   weftlog show --at '2026-03-04 10:00' --json")]
 pub(super) struct Show {
-    /// Which one [default: all]
-    #[arg(value_enum)]
-    projection: Option<Projection>,
-    /// At this position
-    #[arg(long, value_name = "POSITION")]
-    at: Option<String>,
+    #[command(flatten)]
+    operation: audit::Show,
 }
 
 impl Show {
     pub(super) fn run(self, app: &mut App) -> Done {
-        let at = app.optional_position("--at", self.at.as_deref())?;
-        let running = if at.is_none() { effects::running(app.ledger()?)? } else { [].into() };
-        let mut state = app.ledger()?.show(self.projection, at.as_ref())?;
-        // The log cannot tell a running command from a lost one.
-        let outbox = if self.projection.is_none() { "/outbox" } else { "" };
-        for id in running {
-            let own = state.pointer_mut(&format!("{outbox}/commands/{id}/state"));
-            own.into_iter().for_each(|own| *own = "running".into());
-        }
-        match self.projection {
-            Some(Projection::Memory) => app.ledger()?.spell_out_memories(&mut state)?,
-            None => app.ledger()?.spell_out_memories(&mut state["memory"])?,
-            Some(_) => {}
-        }
+        let audit::Projections(state) = self.operation.run(app)?;
         match (&state, app.out()) {
             (Value::Object(fields), out) if !out.is_json => print_fields(out, "", fields),
             (_, out) => out.json(&state),

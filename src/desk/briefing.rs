@@ -2,7 +2,12 @@
 
 use std::cell::RefCell;
 
-use super::{Desk, Reply, translate::counted, unexpected, wording};
+use super::{
+    Desk, Reply,
+    reply::{Closed, Greeted},
+    translate::counted,
+    unexpected, wording,
+};
 use crate::{
     Result, Seq, Timestamp,
     event::{Briefing, DeskOutcome, MemoryId, Tally, Waiting},
@@ -45,8 +50,8 @@ impl Desk<'_> {
             memory(briefing.reminder)?.map(|it| format!("Last time you mentioned: “{it}”.")),
             progress.is_none().then(|| "What are we working on?".into()),
         ];
-        let reply = Reply::new(joined(sentences, " ")).with("seq", seq).with("branch", branch);
-        Ok(reply.with("briefing", briefing))
+        let greeted = Some(Greeted { branch, briefing });
+        Ok(Reply { seq: Some(seq), greeted, ..Reply::new(joined(sentences, " ")) })
     }
 
     /// Ends the conversation.
@@ -63,8 +68,8 @@ impl Desk<'_> {
                 .then(|| "My last question is unanswered, so I left that.".into()),
             Some(waiting(&open, self.ledger.now()?).unwrap_or("Nothing is waiting.".into())),
         ];
-        let reply = Reply { is_farewell: true, ..Reply::new(joined(sentences, " ")) };
-        Ok(reply.with("seq", seq).with("tally", tally).with("waiting", open))
+        let closed = Some(Closed { tally, waiting: open });
+        Ok(Reply { seq: Some(seq), closed, ..Reply::new(joined(sentences, " ")) })
     }
 }
 

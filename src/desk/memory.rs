@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Desk, Reply, outcomes, unexpected, wording};
+use super::{Desk, Reply, outcomes, reply::RecalledMemory, unexpected, wording};
 use crate::{
     Ledger, Receipt, Result, Verdict,
     event::{DeskOutcome, MemoryId, Scope},
@@ -45,21 +45,19 @@ impl Desk<'_> {
                 Scope::Conversation => "this conversation",
             };
             lines.push(format!("{id} ({whose}): {}", wording::one_line(text)));
-            let mut row = memory.to_json();
-            (row["id"], row["text"]) = (json!(id), json!(text));
-            rows.push(row);
+            rows.push(RecalledMemory { memory: memory.view(), id: *id, text: text.into() });
         }
         let text = match (lines.is_empty(), has_subject) {
             (true, true) => "I have nothing on that.".into(),
             (true, false) => "I have nothing remembered for you.".into(),
             (false, _) => lines.join("\n"),
         };
-        Ok(Reply::new(text).with("memories", rows))
+        Ok(Reply { memories: Some(rows), ..Reply::new(text) })
     }
 
     pub(crate) fn forget(&mut self, id: MemoryId) -> Result<Verdict<Reply>> {
         let verdict = self.submit(DeskAsk::Forget { id, as_operator: self.is_for_anyone })?;
-        Ok(verdict.map(|_| Reply::new("Forgotten.").with("id", id)))
+        Ok(verdict.map(|_| Reply { id: Some(id), ..Reply::new("Forgotten.") }))
     }
 
     /// "Forget mem-12", or "forget that I prefer tabs". It never guesses between memories.
@@ -114,7 +112,12 @@ pub(super) fn confirmation(receipt: &Receipt) -> Option<Reply> {
     if !superseded.is_empty() {
         text += &format!(" It supersedes what I had on that subject ({}).", superseded.join(", "));
     }
-    Some(Reply::new(text).with("scope", scope).with("id", id).with("supersedes", superseded))
+    Some(Reply {
+        scope: Some(*scope),
+        id: Some(*id),
+        supersedes: Some(superseded),
+        ..Reply::new(text)
+    })
 }
 
 impl Ledger {

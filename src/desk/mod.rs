@@ -8,13 +8,13 @@ mod briefing;
 pub(crate) mod install;
 mod memory;
 mod output;
+mod reply;
 mod route;
 pub(crate) mod translate;
 mod wording;
 
-use serde_json::{Value, json};
-
 pub(crate) use branch::current_branch;
+pub(crate) use reply::Reply;
 
 use crate::{
     Error, Ledger, Receipt, Result, Verdict,
@@ -30,32 +30,6 @@ pub(crate) struct Desk<'a> {
     sender: Sender,
     /// An operator who has named no user, and so is not confined to one.
     is_for_anyone: bool,
-}
-
-/// What the desk says, and the facts behind it for a program.
-#[derive(Default)]
-pub(crate) struct Reply {
-    pub text: String,
-    fields: serde_json::Map<String, Value>,
-    /// What was asked for was tried, and failed.
-    pub has_failed: bool,
-    pub is_farewell: bool,
-}
-
-impl Reply {
-    fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), ..Self::default() }
-    }
-
-    fn with(mut self, name: &str, value: impl serde::Serialize) -> Self {
-        self.fields.insert(name.into(), json!(value));
-        self
-    }
-
-    pub(crate) fn to_json(&self) -> Value {
-        let own = [("ok".into(), json!(!self.has_failed)), ("text".into(), json!(self.text))];
-        own.into_iter().chain(self.fields.clone()).collect()
-    }
 }
 
 impl<'a> Desk<'a> {

@@ -2,6 +2,7 @@
 
 use super::{
     Desk, Reply,
+    reply::Translated,
     translate::{Options, translate},
 };
 use crate::{
@@ -25,7 +26,8 @@ impl Desk<'_> {
         let report = Report { result, is_error: false, output, answer: translation.text.clone() };
         let (seq, _) = self.record(DeskAsk::Output { exit_code: options.exit_code, report })?;
         let reply = if is_raw { self.details(Some(seq))? } else { Reply::new(translation.text) };
-        Ok(reply.with("seq", seq).with("kind", translation.kind).with("failed", translation.failed))
+        let translated = Some(Translated { kind: translation.kind, failed: translation.failed });
+        Ok(Reply { seq: Some(seq), translated, ..reply })
     }
 
     pub(crate) fn error(&mut self, output: String) -> Result<Reply> {
@@ -36,7 +38,7 @@ impl Desk<'_> {
         let answer = trouble.text.clone();
         let report = Report { result: Ending::Failed, is_error: true, output, answer };
         let (seq, _) = self.record(DeskAsk::Output { exit_code: None, report })?;
-        Ok(Reply::new(trouble.text).with("seq", seq).with("class", trouble.class))
+        Ok(Reply { seq: Some(seq), class: Some(trouble.class), ..Reply::new(trouble.text) })
     }
 
     /// The whole of an output: the one at `seq` or for the request there, or else the latest.
@@ -63,7 +65,10 @@ impl Desk<'_> {
             Some(DeskFact::Attempt { sender, .. } | DeskFact::Output { sender, .. })
                 if self.is_for_anyone || *sender == self.sender =>
             {
-                Some(Reply::new(record.text().unwrap_or(ERASED)).with("seq", record.seq()))
+                Some(Reply {
+                    seq: Some(record.seq()),
+                    ..Reply::new(record.text().unwrap_or(ERASED))
+                })
             }
             _ => None,
         })

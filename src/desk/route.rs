@@ -2,10 +2,9 @@
 
 use std::{thread, time::Duration};
 
-use serde_json::json;
-
 use super::{
     Desk, Reply, memory, outcomes,
+    reply::{Handled, Routed},
     translate::{Kind, Options, is_sensitive_operation, translate},
     unexpected, wording,
 };
@@ -55,15 +54,14 @@ impl Desk<'_> {
                 Ok(Reply::new(text))
             }
         };
-        Ok(reply.map(|reply| {
-            reply
-                .with("seq", input.seq())
-                .with("category", &routing.category)
-                .with("confidence", json!(f64::from(routing.confidence_percent) / 100.0))
-                .with("handler", &routing.handler)
-                .with("fallback", routing.fallback.is_some())
-                .with("reason", routing.fallback.as_ref().map(<&str>::from))
-        }))
+        let routed = Some(Routed {
+            category: routing.category.clone(),
+            confidence: f64::from(routing.confidence_percent) / 100.0,
+            handler: routing.handler.clone(),
+            fallback: routing.fallback.is_some(),
+            reason: routing.fallback.as_ref().map(Into::into),
+        });
+        Ok(reply.map(|reply| Reply { seq: Some(input.seq()), routed, ..reply }))
     }
 
     fn answer_inline(
@@ -126,11 +124,8 @@ impl Desk<'_> {
                 if result == Ending::Failed && number > 1 {
                     answer = format!("I tried {number} times. {answer}");
                 }
-                let reply = Reply { has_failed: result == Ending::Failed, ..Reply::new(answer) };
-                return Ok(reply
-                    .with("result", result)
-                    .with("attempts", number)
-                    .with("details", seq));
+                let handled = Some(Handled { result, attempts: number, details: seq });
+                return Ok(Reply { ok: result != Ending::Failed, handled, ..Reply::new(answer) });
             }
             thread::sleep(RETRY.after(number.into()));
             number += 1;

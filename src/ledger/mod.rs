@@ -176,6 +176,11 @@ impl Ledger {
         Ok(())
     }
 
+    /// What a time such as `yesterday` is relative to. It does not take the store.
+    pub(crate) fn callers_time(&self) -> Result<Timestamp> {
+        self.manual_time.map_or_else(system_time, Ok)
+    }
+
     /// The number of the last event.
     pub fn head(&mut self) -> Result<Seq> {
         Ok(self.session()?.head().seq)

@@ -140,19 +140,13 @@ impl Receipt {
         })
     }
 
-    /// The answer to appending one message or note.
-    pub(crate) fn as_appended(&self) -> Value {
-        let outcomes: Vec<&Row> =
-            self.events.iter().filter(|row| row.outcome().is_some()).collect();
-        json!({
-            "ok": true,
-            "seq": self.events.first().map(Row::seq).unwrap_or_default(),
-            "appended": u8::from(!self.is_duplicate && !self.events.is_empty()),
-            "duplicates": u8::from(self.is_duplicate),
-            "head": self.head,
-            "outcomes": outcomes,
-            "said": self.said().collect::<Vec<_>>(),
-        })
+    /// The input's number, or 0 if there was nothing to record.
+    pub(crate) fn seq(&self) -> Seq {
+        self.events.first().map(Row::seq).unwrap_or_default()
+    }
+
+    pub(crate) fn into_events(self) -> Vec<Row> {
+        self.events
     }
 
     pub(crate) fn outcomes(&self) -> impl Iterator<Item = &Outcome> {

@@ -228,6 +228,10 @@ impl Request {
         Self { expected_head: Some(head), ..self }
     }
 
+    pub(crate) fn expecting(self, head: Option<u64>) -> Self {
+        Self { expected_head: head.map(Seq), ..self }
+    }
+
     /// Has it decided and not recorded.
     pub fn dry_run(self) -> Self {
         Self { is_dry_run: true, ..self }

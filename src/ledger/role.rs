@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::{quota::Call, tokens::Credential};
 use crate::{
@@ -103,23 +102,30 @@ impl Caller {
         if roles.contains(&self.role) { Ok(()) } else { Err(self.forbidden(action)) }
     }
 
+    /// `others` may run the command besides operators and auditors.
+    pub(crate) fn require_to_run(&self, command: &str, others: &[Role]) -> Result<()> {
+        let is_reader = matches!(self.role, Role::Operator | Role::Auditor);
+        let may_run = is_reader || others.contains(&self.role);
+        if may_run { Ok(()) } else { Err(self.forbidden(&format!("run `{command}`"))) }
+    }
+
     /// The log holds what `listen` withholds from the agent.
     pub(crate) fn require_reader(&self) -> Result<()> {
         self.require(&[Role::Operator, Role::Auditor], "read the log")
     }
 
     /// An agent sees only the mail that it sent or was sent, and a bridge sees none.
-    pub(crate) fn may_see_message(&self, message: &Value) -> bool {
+    pub(crate) fn may_see_message(&self, from: &str, to: &str) -> bool {
         match self.role {
             Role::Operator | Role::Auditor => true,
-            Role::Agent => message["from"] == self.name || message["to"] == self.name,
+            Role::Agent => from == self.name || to == self.name,
             Role::Room => false,
         }
     }
 
     /// An agent sees only its own part of the external inbox.
-    pub(crate) fn may_see_item(&self, item: &Value) -> bool {
-        self.role != Role::Agent || item["agent"] == self.name
+    pub(crate) fn may_see_item(&self, agent: &Agent) -> bool {
+        self.role != Role::Agent || agent.as_str() == self.name
     }
 
     pub(super) fn check_write(&self, source: Source, fact: &Fact) -> Result<()> {

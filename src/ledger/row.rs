@@ -1,5 +1,8 @@
 //! An event as callers see it.
 
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
@@ -130,6 +133,28 @@ impl Row {
 impl Serialize for Row {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.to_json().serialize(serializer)
+    }
+}
+
+impl JsonSchema for Row {
+    fn schema_name() -> Cow<'static, str> {
+        "Event".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "type": "object",
+            "description": "schema/event.json has each kind's own fields.",
+            "required": ["seq", "recorded_at", "at", "kind", "source", "hash"],
+            "properties": {
+                "seq": {"type": "integer"},
+                "recorded_at": {"type": "string"},
+                "at": {"type": "string"},
+                "kind": {"type": "string"},
+                "source": {"type": "string"},
+                "hash": {"type": "string"},
+            },
+        })
     }
 }
 

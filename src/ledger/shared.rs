@@ -166,8 +166,11 @@ impl Shared {
     pub(crate) async fn submit(
         &self,
         caller: Caller,
-        request: Request,
+        mut request: Request,
     ) -> Result<Verdict<Receipt>> {
+        caller.check_write_rate()?;
+        // Counted first, since a client that leaves never comes to the end of this.
+        caller.count_write(request.text_bytes());
         self.enqueue(caller, self.manual_time, request).await.unwrap_or_else(|_| Err(closed()))
     }
 

@@ -1,63 +1,64 @@
 //! The XML in which a message reaches an agent. It is well formed whatever the message holds.
 
-use serde_json::Value;
+use std::fmt::Display;
 
-use crate::{Timestamp, escape};
+use super::{InboxItem, OwnMail};
+use crate::{Timestamp, escape, event::Response};
 
-fn text(view: &Value, name: &str) -> String {
-    escape::xml(view[name].as_str().unwrap_or_default())
+fn element(name: &str, text: impl Display) -> String {
+    format!("  <{name}>{}</{name}>\n", escape::xml(&text.to_string()))
 }
 
-fn element(name: &str, escaped: &str) -> String {
-    format!("  <{name}>{escaped}</{name}>\n")
+fn attribute(name: &str, text: impl Display) -> String {
+    format!(" {name}=\"{}\"", escape::xml(&text.to_string()))
 }
 
-fn wrapped(
-    root: &str,
-    attributes: &[&str],
-    view: &Value,
-    now: Timestamp,
-    elements: &[String],
-) -> String {
-    let attributes: String =
-        attributes.iter().map(|name| format!(" {name}=\"{}\"", text(view, name))).collect();
-    let timing =
-        format!("  <timing sent_at=\"{}\" current_time=\"{now}\" />\n", text(view, "createdAt"));
-    let body = element("body", &escape::cdata(view["body"].as_str().unwrap_or_default()));
-    format!("<{root} version=\"1\"{attributes}>\n{timing}{}{body}</{root}>", elements.concat())
+fn timing(sent_at: Timestamp, now: Timestamp) -> String {
+    format!("  <timing sent_at=\"{sent_at}\" current_time=\"{now}\" />\n")
 }
 
 /// Only an id and an agent's name go into a reply command, and both are safe in a shell.
 fn reply_command(words: &str) -> String {
-    element("reply_command", &escape::xml(&format!("weftlog {words} --body \"...\"")))
+    element("reply_command", format!("weftlog {words} --body \"...\""))
 }
 
-pub(crate) fn message_envelope(message: &Value, now: Timestamp) -> String {
-    let mut elements =
-        Vec::from(["from", "to", "subject"].map(|name| element(name, &text(message, name))));
-    if message["replyTo"].is_string() {
-        elements.push(element("reply_to", &text(message, "replyTo")));
-    }
-    if message["deadline"].is_string() {
-        elements.push(element("deadline", &text(message, "deadline")));
-    }
-    if message["response"] == "required" {
-        elements.push(reply_command(&format!(
-            "msg --reply-to {} --from {}",
-            text(message, "id"),
-            text(message, "to")
-        )));
-    }
-    wrapped("agent_message", &["id", "response", "status"], message, now, &elements)
+fn wrapped(root: &str, attributes: &[String], elements: &[String], body: Option<&str>) -> String {
+    let (attributes, elements) = (attributes.concat(), elements.concat());
+    let body = escape::cdata(body.unwrap_or_default());
+    format!("<{root} version=\"1\"{attributes}>\n{elements}  <body>{body}</body>\n</{root}>")
 }
 
-pub(crate) fn item_envelope(item: &Value, now: Timestamp) -> String {
-    let mut elements = Vec::from(["from", "subject"].map(|name| element(name, &text(item, name))));
-    elements.insert(1, element("to", &text(item, "agent")));
-    elements.push(reply_command(&format!(
-        "inbox reply {} --agent {}",
-        text(item, "id"),
-        text(item, "agent")
-    )));
-    wrapped("inbox_message", &["id", "origin"], item, now, &elements)
+pub(crate) fn message_envelope(message: &OwnMail, now: Timestamp) -> String {
+    let OwnMail { id, from, to, subject, response, status, .. } = message;
+    let mut elements = vec![
+        timing(message.created_at, now),
+        element("from", from),
+        element("to", to),
+        element("subject", subject),
+    ];
+    elements.extend(message.reply_to.map(|id| element("reply_to", id)));
+    elements.extend(message.deadline.map(|time| element("deadline", time)));
+    if *response == Response::Required {
+        elements.push(reply_command(&format!("msg --reply-to {id} --from {to}")));
+    }
+    let attributes =
+        [attribute("id", id), attribute("response", response), attribute("status", status)];
+    wrapped("agent_message", &attributes, &elements, message.body.as_deref())
+}
+
+pub(crate) fn item_envelope(item: &InboxItem, now: Timestamp) -> String {
+    let InboxItem { id, agent, origin, from, subject, .. } = item;
+    let elements = [
+        timing(item.created_at, now),
+        element("from", from),
+        element("to", agent),
+        element("subject", subject.as_deref().unwrap_or_default()),
+        reply_command(&format!("inbox reply {id} --agent {agent}")),
+    ];
+    wrapped(
+        "inbox_message",
+        &[attribute("id", id), attribute("origin", origin)],
+        &elements,
+        item.body.as_deref(),
+    )
 }

@@ -3,12 +3,11 @@
 use std::collections::{HashSet, VecDeque};
 
 use regex::Regex;
-use serde_json::Value;
 
-use super::view;
+use super::{InboxItem, MailMessage, view};
 use crate::{
     Ledger, Query, Result, Seq,
-    event::{Business, Fact, ItemId, ItemState, MailFact, MailId},
+    event::{Agent, Business, Fact, ItemId, ItemState, MailFact, MailId},
 };
 
 /// How many messages, or how much of their text, is gathered before the ledger is released to search it.
@@ -35,22 +34,22 @@ pub(crate) struct MailFilter {
 
 impl MailFilter {
     /// Every filter but the one on text.
-    fn admits(&self, message: &Value) -> bool {
-        self.agent.as_ref().is_none_or(|agent| message["from"] == *agent || message["to"] == *agent)
-            && self.thread.as_ref().is_none_or(|thread| message["thread"] == *thread)
-            && self.status.is_none_or(|status| message["status"] == status.to_string())
-            && (!self.overdue || message["overdue"] == true)
-            && (!self.held || message["held"] == true)
+    fn admits(&self, message: &MailMessage) -> bool {
+        self.agent.as_deref().is_none_or(|agent| message.parties().contains(&agent))
+            && self.thread.as_ref().is_none_or(|thread| message.thread() == *thread)
+            && self.status.is_none_or(|status| message.has_status(status))
+            && (!self.overdue || message.own().is_some_and(|it| it.overdue))
+            && (!self.held || message.own().is_some_and(|it| it.held))
     }
-}
-
-fn texts(message: &Value) -> impl Iterator<Item = &str> {
-    ["subject", "body"].into_iter().filter_map(|name| message[name].as_str())
 }
 
 impl Ledger {
     /// The latest `limit` messages that match, oldest first.
-    pub(crate) fn mail_history(&mut self, filter: &MailFilter, limit: usize) -> Result<Vec<Value>> {
+    pub(crate) fn mail_history(
+        &mut self,
+        filter: &MailFilter,
+        limit: usize,
+    ) -> Result<Vec<MailMessage>> {
         let mut seqs = if filter.overdue || filter.held {
             self.session()?.state().mail.unfinished.keys().map(|id| id.0).collect()
         } else {
@@ -77,11 +76,12 @@ impl Ledger {
                         letter
                             .map(|(it, now)| view::letter_with(&mut records, &it, now, usize::MAX))
                             .transpose()?
+                            .map(|own| MailMessage::Own(own.into()))
                     }
                 };
                 let caller = &records.ledger.caller;
-                let message = message.filter(|it| filter.admits(it) && caller.may_see_message(it));
-                bytes += message.iter().flat_map(texts).map(str::len).sum::<usize>();
+                let message = message.filter(|it| filter.admits(it) && it.is_visible_to(caller));
+                bytes += message.iter().flat_map(MailMessage::texts).map(str::len).sum::<usize>();
                 batch.extend(message);
             }
             if filter.grep.is_some() {
@@ -89,7 +89,7 @@ impl Ledger {
             }
             for message in batch {
                 records.ledger.check_cancelled()?;
-                let is_match = |grep: &Regex| texts(&message).any(|text| grep.is_match(text));
+                let is_match = |grep: &Regex| message.texts().any(|text| grep.is_match(text));
                 if found.len() < limit && filter.grep.as_ref().is_none_or(is_match) {
                     found.push_front(message);
                 }
@@ -101,10 +101,10 @@ impl Ledger {
     /// The external items that match, oldest first.
     pub(crate) fn inbox_items(
         &mut self,
-        agent: Option<&str>,
+        agent: Option<&Agent>,
         state: Option<ItemState>,
         origin: Option<&str>,
-    ) -> Result<Vec<Value>> {
+    ) -> Result<Vec<InboxItem>> {
         let seqs = match state {
             None | Some(ItemState::Handled) => self.inputs(&["inbox.requested"], Seq(0))?,
             Some(_) => self.session()?.state().mail.items.keys().map(|id| id.0).collect(),
@@ -112,9 +112,9 @@ impl Ledger {
         let (mut records, mut items) = (self.records(), Vec::new());
         for seq in seqs {
             items.extend(view::visible_item(&mut records, ItemId(seq))?.filter(|item| {
-                agent.is_none_or(|agent| item["agent"] == agent)
-                    && state.is_none_or(|state| item["state"] == state.to_string())
-                    && origin.is_none_or(|origin| item["origin"] == origin)
+                agent.is_none_or(|agent| item.agent == *agent)
+                    && state.is_none_or(|state| item.state == state)
+                    && origin.is_none_or(|origin| item.origin == origin)
             }));
         }
         Ok(items)

@@ -1,11 +1,9 @@
 //! All that waits for an agent: external items, and its mail, listed read-only as `loom:ID`.
 
-use serde_json::{Value, json};
-
-use super::{item_id, mail_id, view};
+use super::{InboxItem, item_id, mail_id, view};
 use crate::{
     Ledger, Result, Seq,
-    event::{Closure, Delivery, Handling, ItemState, MailId, Response},
+    event::{Agent, Closure, Delivery, Handling, ItemState, MailId, Response},
     ledger::Records,
     rules::Letter,
 };
@@ -31,19 +29,14 @@ fn is_listed(letter: &Letter) -> bool {
     letter.envelope.reply_to.is_none() || letter.envelope.response == Response::Required
 }
 
-fn number(item: &Value) -> Seq {
-    let id = item["id"].as_str().unwrap_or_default();
-    id.strip_prefix(MAIL_PREFIX).map_or_else(|| item_id(id).0, |id| mail_id(id).0)
-}
-
 impl Ledger {
     /// The external items and the mail that match, oldest first.
     pub(crate) fn inbox_listing(
         &mut self,
-        agent: Option<&str>,
+        agent: Option<&Agent>,
         state: Option<ItemState>,
         origin: Option<&str>,
-    ) -> Result<Vec<Value>> {
+    ) -> Result<Vec<InboxItem>> {
         let mut items = self.inbox_items(agent, state, origin)?;
         let seqs = match state {
             _ if origin.is_some_and(|origin| origin != MAIL_ORIGIN) => Vec::new(),
@@ -51,7 +44,7 @@ impl Ledger {
             Some(_) => self.session()?.state().mail.unfinished.keys().map(|id| id.0).collect(),
         };
         let is_wanted = |letter: &Letter| {
-            agent.is_none_or(|agent| letter.envelope.to.as_str() == agent)
+            agent.is_none_or(|agent| letter.envelope.to == *agent)
                 && state.is_none_or(|state| state == state_of(letter))
         };
         let mut records = self.records();
@@ -59,12 +52,12 @@ impl Ledger {
             items.extend(mail_as_item(&mut records, MailId(seq), is_wanted)?);
         }
         self.give_way();
-        items.sort_by_cached_key(number);
+        items.sort_by_key(|item| item.seq);
         Ok(items)
     }
 
     /// One row of the listing, by its id.
-    pub(crate) fn inbox_entry(&mut self, id: &str) -> Result<Option<Value>> {
+    pub(crate) fn inbox_entry(&mut self, id: &str) -> Result<Option<InboxItem>> {
         match id.trim().strip_prefix(MAIL_PREFIX) {
             Some(id) => mail_as_item(&mut self.records(), mail_id(id), |_| true),
             None => self.inbox_item(item_id(id)),
@@ -76,27 +69,30 @@ fn mail_as_item(
     records: &mut Records,
     id: MailId,
     is_wanted: impl Fn(&Letter) -> bool,
-) -> Result<Option<Value>> {
+) -> Result<Option<InboxItem>> {
     let letter = records.ledger.letter(id)?;
     let Some((letter, now)) = letter.filter(|(it, _)| is_listed(it) && is_wanted(it)) else {
         return Ok(None);
     };
     let message = view::letter(records, &letter, now)?;
-    if !records.ledger.caller.may_see_message(&message) {
+    if !records.ledger.caller.may_see_message(message.from.as_str(), message.to.as_str()) {
         return Ok(None);
     }
     let closure = letter.matter.resolution.filter(|_| letter.matter.resolved.is_some());
-    Ok(Some(json!({
-        "id": format!("{MAIL_PREFIX}{id}"),
-        "agent": message["to"],
-        "origin": MAIL_ORIGIN,
-        "from": message["from"],
-        "subject": message["subject"],
-        "body": message["body"],
-        "state": state_of(&letter),
-        "outcome": closure.or(letter.reply.map(|_| Closure::Reply)),
-        "reply": view::text_of(records, letter.reply.map(|reply| reply.0), "body")?,
-        "note": message["resolutionReason"],
-        "createdAt": message["createdAt"],
-    })))
+    Ok(Some(InboxItem {
+        seq: id.0,
+        id: format!("{MAIL_PREFIX}{id}"),
+        agent: message.to,
+        origin: MAIL_ORIGIN.into(),
+        from: message.from.to_string(),
+        key: None,
+        subject: Some(message.subject),
+        body: message.body,
+        state: state_of(&letter),
+        outcome: closure.or(letter.reply.map(|_| Closure::Reply)),
+        reply: view::text_of(records, letter.reply.map(|reply| reply.0), "body")?,
+        note: message.resolution_reason,
+        until: None,
+        created_at: message.created_at,
+    }))
 }

@@ -215,7 +215,7 @@ impl Team {
         self.wait(TURN_SECS + 1);
         let held = MailFilter { held: true, ..MailFilter::default() };
         for message in self.ledger.mail_history(&held, usize::MAX).unwrap() {
-            let id = message["id"].as_str().unwrap().parse().unwrap();
+            let id = message.own().unwrap().id;
             assert!(self.act(id, MailAction::Retry), "{id} is held for ever");
         }
         for agent in AGENTS.map(|name| name.parse().unwrap()) {
@@ -229,6 +229,7 @@ impl Team {
         let history = self.ledger.mail_history(&MailFilter::default(), usize::MAX).unwrap();
         assert_eq!(history.len(), self.sent.len());
         for (message, (id, sent)) in history.iter().zip(&self.sent) {
+            let message = json!(message);
             assert!(sent.is_accounted_for, "{id} was lost: {message}");
             let attempts = message["handlingAttempts"].as_array().unwrap();
             let turns: Vec<_> = attempts.iter().map(|attempt| &attempt["turnId"]).collect();

@@ -1,121 +1,150 @@
 //! The directory, with profiles, links and the search for a domain's owner.
 
-use std::collections::BTreeSet;
+use std::{cmp::Reverse, collections::BTreeSet};
 
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::view::text_of;
-use crate::{Ledger, Result, event::Agent, read};
+use crate::{Ledger, Result, event::Agent, read, rules::AgentStatus};
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct AgentProfile {
+    pub name: Agent,
+    #[serde(flatten)]
+    state: AgentStatus,
+    identity: Option<String>,
+    scope: Option<String>,
+    children: Vec<Agent>,
+    pub links: Vec<AgentLink>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+pub(crate) enum AgentLink {
+    /// `kind` is `organization` or `collaboration`.
+    #[schemars(title = "DeclaredLink")]
+    Declared { kind: &'static str, from: Agent, to: Agent, description: Option<String> },
+    /// `kind` is `observed`.
+    #[schemars(title = "ObservedLink")]
+    Observed {
+        kind: &'static str,
+        from: Agent,
+        to: Agent,
+        messages: u64,
+        replies: u64,
+        answered: u64,
+    },
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Owner {
+    name: Agent,
+    domain: String,
+    /// The agent itself, or its nearest ancestor that an outsider may write to.
+    contact: Agent,
+}
 
 impl Ledger {
     /// One agent, with its profile and its relationships. `None` if there is no such agent.
-    pub(crate) fn agent(&mut self, agent: &Agent) -> Result<Option<Value>> {
+    pub(crate) fn agent(&mut self, agent: &Agent) -> Result<Option<AgentProfile>> {
         let now = self.now()?;
         let links = self.team_links(Some(agent))?;
-        let session = self.session()?;
-        let mail = &session.state().mail;
-        let Some(member) = mail.agents.get(agent) else { return Ok(None) };
-        let mut view = json!({"name": agent});
-        for (name, value) in mail.project_agent(agent, now).as_object().into_iter().flatten() {
-            view[name] = value.clone();
-        }
+        let mail = &self.session()?.state().mail;
+        let Some((member, state)) = mail.agents.get(agent).zip(mail.agent_status(agent, now))
+        else {
+            return Ok(None);
+        };
         let children =
             mail.agents.iter().filter(|(_, other)| other.profile.parent.as_ref() == Some(agent));
-        let children = json!(children.map(|(name, _)| name).collect::<Vec<_>>());
+        let children = children.map(|(name, _)| name.clone()).collect();
         let (identity, scope) = (member.profile.identity, member.profile.scope);
         self.give_way();
         let mut records = self.records();
-        view["identity"] = json!(text_of(&mut records, identity, "identity")?);
-        view["scope"] = json!(text_of(&mut records, scope, "scope")?);
-        view["children"] = children;
-        view["links"] = json!(links);
-        Ok(Some(view))
+        let identity = text_of(&mut records, identity, "identity")?;
+        let scope = text_of(&mut records, scope, "scope")?;
+        Ok(Some(AgentProfile { name: agent.clone(), state, identity, scope, children, links }))
     }
 
     /// Every agent: those at work first, then by how much mail they have, then by name.
-    pub(crate) fn team(&mut self) -> Result<Vec<Value>> {
+    pub(crate) fn team(&mut self) -> Result<Vec<AgentProfile>> {
         let names: Vec<Agent> = self.session()?.state().mail.agents.keys().cloned().collect();
         let mut agents = Vec::new();
         for name in &names {
             agents.extend(self.agent(name)?);
         }
-        let volume =
-            |agent: &Value| agent["in"].as_u64().unwrap_or(0) + agent["out"].as_u64().unwrap_or(0);
-        agents
-            .sort_by_key(|agent| std::cmp::Reverse((agent["status"] == "working", volume(agent))));
+        agents.sort_by_key(|it| {
+            Reverse((it.state.turn.is_some(), it.state.received + it.state.sent))
+        });
         Ok(agents)
     }
 
     /// Parents, declared collaborations and observed traffic: all of them, or one agent's.
-    pub(crate) fn team_links(&mut self, agent: Option<&Agent>) -> Result<Vec<Value>> {
-        let session = self.session()?;
-        let mail = &session.state().mail;
+    pub(crate) fn team_links(&mut self, agent: Option<&Agent>) -> Result<Vec<AgentLink>> {
+        let mail = &self.session()?.state().mail;
         let is_wanted =
-            |from: &Agent, to: &Agent| agent.is_none_or(|agent| agent == from || agent == to);
+            |(from, to): &(Agent, Agent)| agent.is_none_or(|agent| agent == from || agent == to);
         let parents = mail.agents.iter().filter_map(|(child, member)| {
-            Some(("organization", member.profile.parent.as_ref()?, child, member.profile.link))
+            Some((
+                "organization",
+                (member.profile.parent.clone()?, child.clone()),
+                member.profile.link,
+            ))
         });
-        let declared = mail
+        let collaborations = mail
             .collaborations
             .iter()
-            .map(|((from, to), seq)| ("collaboration", from, to, Some(*seq)));
-        let (mut links, mut descriptions) = (Vec::new(), Vec::new());
-        for (kind, from, to, seq) in
-            parents.chain(declared).filter(|(_, from, to, _)| is_wanted(from, to))
-        {
-            links.push(json!({"kind": kind, "from": from, "to": to}));
-            descriptions.push(seq);
+            .map(|(ends, seq)| ("collaboration", ends.clone(), Some(*seq)));
+        let declared: Vec<_> =
+            parents.chain(collaborations).filter(|(_, ends, _)| is_wanted(ends)).collect();
+        let observed = mail.traffic.iter().filter(|(ends, _)| is_wanted(ends));
+        let observed: Vec<_> = observed
+            .map(|((from, to), traffic)| AgentLink::Observed {
+                kind: "observed",
+                from: from.clone(),
+                to: to.clone(),
+                messages: traffic.messages,
+                replies: traffic.replies,
+                answered: traffic.answered,
+            })
+            .collect();
+        let (mut records, mut links) = (self.records(), Vec::new());
+        for (kind, (from, to), seq) in declared {
+            let description = text_of(&mut records, seq, "description")?;
+            links.push(AgentLink::Declared { kind, from, to, description });
         }
-        for ((from, to), traffic) in
-            mail.traffic.iter().filter(|((from, to), _)| is_wanted(from, to))
-        {
-            let (messages, replies, answered) =
-                (traffic.messages, traffic.replies, traffic.answered);
-            links.push(json!({"kind": "observed", "from": from, "to": to, "messages": messages, "replies": replies, "answered": answered}));
-        }
-        let mut records = self.records();
-        for (link, seq) in links.iter_mut().zip(descriptions) {
-            link["description"] = json!(text_of(&mut records, seq, "description")?);
-        }
+        links.extend(observed);
         Ok(links)
     }
 
     /// The agents whose profiles share words with a question, best first, each with whom to write to.
-    pub(crate) fn owners(&mut self, question: &str) -> Result<Vec<Value>> {
+    pub(crate) fn owners(&mut self, question: &str) -> Result<Vec<Owner>> {
         let wanted = read::keywords(question);
-        let shared = |text: &Value| {
-            wanted.intersection(&read::keywords(text.as_str().unwrap_or_default())).count()
+        let shared = |text: &str| wanted.intersection(&read::keywords(text)).count();
+        // A domain says what an agent owns; the rest only hints at it.
+        let score = |agent: &AgentProfile| {
+            let hints = agent.scope.iter().chain(&agent.identity).map(|text| shared(text));
+            3 * shared(&agent.state.domain) + shared(agent.name.as_str()) + hints.sum::<usize>()
         };
         let team = self.team()?;
         self.release();
-        let mut owners: Vec<(usize, Value)> = Vec::new();
-        for agent in &team {
-            // A domain says what an agent owns; the rest only hints at it.
-            let score = 3 * shared(&agent["domain"])
-                + shared(&agent["name"])
-                + shared(&agent["scope"])
-                + shared(&agent["identity"]);
-            let contact = first_reachable(&team, agent);
-            owners.extend((score > 0).then(|| {
-                (
-                    score,
-                    json!({"name": agent["name"], "domain": agent["domain"], "contact": contact}),
-                )
-            }));
-        }
-        owners.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
-        Ok(owners.into_iter().map(|(_, owner)| owner).collect())
+        let mut scored: Vec<_> =
+            team.iter().map(|it| (score(it), it)).filter(|it| it.0 > 0).collect();
+        scored.sort_by_key(|(score, _)| Reverse(*score));
+        let owner = |(_, agent): (usize, &AgentProfile)| Owner {
+            name: agent.name.clone(),
+            domain: agent.state.domain.clone(),
+            contact: first_reachable(&team, agent).clone(),
+        };
+        Ok(scored.into_iter().map(owner).collect())
     }
 }
 
-/// The agent itself, or its nearest ancestor that an outsider may write to.
-fn first_reachable<'a>(team: &'a [Value], mut agent: &'a Value) -> &'a Value {
+fn first_reachable<'a>(team: &'a [AgentProfile], mut agent: &'a AgentProfile) -> &'a Agent {
     let mut visited = BTreeSet::new();
-    while agent["internal"] == true
-        && agent["direct"] == false
-        && visited.insert(agent["name"].as_str())
-    {
-        agent = team.iter().find(|other| other["name"] == agent["parent"]).unwrap_or(agent);
+    while agent.state.internal && !agent.state.direct && visited.insert(&agent.name) {
+        let is_parent = |other: &&AgentProfile| agent.state.parent.as_ref() == Some(&other.name);
+        agent = team.iter().find(is_parent).unwrap_or(agent);
     }
-    &agent["name"]
+    &agent.name
 }

@@ -1,11 +1,14 @@
-//! One message or inbox item, with its text. Field names follow CodexLoom's.
+//! Reading one message or inbox item, with its text.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::import_key;
+use super::{
+    import_key,
+    message::{HandlingAttempt, ImportedMail, InboxItem, MailMessage, OwnMail},
+};
 use crate::{
     Ledger, Result, Seq, Timestamp,
-    event::{Fact, ForeignMail, ItemId, MailFact, MailId, Record},
+    event::{Closure, Fact, ForeignMail, ItemId, ItemState, MailFact, MailId, Record},
     ledger::{ERASED, Records, Session},
     rules::{Item, Letter},
 };
@@ -37,7 +40,7 @@ fn named(record: &Record, name: &str) -> Option<String> {
     Some(record.text_at(slot).unwrap_or(ERASED).to_owned()).filter(|text| !text.is_empty())
 }
 
-pub(super) fn letter(records: &mut Records, letter: &Letter, now: Timestamp) -> Result<Value> {
+pub(super) fn letter(records: &mut Records, letter: &Letter, now: Timestamp) -> Result<OwnMail> {
     letter_with(records, letter, now, ATTEMPTS_LISTED)
 }
 
@@ -46,7 +49,7 @@ pub(super) fn letter_with(
     letter: &Letter,
     now: Timestamp,
     attempts_max: usize,
-) -> Result<Value> {
+) -> Result<OwnMail> {
     let Letter { envelope, matter, transit, attempts, .. } = letter;
     let subject = match text_of(records, Some(envelope.id.0), "subject")? {
         Some(own) => own,
@@ -60,93 +63,91 @@ pub(super) fn letter_with(
         let report = attempt.report.map(|seq| records.get(seq)).transpose()?;
         // The input that noticed a time-out is about something else.
         let is_own = |report: &Record| matches!(report.event.fact(), Some(Fact::Mail(MailFact::EndRun { agent, .. })) if *agent == envelope.to);
-        tries.push(json!({
-            "turnId": attempt.run,
-            "status": attempt.status,
-            "startedAt": attempt.started_at,
-            "completedAt": attempt.ended_at,
-            "error": report.filter(is_own).and_then(|report| named(&report, "reason")),
-        }));
+        tries.push(HandlingAttempt {
+            turn_id: attempt.run,
+            status: attempt.status,
+            started_at: attempt.started_at,
+            completed_at: attempt.ended_at,
+            error: report.filter(is_own).and_then(|report| named(&report, "reason")),
+        });
     }
     let resolved = matter.resolved.as_ref();
-    Ok(json!({
-        "id": envelope.id,
-        "from": envelope.from,
-        "to": envelope.to,
-        "subject": subject,
-        "body": text_of(records, Some(envelope.id.0), "body")?,
-        "response": envelope.response,
-        "thread": envelope.thread,
-        "replyTo": envelope.reply_to,
-        "reply": letter.reply,
-        "sourceTurnId": envelope.source_run,
-        "deadline": envelope.deadline,
-        "overdue": letter.is_overdue(now),
-        "status": matter.status,
-        "resolution": matter.resolution,
-        "resolutionReason": text_of(records, resolved.map(|(.., seq)| *seq), "reason")?,
-        "resolvedBy": resolved.map(|(by, ..)| by),
-        "resolvedAt": resolved.map(|(_, at, _)| at),
-        "deliveryStatus": transit.status,
-        "deliveryMode": transit.into.map(|(_, entrance)| entrance),
-        "deliveredAt": transit.delivered_at,
-        "deliveredTurnId": transit.into.map(|(run, _)| run),
-        "handlingStatus": attempts.status,
-        "held": letter.is_held(),
-        "handlingAttempts": tries,
-        "handlingAttemptsTotal": attempts.all.len(),
-        "createdAt": letter.created_at,
-        "updatedAt": letter.updated_at,
-    }))
+    Ok(OwnMail {
+        id: envelope.id,
+        from: envelope.from.clone(),
+        to: envelope.to.clone(),
+        subject,
+        body: text_of(records, Some(envelope.id.0), "body")?,
+        response: envelope.response,
+        thread: envelope.thread,
+        reply_to: envelope.reply_to,
+        reply: letter.reply,
+        source_turn_id: envelope.source_run,
+        deadline: envelope.deadline,
+        overdue: letter.is_overdue(now),
+        status: matter.status,
+        resolution: matter.resolution,
+        resolution_reason: text_of(records, resolved.map(|(.., seq)| *seq), "reason")?,
+        resolved_by: resolved.map(|(by, ..)| by.clone()),
+        resolved_at: resolved.map(|(_, at, _)| *at),
+        delivery_status: transit.status,
+        delivery_mode: transit.into.map(|(_, entrance)| entrance),
+        delivered_at: transit.delivered_at,
+        delivered_turn_id: transit.into.map(|(run, _)| run),
+        handling_status: attempts.status,
+        held: letter.is_held(),
+        handling_attempts: tries,
+        handling_attempts_total: attempts.all.len(),
+        created_at: letter.created_at,
+        updated_at: letter.updated_at,
+    })
 }
 
-pub(super) fn imported(record: &Record, mail: &ForeignMail) -> Value {
-    let mut view = json!({
-        "id": mail.id,
-        "from": mail.from,
-        "to": mail.to,
-        "subject": named(record, "subject"),
-        "body": named(record, "body"),
-        "thread": mail.thread,
-        "status": mail.status,
-        "resolution": mail.resolution,
-        "deliveryStatus": mail.delivery,
-        "handlingStatus": mail.handling,
-        "imported": true,
-    });
-    let rest: serde_json::Map<String, Value> = named(record, "record")
-        .and_then(|text| serde_json::from_str(&text).ok())
-        .unwrap_or_default();
-    for (name, value) in rest {
-        if view.get(&name).is_none() {
-            view[name] = value;
-        }
-    }
-    view
+pub(super) fn imported(record: &Record, mail: &ForeignMail) -> MailMessage {
+    let ForeignMail { id, thread, from, to, status, resolution, delivery, handling } = mail.clone();
+    let view = ImportedMail {
+        id,
+        from,
+        to,
+        subject: named(record, "subject"),
+        body: named(record, "body"),
+        thread,
+        status,
+        resolution,
+        delivery_status: delivery,
+        handling_status: handling,
+        imported: true,
+        rest: Map::new(),
+    };
+    let original = named(record, "record").and_then(|text| serde_json::from_str(&text).ok());
+    let (mut rest, own): (Map<String, Value>, _) = (original.unwrap_or_default(), json!(view));
+    rest.retain(|name, _| own.get(name).is_none());
+    MailMessage::Imported(ImportedMail { rest, ..view }.into())
 }
 
-fn item(records: &mut Records, id: ItemId, item: &Item) -> Result<Value> {
+fn item(records: &mut Records, id: ItemId, item: &Item) -> Result<InboxItem> {
     let added = records.get(id.0)?;
     let (origin, from) = match added.event.fact() {
-        Some(Fact::Mail(MailFact::AddItem { origin, from, .. })) => (Some(origin), Some(from)),
-        _ => (None, None),
+        Some(Fact::Mail(MailFact::AddItem { origin, from, .. })) => (origin.clone(), from.clone()),
+        _ => Default::default(),
     };
-    let is_declined = item.state == crate::event::ItemState::Handled;
-    Ok(json!({
-        "id": id,
-        "agent": item.agent,
-        "origin": origin,
-        "from": from,
-        "key": added.event.input().and_then(|input| input.key.as_ref()),
-        "subject": named(&added, "subject"),
-        "body": named(&added, "body"),
-        "state": item.state,
-        "outcome": item.reply.map(|_| "reply").or(is_declined.then_some("no_reply")),
-        "reply": text_of(records, item.reply, "body")?,
-        "note": text_of(records, item.note, "reason")?,
-        "until": item.until,
-        "createdAt": item.created_at,
-    }))
+    let is_declined = item.state == ItemState::Handled;
+    Ok(InboxItem {
+        seq: id.0,
+        id: id.to_string(),
+        agent: item.agent.clone(),
+        origin,
+        from,
+        key: Some(added.event.input().and_then(|input| input.key.clone())),
+        subject: named(&added, "subject"),
+        body: named(&added, "body"),
+        state: item.state,
+        outcome: item.reply.map(|_| Closure::Reply).or(is_declined.then_some(Closure::NoReply)),
+        reply: text_of(records, item.reply, "body")?,
+        note: text_of(records, item.note, "reason")?,
+        until: Some(item.until),
+        created_at: item.created_at,
+    })
 }
 
 /// The latest version of an imported message.
@@ -164,7 +165,7 @@ pub(super) fn find_imported(session: &Session, id: &str) -> Result<Option<Record
 
 impl Ledger {
     /// A message of this ledger's, or an imported one by its old id.
-    pub(crate) fn mail_message(&mut self, id: &str) -> Result<Option<Value>> {
+    pub(crate) fn mail_message(&mut self, id: &str) -> Result<Option<MailMessage>> {
         self.mail_message_with(id, ATTEMPTS_LISTED)
     }
 
@@ -173,9 +174,11 @@ impl Ledger {
         &mut self,
         id: &str,
         attempts_max: usize,
-    ) -> Result<Option<Value>> {
+    ) -> Result<Option<MailMessage>> {
         let message = match self.letter(mail_id(id))? {
-            Some((own, now)) => Some(letter_with(&mut self.records(), &own, now, attempts_max)?),
+            Some((own, now)) => Some(MailMessage::Own(
+                letter_with(&mut self.records(), &own, now, attempts_max)?.into(),
+            )),
             None => {
                 find_imported(self.session()?, id)?.and_then(|record| match record.event.fact() {
                     Some(Fact::Mail(MailFact::Imported(mail))) => Some(imported(&record, mail)),
@@ -183,7 +186,7 @@ impl Ledger {
                 })
             }
         };
-        Ok(message.filter(|message| self.caller.may_see_message(message)))
+        Ok(message.filter(|message| message.is_visible_to(&self.caller)))
     }
 
     /// A message as it stands, with the time. It lets others in, since it is called in loops.
@@ -194,16 +197,16 @@ impl Ledger {
         Ok(letter.map(|letter| (letter, now)))
     }
 
-    pub(crate) fn inbox_item(&mut self, id: ItemId) -> Result<Option<Value>> {
+    pub(crate) fn inbox_item(&mut self, id: ItemId) -> Result<Option<InboxItem>> {
         visible_item(&mut self.records(), id)
     }
 }
 
 /// An item of the external inbox, if the caller may see it.
-pub(super) fn visible_item(records: &mut Records, id: ItemId) -> Result<Option<Value>> {
+pub(super) fn visible_item(records: &mut Records, id: ItemId) -> Result<Option<InboxItem>> {
     let (now, session) = (records.ledger.now()?, records.ledger.session()?);
     let found = session.state().mail.item(&session.past(), id, now)?;
     records.ledger.give_way();
     let view = found.map(|found| item(records, id, &found)).transpose()?;
-    Ok(view.filter(|view| records.ledger.caller.may_see_item(view)))
+    Ok(view.filter(|view| records.ledger.caller.may_see_item(&view.agent)))
 }

@@ -29,16 +29,14 @@ pub(crate) use budget::BudgetReport;
 pub(crate) use concierge::{
     Checked, EchoState, advise, examine, is_for_concierge, withdrawing_stop,
 };
-pub(crate) use delegation::{Card, CardState, Grant, GrantState};
+pub(crate) use delegation::{Card, CardState, CardView, Grant, GrantState, GrantView};
 pub(crate) use delivery::Delivery;
-pub(crate) use desk::Guest;
+pub(crate) use desk::{Guest, MemoryView};
 pub(crate) use jobs::TRACKED_MAX;
-pub(crate) use mail::{Item, Letter};
+pub(crate) use mail::{AgentStatus, Item, Letter};
 pub(crate) use outbox::Order;
 pub use policy::Policy;
-#[cfg(test)]
-pub(crate) use policy::Settings;
-pub(crate) use policy::{Gate, INLINE, ISSUE_HANDLER, Rules, UNKNOWN};
+pub(crate) use policy::{Gate, INLINE, ISSUE_HANDLER, Rules, Settings, UNKNOWN};
 pub use projection::Projection;
 
 use crate::{

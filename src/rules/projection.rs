@@ -164,34 +164,8 @@ impl State {
     }
 
     fn project_delegations(&self, now: Timestamp) -> Value {
-        let grants = self.delegations.grants.iter().map(|(id, grant)| {
-            let (committed, ended) =
-                (grant.committed.as_ref(), grant.ended.as_ref().map(|(_, act)| act));
-            let row = json!({
-                "capability": grant.capability,
-                "scope": grant.scope,
-                "mode": grant.mode,
-                "state": grant.state(now),
-                "granted_by": grant.granted.by,
-                "granted_at": grant.granted.at,
-                "committed_by": committed.map(|act| &act.by),
-                "committed_at": committed.map(|act| act.at),
-                "ended_by": ended.map(|act| &act.by),
-                "ended_at": ended.map(|act| act.at),
-            });
-            (id, row)
-        });
-        let cards = self.delegations.cards.iter().map(|(id, card)| {
-            let row = json!({
-                "delegation": card.delegation,
-                "capability": card.capability,
-                "scope": card.scope,
-                "state": card.state(now),
-                "expires_at": card.expires_at,
-                "answered_by": card.answered.as_ref().map(|act| &act.by),
-            });
-            (id, row)
-        });
+        let grants = self.delegations.grants.iter().map(|(id, it)| (id, json!(it.view(now))));
+        let cards = self.delegations.cards.iter().map(|(id, it)| (id, json!(it.view(now))));
         json!({"grants": by_id(grants), "cards": by_id(cards)})
     }
 

@@ -15,6 +15,7 @@ use tokio::{
 use super::{Listener, connections, metrics::Metrics, problem::Problem};
 use crate::{
     Error, Ledger, Result, Seq,
+    client::{AS_AGENT, USER_HEADER},
     effects::Config,
     ledger::{
         Caller, Cancel, Quotas, Shared, system_user,
@@ -23,8 +24,6 @@ use crate::{
     room::{BridgeWatch, Link},
 };
 
-/// With the server's own token, the system user whom events should name, in hex.
-pub(crate) const USER_HEADER: &str = "weftlog-user";
 /// How often a wait looks whether its token still holds.
 const TOKEN_POLL: Duration = Duration::from_millis(250);
 
@@ -83,11 +82,14 @@ impl Gateway {
             .and_then(|value| value.split_once(' '))
             .ok_or_else(Problem::unauthorized)?;
         let token = if scheme.eq_ignore_ascii_case("bearer") { token.trim() } else { "" };
+        let (own, agent) =
+            token.split_once(AS_AGENT).map_or((token, None), |(it, agent)| (it, Some(agent)));
         let user =
             text(USER_HEADER).and_then(|user| String::from_utf8(hex::decode(user).ok()?).ok());
-        match user.filter(|_| tokens::digest(token) == self.own_digest) {
-            Some(user) => Ok(Caller::user(user)),
-            None => self.caller(token)?.ok_or_else(Problem::unauthorized),
+        match (user.filter(|_| tokens::digest(own) == self.own_digest), agent) {
+            (Some(user), None) => Ok(Caller::user(user)),
+            (Some(user), Some(agent)) => Ok(Caller::user(user).acting_as_agent(agent.into())?),
+            (None, _) => self.caller(token)?.ok_or_else(Problem::unauthorized),
         }
     }
 

@@ -7,21 +7,22 @@ mod gateway;
 mod listener;
 pub(crate) mod mcp;
 mod metrics;
-mod presence;
 mod problem;
 mod stall;
+mod uploads;
 mod workers;
 
 use std::sync::Arc;
 
 #[cfg(test)]
 pub(crate) use api::openapi;
-pub(crate) use gateway::{Gateway, USER_HEADER};
+pub(crate) use api::{Emit, RunCommandLine};
+pub(crate) use gateway::Gateway;
 pub(crate) use listener::Listener;
-pub(crate) use presence::Presence;
+pub(crate) use uploads::Uploads;
 
 use self::workers::Workers;
-use crate::{Ledger, Result, effects::Config};
+use crate::{Ledger, Result, client::Presence, effects::Config};
 
 pub(crate) struct Service {
     pub ledger: Ledger,
@@ -31,11 +32,13 @@ pub(crate) struct Service {
     pub ticks: bool,
     /// The names that the console answers to, besides addresses and `localhost`.
     pub console_hosts: Vec<String>,
+    /// What answers `POST /v1/cli`.
+    pub run_command_line: RunCommandLine,
 }
 
 /// Serves until SIGTERM or SIGINT. It calls `ready` once requests are answered.
 pub(crate) fn serve(service: Service, ready: impl FnOnce()) -> Result<()> {
-    let Service { ledger, config, listener, ticks, console_hosts } = service;
+    let Service { ledger, config, listener, ticks, console_hosts, run_command_line } = service;
     let mut claim = Presence::claim(ledger.dir.path())?;
     let (shared, _keeper) = ledger.share()?;
     let (gateway, own_token) = Gateway::new(shared, config, &listener)?;
@@ -44,5 +47,7 @@ pub(crate) fn serve(service: Service, ready: impl FnOnce()) -> Result<()> {
     claim.announce(&Presence { url: listener.url(), token: own_token })?;
     let console = console::router(Arc::clone(&gateway), &listener, console_hosts);
     // Once the port closes, the CLI borrows the ledger instead of calling the server.
-    listener.serve(api::router(gateway).merge(console), ready, || drop(claim.withdraw()))
+    listener.serve(api::router(gateway, run_command_line).merge(console), ready, || {
+        drop(claim.withdraw())
+    })
 }

@@ -10,7 +10,7 @@ use axum::{
 };
 use serde_json::{Value, json};
 
-use crate::{Error, Refusal, ledger::tokens::REVOKED};
+use crate::{Error, Refusal, ledger::tokens::REVOKED, operations::Rejection};
 
 pub(crate) struct Problem {
     pub status: StatusCode,
@@ -33,7 +33,7 @@ impl Problem {
     }
 
     /// `body` is a refusal or an error in its JSON form.
-    pub(super) fn of(body: Value) -> Self {
+    fn of(body: Value) -> Self {
         let status = match (body["code"].as_str(), body["error"].as_str()) {
             (Some("forbidden"), _) if body["message"] == REVOKED => return Self::unauthorized(),
             (Some("forbidden"), _) => StatusCode::FORBIDDEN,
@@ -56,6 +56,12 @@ impl From<Error> for Problem {
 impl From<Refusal> for Problem {
     fn from(refusal: Refusal) -> Self {
         Self::of(refusal.to_json())
+    }
+}
+
+impl From<Rejection> for Problem {
+    fn from(rejection: Rejection) -> Self {
+        Self::of(rejection.to_json())
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use super::require_on;
 use crate::{
     agent::{ANSWER_WAIT, Bot, QUIET_WAIT, Report},
     cli::{
@@ -11,6 +10,7 @@ use crate::{
         output::{Output, PLAIN, note},
     },
     effects::Runner,
+    operations::concierge::require_on,
 };
 
 /// How often a bot looks at an unchanged ledger: for a deadline, or for a new day's budget.

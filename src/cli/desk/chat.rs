@@ -2,12 +2,13 @@
 
 use clap::Args;
 
-use super::{Platform, User, say};
+use super::say;
 use crate::{
     Error,
     cli::{App, Done, chat::typed_lines, is_interactive, output::note},
     desk::current_branch,
     escape,
+    operations::desk::{Platform, User},
 };
 
 /// Have a conversation with the desk; "bye" or Ctrl-D ends it
@@ -44,7 +45,7 @@ impl Chat {
             match routed {
                 Ok(Ok(reply)) => {
                     say(app, &reply);
-                    if reply.is_farewell {
+                    if reply.is_farewell() {
                         return Ok(());
                     }
                 }

@@ -1,29 +1,30 @@
 //! `msg`.
 
-use std::time::{Duration, Instant};
+use clap::{Args, Subcommand};
+use serde_json::{Value, json};
 
-use clap::{Args, Subcommand, ValueEnum};
-use regex::Regex;
-use serde_json::Value;
-
-use super::{App, Body, Done, due, print_fields, submit};
+use super::{App, BodyFile, Done, print_fields};
 use crate::{
-    Code, Error, Refusal, Row,
     cli::{
         output::{BOLD, Output, PLAIN, note, plain},
         succeed_if,
     },
-    event::{Address, Agent, Business, MailAction, MailFact, MailId, Response},
-    grep,
-    mail::{MailFilter, mail_id},
+    mail::MailMessage,
+    operations::{
+        Operation,
+        mail::{Cancel, Resolve, Retry, Search, SendMessage, Status, Thread, Wait},
+    },
 };
 
-/// Send, answer and follow mail between agents
+const COLUMNS: [&str; 8] =
+    ["id", "thread", "from", "to", "status", "deliveryStatus", "handlingStatus", "subject"];
+
 #[derive(Args)]
 #[command(
     args_conflicts_with_subcommands = true,
     subcommand_negates_reqs = true,
     arg_required_else_help = true,
+    mut_arg("body_file", |arg| arg.conflicts_with("no_reply")),
     after_help = "Examples:
   weftlog msg bo --from ada --subject 'Which port?' --body 'I need it for the proxy.' --deadline 2h
   weftlog msg --reply-to msg_12 --from bo --body 8080
@@ -34,241 +35,84 @@ pub(in crate::cli) struct Msg {
     #[command(subcommand)]
     command: Option<Command>,
     /// The recipient, then any words of the body; for a reply, only the words
-    #[arg(value_name = "TO [WORDS]")]
+    #[arg(value_name = "TO [WORDS]", conflicts_with = "no_reply")]
     words: Vec<String>,
-    /// The recipient, as a flag
-    #[arg(long, value_name = "AGENT", conflicts_with_all = ["reply_to", "no_reply"])]
-    to: Option<Agent>,
-    /// The sending agent
-    #[arg(long, required = true, value_name = "AGENT")]
-    from: Option<Agent>,
-    /// Write it for later retrieval [default for a reply: Re: and the thread's]
-    #[arg(long, allow_hyphen_values = true, default_value = "", hide_default_value = true)]
-    subject: String,
     #[command(flatten)]
-    body: Body,
-    /// Whether it wants an answer [default: required, and none for a reply]
-    #[arg(long, value_enum)]
-    response: Option<Response>,
-    /// Answer this message
-    #[arg(long, value_name = "ID")]
-    reply_to: Option<String>,
-    /// Close this message, which was sent to you, with no answer
-    #[arg(long, value_name = "ID", conflicts_with_all = ["reply_to", "words", "body", "body_file", "response", "deadline", "key"])]
-    no_reply: Option<String>,
-    /// When the answer is overdue: a time, or a span such as 2h
-    #[arg(long, value_name = "TIME")]
-    deadline: Option<String>,
-    /// An idempotency key: the same message under it again is not sent twice
-    #[arg(long, allow_hyphen_values = true)]
-    key: Option<String>,
-    /// With --wait, how long to wait
-    #[arg(long, value_name = "SECS")]
-    timeout: Option<u64>,
-    /// After sending, wait for delivery as `msg wait` does
-    #[arg(long)]
-    wait: bool,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-#[value(rename_all = "snake_case")]
-enum Resolution {
-    CompletedElsewhere,
-    Superseded,
-}
-
-#[derive(Args)]
-struct Acting {
-    /// Such as msg_12
-    id: String,
-    /// The agent that acts
-    #[arg(long, value_name = "AGENT")]
-    from: Agent,
+    send: SendMessage,
+    #[command(flatten)]
+    file: BodyFile,
 }
 
 #[derive(Subcommand)]
 enum Command {
-    /// Show a message's three states
-    Status {
-        /// Such as msg_12
-        id: String,
-    },
-    /// Wait for delivery, not for the reply; exit 1 if it fails, is cancelled or takes too long
-    Wait {
-        /// Such as msg_12
-        id: String,
-        /// How long to wait [default, and 0: for ever]
-        #[arg(long, value_name = "SECS")]
-        timeout: Option<u64>,
-    },
-    /// Take back a message that you sent
-    Cancel(Acting),
-    /// Queue a held message again, with its id, its links and its earlier attempts
-    Retry(Acting),
-    /// Close your own request, when there is no honest reply to link
-    Resolve {
-        #[command(flatten)]
-        acting: Acting,
-        /// What became of it
-        #[arg(long, value_enum)]
-        resolution: Resolution,
-        /// Where it was done, or what replaces it
-        #[arg(long, allow_hyphen_values = true)]
-        reason: String,
-    },
-    /// Search messages, oldest first
+    Status(Status),
+    Wait(Wait),
+    Cancel(Cancel),
+    Retry(Retry),
+    Resolve(Resolve),
     #[command(visible_alias = "history")]
     List(Search),
-    /// Print the whole conversation that a message is part of
-    Thread {
-        /// Any message of it
-        id: String,
-    },
-}
-
-#[derive(Args)]
-struct Search {
-    /// From or to this agent
-    #[arg(long)]
-    agent: Option<String>,
-    /// In the thread of this message
-    #[arg(long, value_name = "ID")]
-    thread: Option<String>,
-    /// With this business status
-    #[arg(long, value_enum)]
-    status: Option<Business>,
-    /// Open past their deadline
-    #[arg(long)]
-    overdue: bool,
-    /// Waiting for a retry
-    #[arg(long)]
-    held: bool,
-    /// With a subject or a body that matches
-    #[arg(long, value_name = "RE", allow_hyphen_values = true, value_parser = grep::compile)]
-    grep: Option<Regex>,
-    /// At most this many, the latest
-    #[arg(long, value_name = "N", default_value_t = 1000)]
-    limit: usize,
+    Thread(Thread),
 }
 
 impl Msg {
-    pub(in crate::cli) fn run(mut self, app: &mut App) -> Done {
-        if let Some(command) = self.command {
+    pub(in crate::cli) fn run(self, app: &mut App) -> Done {
+        let Self { command, mut words, mut send, file } = self;
+        if let Some(command) = command {
             return command.run(app);
         }
-        let from = self.from.ok_or_else(|| Error::invalid("--from is needed"))?;
-        if let Some(id) = self.no_reply {
-            return act(app, Acting { id, from }, MailAction::NoReply, String::new());
+        if send.no_reply.is_some() {
+            return Ok(send.run(app).map(|it| print_status(app.out(), &it))?);
         }
-        let (address, usual) = match self.reply_to {
-            Some(id) => (Address::ReplyTo(mail_id(&id)), Response::None),
-            None if let Some(to) = self.to => (Address::To(to), Response::Required),
-            None if self.words.is_empty() => {
-                return Err(Error::invalid("name the recipient, or give --reply-to").into());
-            }
-            None => (Address::To(self.words.remove(0).parse()?), Response::Required),
-        };
-        let response = self.response.unwrap_or(usual);
-        if self.deadline.is_some() && response == Response::None {
-            return Err(Error::invalid("--deadline needs `--response required`").into());
+        if send.reply_to.is_none() && send.to.is_none() && !words.is_empty() {
+            send.to = Some(words.remove(0).parse()?);
         }
-        let texts = vec![self.body.text(app, &self.words)?, self.subject];
-        let due = self.deadline.map(|text| due(app, "--deadline", &text)).transpose()?;
-        let receipt =
-            submit(app, MailFact::Send { from, address, response, due }, texts, self.key)?;
-        let id = MailId(receipt.events().first().map(Row::seq).unwrap_or_default()).to_string();
-        if self.wait {
-            return wait(app, &id, self.timeout);
+        if send.reply_to.is_some() || send.to.is_some() {
+            file.fill(&mut send.body, app, &words)?;
         }
-        let (message, out) = (find(app, &id)?, app.out());
-        out.answer(&message, delivery_line(&message));
-        if !out.is_json && message["deliveryStatus"] == "queued" {
-            out.line(format!("follow it with: weftlog msg status {id}"));
+        let (waits, message) = (send.wait, send.run(app)?);
+        let is_delivered = print_delivery(app.out(), &message);
+        if let Some(own) =
+            message.own().filter(|_| message.is_on_its_way() && !waits && !app.globals.json)
+        {
+            app.out().line(format!("follow it with: weftlog msg status {}", own.id));
         }
-        Ok(())
+        succeed_if(is_delivered || !waits)
     }
 }
 
 impl Command {
     fn run(self, app: &mut App) -> Done {
-        match self {
-            Self::Status { id } => {
-                let message = app.ledger()?.mail_message_with(&id, usize::MAX)?;
-                print_status(app.out(), &message.ok_or(Refusal::new(Code::MailUnknown))?);
-                Ok(())
+        let message = match self {
+            Self::Status(it) => it.run(app),
+            Self::Cancel(it) => it.run(app),
+            Self::Retry(it) => it.run(app),
+            Self::Resolve(it) => it.run(app),
+            Self::Wait(wait) => {
+                return succeed_if(wait.run(app).map(|it| print_delivery(app.out(), &it))?);
             }
-            Self::Wait { id, timeout } => wait(app, &id, timeout),
-            Self::Cancel(acting) => act(app, acting, MailAction::Cancel, String::new()),
-            Self::Retry(acting) => act(app, acting, MailAction::Retry, String::new()),
-            Self::Resolve { reason, .. } if reason.trim().is_empty() => {
-                Err(Error::invalid("--reason is empty").into())
+            Self::Thread(thread) => {
+                return Ok(thread.run(app).map(|it| print_thread(app.out(), &it))?);
             }
-            Self::Resolve { acting, resolution: Resolution::Superseded, reason } => {
-                act(app, acting, MailAction::Supersede, reason)
+            Self::List(search) => {
+                let (limit, messages) = (search.limit, search.run(app)?);
+                app.out().records(&messages, &COLUMNS);
+                if messages.len() == limit {
+                    note(&format!("note: these are the latest {limit}; --limit shows more"));
+                }
+                return Ok(());
             }
-            Self::Resolve { acting, reason, .. } => {
-                act(app, acting, MailAction::CompletedElsewhere, reason)
-            }
-            Self::List(Search { agent, thread, status, overdue, held, grep, limit }) => {
-                let thread = thread
-                    .map(|id| find(app, &id).map(|message| plain(&message["thread"])))
-                    .transpose()?;
-                let messages = app.ledger()?.mail_history(
-                    &MailFilter { agent, thread, status, overdue, held, grep },
-                    limit,
-                )?;
-                app.out().records(
-                    &messages,
-                    &[
-                        "id",
-                        "thread",
-                        "from",
-                        "to",
-                        "status",
-                        "deliveryStatus",
-                        "handlingStatus",
-                        "subject",
-                    ],
-                );
-                (messages.len() == limit).then(|| {
-                    note(&format!("note: these are the latest {limit}; --limit shows more"))
-                });
-                Ok(())
-            }
-            Self::Thread { id } => {
-                let thread = Some(plain(&find(app, &id)?["thread"]));
-                let messages = app
-                    .ledger()?
-                    .mail_history(&MailFilter { thread, ..MailFilter::default() }, usize::MAX)?;
-                print_thread(app.out(), &messages);
-                Ok(())
-            }
-        }
+        }?;
+        print_status(app.out(), &message);
+        Ok(())
     }
 }
 
-fn find(app: &mut App, id: &str) -> Done<Value> {
-    Ok(app.ledger()?.mail_message(id)?.ok_or(Refusal::new(Code::MailUnknown))?)
-}
-
-fn act(app: &mut App, Acting { id, from }: Acting, action: MailAction, reason: String) -> Done {
-    submit(app, MailFact::Act { id: mail_id(&id), from, action }, vec![reason], None)?;
-    find(app, &id).map(|message| print_status(app.out(), &message))
-}
-
-fn wait(app: &mut App, id: &str, timeout_secs: Option<u64>) -> Done {
-    let limit = timeout_secs.filter(|secs| *secs > 0).map_or(Duration::MAX, Duration::from_secs);
-    let started = Instant::now();
-    loop {
-        // The head comes first, since others may write while the message is read.
-        let (seen, message) = (app.ledger()?.head()?, find(app, id)?);
-        let is_on_its_way = message["deliveryStatus"] == "queued" && message["imported"] != true;
-        let left = limit.saturating_sub(started.elapsed());
-        if !is_on_its_way || left.is_zero() || !app.ledger()?.wait_for_change(seen, left)? {
-            app.out().answer(&message, delivery_line(&message));
-            return succeed_if(message["deliveryStatus"] == "delivered");
-        }
-    }
+/// Says whether it has been delivered.
+fn print_delivery(out: &mut Output, message: &MailMessage) -> bool {
+    let message = json!(message);
+    out.answer(&message, delivery_line(&message));
+    message["deliveryStatus"] == "delivered"
 }
 
 /// Its first word is the one that a person wants: queued, delivered, held, failed or cancelled.
@@ -287,7 +131,8 @@ fn delivery_line(message: &Value) -> String {
     format!("{state} {} to {}{turn}", field("id"), field("to"))
 }
 
-fn print_status(out: &mut Output, message: &Value) {
+fn print_status(out: &mut Output, message: &MailMessage) {
+    let message = &json!(message);
     out.answer(message, delivery_line(message));
     if out.is_json {
         return;
@@ -324,11 +169,11 @@ fn print_status(out: &mut Output, message: &Value) {
     }
 }
 
-fn print_thread(out: &mut Output, messages: &[Value]) {
+fn print_thread(out: &mut Output, messages: &[MailMessage]) {
     if out.is_json {
         return out.json(&messages);
     }
-    for message in messages {
+    for message in messages.iter().map(|it| json!(it)) {
         let [id, from, to, at, status, subject, body] =
             ["id", "from", "to", "createdAt", "status", "subject", "body"]
                 .map(|name| plain(&message[name]));

@@ -1,39 +1,26 @@
 //! `agent` and `team`.
 
 use clap::{Args, Subcommand};
+use serde_json::json;
 
-use super::{App, Done, print_fields, submit};
+use super::{App, Done, print_fields};
 use crate::{
-    Code, Error, Refusal,
-    cli::{output::note, succeed_if},
-    event::{Agent, LinkKind, MailFact, ProfileEdit},
+    cli::{
+        output::{Output, note},
+        succeed_if,
+    },
+    event::Agent,
+    mail::{AgentLink, AgentProfile},
+    operations::{
+        Answer, Operation,
+        team::{AddAgent, AddLink, DeleteLink, FindOwner, SetAgent, ShowTeam, Team as Shown},
+    },
 };
 
+const AGENT_COLUMNS: [&str; 8] =
+    ["name", "status", "parent", "internal", "queued", "openIn", "openOut", "domain"];
 const LINK_COLUMNS: [&str; 7] =
     ["kind", "from", "to", "messages", "replies", "answered", "description"];
-/// `msg NAME`, `team NAME` and `inbox NAME` would take these for subcommands.
-const RESERVED: [&str; 20] = [
-    "add",
-    "cancel",
-    "collaboration",
-    "defer",
-    "get",
-    "help",
-    "history",
-    "links",
-    "list",
-    "no-reply",
-    "organization",
-    "owner",
-    "reply",
-    "resolve",
-    "retry",
-    "sent",
-    "status",
-    "thread",
-    "wait",
-    "system:scheduler",
-];
 
 /// Add, change and look up agents
 #[derive(Subcommand)]
@@ -42,10 +29,8 @@ const RESERVED: [&str; 20] = [
   weftlog agent add css --domain 'styles and themes' --parent lead --internal
   weftlog agent set css --direct")]
 pub(in crate::cli) enum AgentCommand {
-    /// Put an agent in the directory
-    Add(Profile),
-    /// Change an agent's profile; what is not named stays as it is
-    Set(Profile),
+    Add(AddAgent),
+    Set(SetAgent),
     /// Show an agent's profile and relationships
     Get {
         /// The agent
@@ -55,90 +40,41 @@ pub(in crate::cli) enum AgentCommand {
     List,
 }
 
-#[derive(Args)]
-pub(in crate::cli) struct Profile {
-    /// Letters, digits, _ and -
-    name: Agent,
-    /// What it owns
-    #[arg(long, allow_hyphen_values = true)]
-    domain: Option<String>,
-    /// Who it is
-    #[arg(long, allow_hyphen_values = true)]
-    identity: Option<String>,
-    /// Where its domain ends
-    #[arg(long, allow_hyphen_values = true)]
-    scope: Option<String>,
-    /// The agent that it reports to
-    #[arg(long)]
-    parent: Option<Agent>,
-    /// Others reach it through its parent
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
-    internal: Option<bool>,
-    /// It may be contacted directly, though it is internal
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
-    direct: Option<bool>,
-}
-
 impl AgentCommand {
     pub(in crate::cli) fn run(self, app: &mut App) -> Done {
-        let (is_new, Profile { name, domain, identity, scope, parent, internal, direct }) =
-            match self {
-                Self::Get { name } => return show(app, &name),
-                Self::List => return list(app),
-                Self::Add(profile) => (true, profile),
-                Self::Set(profile) => (false, profile),
-            };
-        if RESERVED.contains(&name.as_str()) {
-            return Err(Error::invalid(format!(
-                "`{name}` is a word of the command line, so it cannot name an agent"
-            ))
-            .into());
-        }
-        let edit = ProfileEdit {
-            domain,
-            parent,
-            internal,
-            direct,
-            sets_identity: identity.is_some(),
-            sets_scope: scope.is_some(),
+        let (done, profile) = match self {
+            Self::Get { name } => return show(app, ShowTeam { agent: Some(name) }),
+            Self::List => return show(app, ShowTeam { agent: None }),
+            Self::Add(add) => ("Added", add.run(app)?),
+            Self::Set(set) => ("Changed", set.run(app)?),
         };
-        let texts = [identity, scope].map(Option::unwrap_or_default).into();
-        submit(app, MailFact::EditAgent { agent: name.clone(), is_new, edit }, texts, None)?;
-        let view = app.ledger()?.agent(&name)?;
-        app.out().answer(&view, format!("{} {name}.", if is_new { "Added" } else { "Changed" }));
+        app.out().answer(&profile, format!("{done} {}.", profile.name));
         Ok(())
     }
 }
 
-fn list(app: &mut App) -> Done {
-    let team = app.ledger()?.team()?;
-    app.out().records(
-        &team,
-        &["name", "status", "parent", "internal", "queued", "openIn", "openOut", "domain"],
-    );
+fn show(app: &mut App, team: ShowTeam) -> Done {
+    match team.run(app)? {
+        Shown::All(agents) => app.out().records(&agents, &AGENT_COLUMNS),
+        Shown::One(profile) => print_profile(app.out(), &profile),
+    }
     Ok(())
 }
 
-fn show(app: &mut App, name: &Agent) -> Done {
-    let view = app.ledger()?.agent(name)?.ok_or(Refusal::new(Code::AgentUnknown))?;
-    let out = app.out();
-    out.answer(&view, name);
+fn print_profile(out: &mut Output, profile: &AgentProfile) {
+    out.answer(profile, &profile.name);
     if !out.is_json {
         let fields = [
             "status", "turn", "domain", "identity", "scope", "parent", "internal", "direct",
             "children", "in", "out", "queued", "openIn", "openOut",
         ];
-        print_fields(out, &view, &fields.map(|name| (name, name)));
-        view["links"]
-            .as_array()
-            .filter(|links| !links.is_empty())
-            .into_iter()
-            .for_each(|links| out.records(links, &LINK_COLUMNS));
+        print_fields(out, &json!(profile), &fields.map(|name| (name, name)));
+        if !profile.links.is_empty() {
+            out.records(&profile.links, &LINK_COLUMNS);
+        }
     }
-    Ok(())
 }
 
-/// Show the directory, and find who owns a domain
 #[derive(Args)]
 #[command(
     args_conflicts_with_subcommands = true,
@@ -150,18 +86,13 @@ fn show(app: &mut App, name: &Agent) -> Done {
 pub(in crate::cli) struct Team {
     #[command(subcommand)]
     command: Option<TeamCommand>,
-    /// Only this agent, in full
-    agent: Option<Agent>,
+    #[command(flatten)]
+    show: ShowTeam,
 }
 
 #[derive(Subcommand)]
 enum TeamCommand {
-    /// Rank the agents whose profiles match some words; exit 1 if none does
-    Owner {
-        /// The question or the domain
-        #[arg(required = true)]
-        words: Vec<String>,
-    },
+    Owner(FindOwner),
     /// List parents, declared collaborations and observed traffic
     Links {
         /// Only this agent's
@@ -169,56 +100,45 @@ enum TeamCommand {
     },
     /// Link a parent to a child
     #[command(subcommand)]
-    Organization(Link),
+    Organization(Link<false>),
     /// Declare that one agent works with another
     #[command(subcommand)]
-    Collaboration(Link),
+    Collaboration(Link<true>),
 }
 
 #[derive(Subcommand)]
-enum Link {
-    /// Add the link, or change its description
+enum Link<const IS_COLLABORATION: bool> {
     #[command(visible_alias = "update")]
-    Add {
-        from: Agent,
-        to: Agent,
-        /// What the link is for
-        #[arg(long, allow_hyphen_values = true)]
-        description: String,
-    },
-    /// Remove the link
-    Delete { from: Agent, to: Agent },
+    Add(AddLink<IS_COLLABORATION>),
+    Delete(DeleteLink<IS_COLLABORATION>),
+}
+
+impl<const IS_COLLABORATION: bool> Link<IS_COLLABORATION> {
+    fn run(self, app: &mut App) -> Answer<Vec<AgentLink>> {
+        match self {
+            Self::Add(add) => add.run(app),
+            Self::Delete(delete) => delete.run(app),
+        }
+    }
 }
 
 impl Team {
     pub(in crate::cli) fn run(self, app: &mut App) -> Done {
-        let (link, change) = match self.command {
-            None if let Some(name) = &self.agent => return show(app, name),
-            None => return list(app),
-            Some(TeamCommand::Owner { words }) => {
-                let owners = app.ledger()?.owners(&words.join(" "))?;
+        let links = match self.command {
+            None => return show(app, self.show),
+            Some(TeamCommand::Owner(find)) => {
+                let owners = find.run(app)?;
                 app.out().records(&owners, &["name", "contact", "domain"]);
-                owners.is_empty().then(|| {
-                    note("no profile matches; ask the relevant lead, and do not write to everyone")
-                });
+                if owners.is_empty() {
+                    note("no profile matches; ask the relevant lead, and do not write to everyone");
+                }
                 return succeed_if(!owners.is_empty());
             }
-            Some(TeamCommand::Links { agent }) => return links(app, agent.as_ref()),
-            Some(TeamCommand::Organization(change)) => (LinkKind::Organization, change),
-            Some(TeamCommand::Collaboration(change)) => (LinkKind::Collaboration, change),
+            Some(TeamCommand::Links { agent }) => app.ledger()?.team_links(agent.as_ref())?,
+            Some(TeamCommand::Organization(change)) => change.run(app)?,
+            Some(TeamCommand::Collaboration(change)) => change.run(app)?,
         };
-        let (from, to, description) = match change {
-            Link::Add { from, to, description } => (from, to, Some(description)),
-            Link::Delete { from, to } => (from, to, None),
-        };
-        let fact = MailFact::Link { link, from, to: to.clone(), removes: description.is_none() };
-        submit(app, fact, description.into_iter().collect(), None)?;
-        links(app, Some(&to))
+        app.out().records(&links, &LINK_COLUMNS);
+        Ok(())
     }
-}
-
-fn links(app: &mut App, agent: Option<&Agent>) -> Done {
-    let links = app.ledger()?.team_links(agent)?;
-    app.out().records(&links, &LINK_COLUMNS);
-    Ok(())
 }

@@ -1,14 +1,9 @@
-//! Commands that run in a server, or behind MCP, for a caller who is somewhere else.
+//! A command line that runs in a server, for a CLI that is somewhere else.
 //!
-//! The HTTP API, MCP and a remote CLI all run the command line's own code, so they cannot drift
-//! apart from it. A command run this way reaches no file but those that its caller sent.
+//! A command run this way reaches no file but those that its caller sent.
 
-mod answer;
-mod client;
-mod operation;
-mod protocol;
+mod forward;
 mod table;
-mod uploads;
 
 use std::{
     any::TypeId,
@@ -19,23 +14,21 @@ use std::{
 
 use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches};
 
-pub(crate) use answer::{Answer, Prepared};
-pub(crate) use client::Client;
-pub(super) use client::forward;
-pub(crate) use operation::{Operation, operations};
-pub(crate) use protocol::{Call, Frame};
-pub(crate) use table::Shape;
+pub(super) use forward::{find_server, forward};
 pub(super) use table::only_reads;
-pub(crate) use uploads::Uploads;
 
 use super::{App, Cli, Failure, Output, output::with_notes_to};
-use crate::{Error, Ledger, effects::Config, escape};
-
-/// Takes each piece of a command's output. An error means that nobody is reading any more.
-pub(crate) type Emit = Rc<dyn Fn(Frame) -> io::Result<()>>;
+use crate::{
+    Error, Ledger,
+    client::{Call, Frame},
+    effects::Config,
+    escape,
+    operations::Document,
+    server::{Emit, Uploads},
+};
 
 /// Runs a call as the ledger's caller. Its last frame is [`Frame::Exit`] or [`Frame::NeedsInput`].
-pub(crate) fn run(
+pub(super) fn run(
     call: Call,
     uploads: Uploads,
     ledger: Ledger,
@@ -100,12 +93,16 @@ fn parse(args: &[String], uploads: &Uploads) -> Result<(String, Cli), clap::Erro
         let (paths, is_output) = (uploads.paths(), is_output(&arg));
         // The server's own ledger and configuration stand in for the caller's.
         let is_ignored = ["ledger", "config"].contains(&arg.get_id().as_str());
-        arg.value_parser(move |name: &str| match paths.get(name) {
+        let path = move |name: &str| match paths.get(name) {
             _ if is_ignored => Ok(PathBuf::new()),
             _ if is_output && name == "-" => Ok(name.into()),
             Some(path) => Ok(path.clone()),
             None => Err(Error::invalid("that file was not sent with the request")),
-        })
+        };
+        match is_document(&arg) {
+            true => arg.value_parser(move |name: &str| path(name).map(Document::File)),
+            false => arg.value_parser(path),
+        }
     };
     let words = ["weftlog"].into_iter().chain(args.iter().map(String::as_str));
     let mut matches = change_path_args(Cli::command(), &confine).try_get_matches_from(words)?;
@@ -119,7 +116,11 @@ fn change_path_args(command: clap::Command, change: &dyn Fn(Arg) -> Arg) -> clap
 }
 
 fn is_path(arg: &Arg) -> bool {
-    arg.get_value_parser().type_id() == TypeId::of::<PathBuf>()
+    arg.get_value_parser().type_id() == TypeId::of::<PathBuf>() || is_document(arg)
+}
+
+fn is_document(arg: &Arg) -> bool {
+    arg.get_value_parser().type_id() == TypeId::of::<Document>()
 }
 
 /// Whether a path argument names a file to write.

@@ -1,119 +1,25 @@
-//! Which commands each role may run through a server. One that is not listed is an operator's.
-//!
-//! This decides what a caller may see. What it may write, the write path decides.
+//! Where each command may run, and who may run those that are no operation of the API.
 
 use clap::ArgMatches;
 
 use crate::{
     Error, Result,
     ledger::{Caller, Role},
+    operations::registry,
 };
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Shape {
-    /// An operation of the API that changes nothing.
-    Reads,
-    /// An operation of the API that may write.
-    Writes,
-    /// For the CLI alone: its output is a stream, or the API has a route of its own for it.
-    Streams,
-}
-
-pub(super) struct Row {
-    pub name: &'static str,
-    pub shape: Shape,
-    /// Besides operators and auditors.
-    pub roles: &'static [Role],
-}
-
-const fn row(name: &'static str, shape: Shape, roles: &'static [Role]) -> Row {
-    Row { name, shape, roles }
-}
-
-use Shape::{Reads, Streams, Writes};
-const AGENT: &[Role] = &[Role::Agent];
-const ROOM: &[Role] = &[Role::Room];
-const BOTH: &[Role] = &[Role::Agent, Role::Room];
-
-pub(super) const ROWS: &[Row] = &[
-    row("concierge check", Reads, AGENT),
-    row("concierge probe", Streams, AGENT),
-    row("concierge budget", Writes, AGENT),
-    row("concierge wait", Reads, AGENT),
-    row("concierge listen", Writes, AGENT),
-    row("concierge propose", Writes, AGENT),
-    row("concierge echo", Writes, AGENT),
-    row("concierge say", Writes, AGENT),
-    row("concierge relay", Writes, AGENT),
-    row("concierge digest", Writes, AGENT),
-    row("concierge narrate-watches", Writes, AGENT),
-    row("concierge tick", Streams, AGENT),
-    row("delegation authorize", Writes, AGENT),
-    row("delegation list", Reads, AGENT),
-    row("delegation cards", Reads, &[]),
-    row("delegation commit", Writes, &[]),
-    row("delegation discard", Writes, &[]),
-    row("delegation revoke", Writes, &[]),
-    row("delegation approve", Writes, &[]),
-    row("delegation deny", Writes, &[]),
-    row("desk greet", Writes, AGENT),
-    row("desk route", Writes, AGENT),
-    row("desk translate", Writes, AGENT),
-    row("desk error", Writes, AGENT),
-    row("desk details", Reads, AGENT),
-    row("desk teach", Writes, AGENT),
-    row("desk recall", Writes, AGENT),
-    row("desk forget", Writes, AGENT),
-    row("desk close", Writes, AGENT),
-    row("msg", Writes, AGENT),
-    row("msg status", Reads, AGENT),
-    row("msg wait", Reads, AGENT),
-    row("msg list", Reads, AGENT),
-    row("msg thread", Reads, AGENT),
-    row("msg cancel", Writes, AGENT),
-    row("msg retry", Writes, AGENT),
-    row("msg resolve", Writes, AGENT),
-    row("turn start", Writes, AGENT),
-    row("turn next", Writes, AGENT),
-    row("turn end", Writes, AGENT),
-    row("team", Reads, AGENT),
-    row("team owner", Reads, AGENT),
-    row("team links", Streams, AGENT),
-    row("agent get", Streams, AGENT),
-    row("agent list", Streams, AGENT),
-    row("agent add", Writes, &[]),
-    row("agent set", Writes, &[]),
-    row("inbox", Streams, BOTH),
-    row("inbox list", Reads, BOTH),
-    row("inbox get", Reads, BOTH),
-    row("inbox reply", Writes, AGENT),
-    row("inbox no-reply", Writes, AGENT),
-    row("inbox defer", Writes, AGENT),
-    row("inbox add", Writes, ROOM),
-    row("inbox sent", Writes, ROOM),
-    row("inbox retry", Writes, &[]),
-    row("append message", Streams, ROOM),
-    row("append note", Writes, &[]),
-    row("policy show", Reads, &[]),
-    row("policy apply", Writes, &[]),
-    row("policy upgrade", Writes, &[]),
-    row("outbox next", Writes, &[]),
-    row("outbox done", Writes, &[]),
-    row("outbox drop", Writes, &[]),
-    row("outbox abort", Writes, &[]),
-    row("job end", Writes, &[]),
-    row("watch resolve", Writes, &[]),
-    row("query", Streams, &[]),
-    row("actions", Reads, &[]),
-    row("show", Reads, &[]),
-    row("replay", Reads, &[]),
-    row("why", Reads, &[]),
-    row("diff", Reads, &[]),
-    row("verify", Reads, &[]),
-    row("checkpoint", Reads, &[]),
-    row("prove", Reads, &[]),
-    row("export", Streams, &[]),
-    row("read", Streams, &[]),
+/// The roles that may run these, besides operators and auditors. Any other command is an operator's.
+const COMMANDS_OF_THE_CLI: [(&str, &[Role]); 10] = [
+    ("concierge probe", &[Role::Agent]),
+    ("concierge tick", &[Role::Agent]),
+    ("team links", &[Role::Agent]),
+    ("agent get", &[Role::Agent]),
+    ("agent list", &[Role::Agent]),
+    ("inbox", &[Role::Agent, Role::Room]),
+    ("append message", &[Role::Room]),
+    ("query", &[]),
+    ("export", &[]),
+    ("read", &[]),
 ];
 
 /// These make a ledger or need none, so they run where they are typed.
@@ -134,19 +40,46 @@ pub(in crate::cli) fn only_reads(matches: &ArgMatches) -> bool {
     match matches.subcommand() {
         Some(("query", query)) => !query.get_flag("follow"),
         Some(("export" | "read", _)) => true,
-        _ => !name.ends_with("wait") && ROWS.iter().any(|it| it.name == name && it.shape == Reads),
+        _ => !name.ends_with("wait") && registry::find(&name).is_some_and(|it| !it.spec.may_write),
     }
 }
 
 pub(super) fn check(name: &str, caller: &Caller) -> Result<()> {
-    let row = ROWS.iter().find(|row| row.name == name);
-    let others = row.into_iter().flat_map(|row| row.roles.iter().chain(&[Role::Auditor]));
-    let roles: Vec<Role> = others.copied().chain([Role::Operator]).collect();
-    caller.require(&roles, &format!("run `{name}`"))?;
+    let own = COMMANDS_OF_THE_CLI.iter().find(|(own, _)| *own == name).map(|(_, roles)| *roles);
+    match registry::find(name).map(|entry| entry.spec.roles).or(own) {
+        Some(roles) => caller.require_to_run(name, roles)?,
+        None => caller.require(&[Role::Operator], &format!("run `{name}`"))?,
+    }
     if NEED_NO_SERVER.contains(&name) || NEED_THE_DIRECTORY.contains(&name) {
         return Err(Error::invalid(format!(
             "`{name}` does not run through a server; run it beside the ledger, with --ledger"
         )));
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_operation_is_a_command_with_the_same_summary() {
+        let cli = crate::cli::Cli::command();
+        let command =
+            |name: &str| name.split(' ').try_fold(&cli, |outer, it| outer.find_subcommand(it));
+        for entry in registry::all() {
+            let about = command(entry.spec.name).and_then(|it| it.get_about());
+            assert_eq!(
+                about.map(ToString::to_string).as_ref(),
+                Some(&entry.about),
+                "{}",
+                entry.spec.name
+            );
+        }
+        for (name, _) in COMMANDS_OF_THE_CLI {
+            assert!(command(name).is_some() && registry::find(name).is_none(), "{name}");
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! The relay gate: a list of named checks, top to bottom. `why` prints this same list.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Sent, echo::Echo, is_fresh, may_answer};
@@ -88,7 +89,7 @@ const CHECKS: &[Check] = &[
 ];
 
 /// One check that was made.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub(crate) struct Checked {
     /// The refusal that it guards.
     pub code: Code,

@@ -3,11 +3,14 @@
 //! The relay gate never reads this state, so no delegation can lift an echo, a yes or a nonce.
 
 mod revocation;
+mod view;
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::view::{CardView, GrantView};
 use super::{Archive, Context, Key, Policy, RECENT_MAX, Rules, archive::mark, is_for_concierge};
 use crate::event::{
     ANY_SCOPE, CardId, Code, DelegationAction, DelegationFact, DelegationId, DelegationOutcome,
@@ -47,7 +50,7 @@ pub(crate) struct Grant {
     pub ended: Option<(GrantState, Act)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum GrantState {
     Held,
@@ -69,7 +72,7 @@ pub(crate) struct Card {
     recorded: CardState,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum CardState {
     Pending,

@@ -1,5 +1,6 @@
 //! Teaching, recalling and forgetting. A memory's words stay in the input that taught it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -21,6 +22,13 @@ pub(crate) struct Memory {
     pub taught_at: Timestamp,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct MemoryView {
+    scope: Scope,
+    user: Sender,
+    taught_at: Timestamp,
+}
+
 impl Memory {
     pub(super) fn taught(outcome: &DeskOutcome, event: &Event) -> Option<(MemoryId, Self)> {
         let DeskOutcome::Taught { sender, id, scope, nature } = outcome.clone() else {
@@ -29,14 +37,14 @@ impl Memory {
         Some((id, Self { sender, scope, nature, taught_at: event.recorded_at }))
     }
 
-    pub(crate) fn to_json(&self) -> Value {
-        json!({"scope": self.scope, "user": self.sender, "taught_at": self.taught_at})
+    pub(crate) fn view(&self) -> MemoryView {
+        MemoryView { scope: self.scope, user: self.sender.clone(), taught_at: self.taught_at }
     }
 }
 
 impl Desk {
     pub(in crate::rules) fn project(&self) -> Value {
-        json!({"memories": by_id(self.memories.iter().map(|(id, memory)| (id, memory.to_json())))})
+        json!({"memories": by_id(self.memories.iter().map(|(id, memory)| (id, json!(memory.view()))))})
     }
 }
 

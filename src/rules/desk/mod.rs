@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use guest::Guest;
 use memory::Memory;
 
+pub(crate) use self::memory::MemoryView;
 use super::{Archive, Context, Key, archive, push_recent};
 use crate::{
     Result,

@@ -15,6 +15,7 @@ use directory::Member;
 pub(crate) use inbox::Item;
 pub(crate) use letter::Letter;
 
+pub(crate) use self::projection::AgentStatus;
 use super::{Archive, Context, Key, Lookup, archive, push_recent};
 use crate::{
     Result,

@@ -1,12 +1,34 @@
 //! Mail and the team, as JSON.
 
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Letter, Mail};
 use crate::{
-    event::{Agent, Delivery, Timestamp},
+    event::{Agent, Delivery, RunId, Timestamp},
     rules::projection::by_id,
 };
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct AgentStatus {
+    /// `working` or `idle`.
+    status: &'static str,
+    pub turn: Option<RunId>,
+    pub domain: String,
+    pub parent: Option<Agent>,
+    pub internal: bool,
+    pub direct: bool,
+    version: u32,
+    #[serde(rename = "in")]
+    pub received: u64,
+    #[serde(rename = "out")]
+    pub sent: u64,
+    queued: usize,
+    open_in: usize,
+    open_out: usize,
+}
 
 impl Mail {
     pub(in crate::rules) fn project(&self, now: Timestamp) -> Value {
@@ -53,29 +75,29 @@ impl Mail {
     }
 
     pub(in crate::rules) fn project_team(&self, now: Timestamp) -> Value {
-        json!({"agents": by_id(self.agents.keys().map(|agent| (agent, self.project_agent(agent, now))))})
+        json!({"agents": by_id(self.agents.keys().map(|agent| (agent, json!(self.agent_status(agent, now)))))})
     }
 
     /// Null for a name that is not in the directory.
-    pub(crate) fn project_agent(&self, agent: &Agent, now: Timestamp) -> Value {
-        let Some(member) = self.agents.get(agent) else { return Value::Null };
+    pub(crate) fn agent_status(&self, agent: &Agent, now: Timestamp) -> Option<AgentStatus> {
+        let member = self.agents.get(agent)?;
         let count = |is_counted: &dyn Fn(&Letter) -> bool| {
             self.unfinished.values().filter(|letter| is_counted(letter)).count()
         };
-        let run = self.running(agent, now).map(|run| run.id);
-        json!({
-            "status": if run.is_some() { "working" } else { "idle" },
-            "turn": run,
-            "domain": member.profile.domain,
-            "parent": member.profile.parent,
-            "internal": member.profile.internal,
-            "direct": member.profile.direct,
-            "version": member.version,
-            "in": member.received,
-            "out": member.sent,
-            "queued": count(&|letter| letter.envelope.to == *agent && letter.transit.status == Delivery::Queued),
-            "openIn": count(&|letter| letter.envelope.to == *agent && letter.is_open()),
-            "openOut": count(&|letter| letter.envelope.from == *agent && letter.is_open()),
+        let turn = self.running(agent, now).map(|run| run.id);
+        Some(AgentStatus {
+            status: if turn.is_some() { "working" } else { "idle" },
+            turn,
+            domain: member.profile.domain.clone(),
+            parent: member.profile.parent.clone(),
+            internal: member.profile.internal,
+            direct: member.profile.direct,
+            version: member.version,
+            received: member.received,
+            sent: member.sent,
+            queued: count(&|it| it.envelope.to == *agent && it.transit.status == Delivery::Queued),
+            open_in: count(&|it| it.envelope.to == *agent && it.is_open()),
+            open_out: count(&|it| it.envelope.from == *agent && it.is_open()),
         })
     }
 }

@@ -12,10 +12,12 @@ use tokio::{sync::mpsc, task::block_in_place, time::timeout};
 
 use super::{Answered, BODY_BYTES_MAX, Problem, Shared, unreadable};
 use crate::{
-    Error,
-    cli::served::{self, Call, Frame, Uploads},
+    Error, Ledger,
+    client::{Call, Frame},
+    effects::Config,
     error::Doing,
     ledger::{Caller, Role},
+    server::Uploads,
 };
 
 /// For an operator's files to append or import, and an auditor's export to compare.
@@ -24,7 +26,13 @@ const FRAMES_QUEUED_MAX: usize = 8;
 /// An empty frame this often keeps proxies from closing a wait, and lets the client give it up.
 const HEARTBEAT: Duration = Duration::from_secs(1);
 
+/// Takes each piece of a command's output. An error means that nobody is reading any more.
+pub(crate) type Emit = Rc<dyn Fn(Frame) -> io::Result<()>>;
+/// Runs a call as the ledger's caller. The binary gives it, so that the server knows no CLI.
+pub(crate) type RunCommandLine = fn(Call, Uploads, Ledger, Option<Config>, Emit);
+
 pub(super) async fn run(
+    run_command_line: RunCommandLine,
     State(gateway): Shared,
     mut caller: Caller,
     body: Body,
@@ -43,7 +51,7 @@ pub(super) async fn run(
         let emit =
             move |frame| frames.blocking_send(frame).or(Err(io::ErrorKind::BrokenPipe.into()));
         let work = gateway.with_ledger(caller, move |ledger| {
-            served::run(call, uploads, ledger, config, Rc::new(emit));
+            run_command_line(call, uploads, ledger, config, Rc::new(emit));
             Ok(())
         });
         // A wait must not outlast its client.

@@ -13,8 +13,7 @@ use axum::{
 };
 use futures_util::{StreamExt, stream};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 
 use super::{Answered, Gateway, Shared, query_string};
@@ -52,10 +51,13 @@ pub(super) struct Selection {
     grep: Option<String>,
 }
 
-struct Page {
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Page {
+    #[serde(rename = "events")]
     rows: Vec<Row>,
-    /// Every match up to here is on this page or an earlier one.
+    /// The `after` of the page that follows. Every match up to it is on this page or an earlier one.
     next: Seq,
+    #[serde(rename = "more")]
     has_more: bool,
 }
 
@@ -122,8 +124,7 @@ async fn first_page(
 
 pub(super) async fn page(State(gateway): Shared, caller: Caller, uri: Uri) -> Answered<Response> {
     let (.., page) = first_page(&gateway, caller, query_string(&uri)?).await?;
-    let json = || json!({"events": page.rows, "next": page.next, "more": page.has_more});
-    Ok(block_in_place(|| Json(json()).into_response()))
+    Ok(block_in_place(|| Json(page).into_response()))
 }
 
 pub(super) async fn stream(

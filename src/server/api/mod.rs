@@ -17,21 +17,27 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{get, post},
 };
+pub(crate) use cli::{Emit, RunCommandLine};
 use futures_util::StreamExt;
 pub(crate) use openapi::openapi;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Gateway, metrics, problem::Problem};
-use crate::{Error, ledger::Caller};
+use crate::{
+    Error,
+    event::Sender,
+    ledger::{Caller, Role},
+    operations::True,
+};
 
 /// Room for two texts of 1 MiB, each escaped.
 const BODY_BYTES_MAX: u64 = 8 << 20;
 
 type Shared = State<Arc<Gateway>>;
-type Answered<T = Json<Value>> = Result<T, Problem>;
+type Answered<T> = Result<T, Problem>;
 
-pub(super) fn router(gateway: Arc<Gateway>) -> Router {
+pub(super) fn router(gateway: Arc<Gateway>, run_command_line: RunCommandLine) -> Router {
     Router::new()
         .route("/healthz", get(health))
         .route("/metrics", get(metrics::scrape))
@@ -44,7 +50,10 @@ pub(super) fn router(gateway: Arc<Gateway>) -> Router {
         .route("/v1/messages/gap", post(room::gap))
         .route("/v1/outgoing", get(room::outgoing))
         .route("/v1/outgoing/ack", post(room::acknowledge))
-        .route("/v1/cli", post(cli::run))
+        .route(
+            "/v1/cli",
+            post(move |gateway, caller, body| cli::run(run_command_line, gateway, caller, body)),
+        )
         .merge(operations::router())
         .method_not_allowed_fallback(async || {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "invalid", "see /openapi.json")
@@ -69,16 +78,29 @@ async fn describe() -> Response {
     ([(header::CONTENT_TYPE, "application/json")], TEXT.as_str()).into_response()
 }
 
+#[derive(Serialize, JsonSchema)]
+struct Health {
+    ok: True,
+}
+
 /// It needs no token, so it does not say what is wrong.
-async fn health(State(gateway): Shared) -> Answered {
+async fn health(State(gateway): Shared) -> Answered<Json<Health>> {
     if !gateway.shared.is_healthy().await {
         return Err(Error::Unavailable("the ledger cannot be written".into()).into());
     }
-    Ok(Json(json!({"ok": true})))
+    Ok(Json(Health { ok: True }))
 }
 
-async fn whoami(caller: Caller) -> Json<Value> {
-    Json(json!({"name": caller.name, "role": caller.role, "users": caller.users}))
+#[derive(Serialize, JsonSchema)]
+struct Identity {
+    name: String,
+    role: Role,
+    /// The only people whom it may name at the desk. With none, it may name anyone.
+    users: Vec<Sender>,
+}
+
+async fn whoami(Caller { name, role, users, .. }: Caller) -> Json<Identity> {
+    Json(Identity { name, role, users })
 }
 
 fn unreadable(cause: axum::Error) -> Problem {

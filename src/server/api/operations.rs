@@ -1,70 +1,94 @@
-//! A route for each command that the API offers, such as `POST /v1/concierge/relay`.
+//! A route for each operation, such as `POST /v1/concierge/relay`.
 
 use std::sync::Arc;
 
 use axum::{
-    Json, Router,
+    Router,
     body::Body,
     extract::State,
-    http::Uri,
+    http::{HeaderMap, HeaderValue, Uri, header::CONTENT_TYPE},
     response::{IntoResponse, Response},
     routing::{MethodRouter, post},
 };
 use serde_json::{Map, Value};
 
-use super::{Answered, Gateway, Problem, Shared, parse_json, query_string, read_body};
+use super::{Answered, Gateway, Shared, parse_json, query_string, read_body};
 use crate::{
-    Error, Result,
-    cli::served::{Operation, Shape, operations},
-    ledger::{Caller, Role},
+    Error, Result, Timestamp,
+    client::NOW_HEADER,
+    ledger::Caller,
+    operations::{
+        OpenHost,
+        registry::{self, Call},
+    },
 };
 
-pub(super) fn path_of(operation: &Operation) -> String {
-    format!("/v1/{}", operation.name.replace(' ', "/"))
-}
-
-/// One that reads also takes POST, if it has a field that may be too long for a query string.
-pub(super) fn takes_post(operation: &Operation) -> bool {
-    operation.shape == Shape::Writes || operation.fields.iter().any(|field| field.is_file)
-}
+/// A larger body is slow to parse and to mask, so it is kept off the threads that all calls share.
+const QUICK_BODY_BYTES_MAX: usize = 1 << 10;
 
 pub(super) fn router() -> Router<Arc<Gateway>> {
-    operations().iter().fold(Router::new(), |router, operation| {
-        let posted = async move |State(gateway): Shared, caller: Caller, body: Body| {
-            let body = read_body(body).await?;
-            perform(&gateway, caller, operation, move || parse_json(&body)).await
-        };
-        let got = async move |State(gateway): Shared, caller: Caller, uri: Uri| {
-            let mut arguments = Map::new();
-            for (name, value) in query_string::<Vec<(String, String)>>(&uri)? {
-                if arguments.insert(name.clone(), value.into()).is_some() {
-                    return Err(Error::invalid(format!("`{name}` is given twice")).into());
+    registry::all().iter().fold(Router::new(), |router, entry| {
+        let posted =
+            async move |State(gateway): Shared, caller: Caller, headers: HeaderMap, body: Body| {
+                let (body, now) = (read_body(body).await?, manual_time(&headers)?);
+                entry.check(&caller)?;
+                let is_quick = body.len() <= QUICK_BODY_BYTES_MAX && now.is_none();
+                let parse = move |caller: &Caller| entry.call(caller, parse_json(&body)?);
+                match is_quick
+                    .then(|| parse(&caller))
+                    .transpose()?
+                    .and_then(|it| it.submission_to_json())
+                {
+                    Some((request, reply)) => {
+                        Ok(json(reply(gateway.shared.submit(caller, request).await??)?))
+                    }
+                    None => run(&gateway, caller, now, parse).await,
                 }
-            }
-            perform(&gateway, caller, operation, move || Ok(arguments)).await
-        };
-        let methods = if takes_post(operation) { post(posted) } else { MethodRouter::new() };
-        let methods = if operation.shape == Shape::Reads { methods.get(got) } else { methods };
-        router.route(&path_of(operation), methods)
+            };
+        let got =
+            async move |State(gateway): Shared, caller: Caller, headers: HeaderMap, uri: Uri| {
+                let (arguments, now) = (query_arguments(&uri)?, manual_time(&headers)?);
+                entry.check(&caller)?;
+                run(&gateway, caller, now, move |caller| entry.call(caller, arguments)).await
+            };
+        let methods = if entry.takes_post() { post(posted) } else { MethodRouter::new() };
+        router.route(&entry.path(), if entry.spec.may_write { methods } else { methods.get(got) })
     })
 }
 
-/// Large JSON is slow to parse and to print, so that too is done off the threads that all share.
-async fn perform(
+fn query_arguments(uri: &Uri) -> Answered<Map<String, Value>> {
+    let mut arguments = Map::new();
+    for (name, value) in query_string::<Vec<(String, String)>>(uri)? {
+        if arguments.insert(name.clone(), value.into()).is_some() {
+            return Err(Error::invalid(format!("`{name}` is given twice")).into());
+        }
+    }
+    Ok(arguments)
+}
+
+fn manual_time(headers: &HeaderMap) -> Result<Option<Timestamp>> {
+    let parse = |value: &HeaderValue| value.to_str().unwrap_or_default().parse();
+    headers.get(NOW_HEADER).map(parse).transpose().map_err(|cause: Error| cause.within(NOW_HEADER))
+}
+
+/// Runs an operation on a thread that may block.
+async fn run(
     gateway: &Gateway,
     caller: Caller,
-    operation: &'static Operation,
-    arguments: impl FnOnce() -> Result<Map<String, Value>> + Send + 'static,
+    now: Option<Timestamp>,
+    parse: impl FnOnce(&Caller) -> Result<Call> + Send + 'static,
 ) -> Answered<Response> {
-    operation.check(&caller)?;
-    let agent = (caller.role == Role::Agent).then(|| caller.name.clone());
     let config = gateway.config.clone();
-    let answered = gateway.with_ledger(caller, move |ledger| {
-        let answer = operation.prepare(arguments()?, agent.as_deref())?.run(ledger, config)?;
-        Ok(match answer.is_failure() {
-            true => Problem::of(answer.json).into_response(),
-            false => Json(answer.json).into_response(),
-        })
+    let answered = gateway.with_ledger(caller, move |mut ledger| {
+        let call = parse(&ledger.caller)?;
+        now.map(|now| ledger.set_time(now)).transpose()?;
+        // A write joins a group only if its handle does not hold the store.
+        ledger.release();
+        Ok(call.run_to_json(&mut OpenHost { ledger: &mut ledger, config: config.as_ref() }))
     });
-    Ok(answered.await?)
+    Ok(json(answered.await??))
+}
+
+fn json(bytes: Vec<u8>) -> Response {
+    ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], bytes).into_response()
 }

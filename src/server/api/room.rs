@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 use axum::{Json, body::Body, extract::State, http::Uri};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::{Answered, Gateway, Shared, parse_json, query_string, read_body};
 use crate::{
@@ -13,6 +12,7 @@ use crate::{
     event::{Carrier, RoomFact},
     import::parse_time,
     ledger::{Ask, Caller, Post, Role, system_time},
+    operations::{True, notes::EntryAppended},
     room::{BridgeWatch, NOTE_EVERY},
 };
 
@@ -45,7 +45,11 @@ pub(super) struct Incoming {
     reaction_to: Option<String>,
 }
 
-pub(super) async fn post_message(State(gateway): Shared, caller: Caller, body: Body) -> Answered {
+pub(super) async fn post_message(
+    State(gateway): Shared,
+    caller: Caller,
+    body: Body,
+) -> Answered<Json<EntryAppended>> {
     // A reaction that is not recorded never reaches the write path's own check.
     caller.require(BRIDGES, "write `message`")?;
     let Incoming { sender, body, to, room, at, key, expect_head, aside, reaction_to } =
@@ -57,12 +61,12 @@ pub(super) async fn post_message(State(gateway): Shared, caller: Caller, body: B
         true => Ask::Aside { entry, about: reaction_to }.into(),
         false => Request::append(entry),
     };
-    let request = expect_head.map(Seq).into_iter().fold(request, Request::expect_head);
+    let request = request.expecting(expect_head);
     let verdict = match is_long {
         true => gateway.with_ledger(caller, |mut ledger| ledger.commit(request)).await,
         false => gateway.shared.submit(caller, request).await,
     };
-    Ok(Json(verdict??.as_appended()))
+    Ok(Json(verdict??.into()))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -72,7 +76,17 @@ pub(super) struct Retraction {
     key: String,
 }
 
-pub(super) async fn retract(State(gateway): Shared, caller: Caller, body: Body) -> Answered {
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Noted {
+    ok: True,
+    head: Seq,
+}
+
+pub(super) async fn retract(
+    State(gateway): Shared,
+    caller: Caller,
+    body: Body,
+) -> Answered<Json<Noted>> {
     caller.require(BRIDGES, "retract a message")?;
     let Retraction { key } = parse_json(&read_body(body).await?)?;
     let record = move |mut ledger: Ledger| {
@@ -81,13 +95,13 @@ pub(super) async fn retract(State(gateway): Shared, caller: Caller, body: Body) 
         }
         ledger.head()
     };
-    Ok(Json(json!({"ok": true, "head": gateway.with_ledger(caller, record).await?})))
+    Ok(Json(Noted { ok: True, head: gateway.with_ledger(caller, record).await? }))
 }
 
-pub(super) async fn gap(State(gateway): Shared, caller: Caller) -> Answered {
+pub(super) async fn gap(State(gateway): Shared, caller: Caller) -> Answered<Json<Noted>> {
     caller.require(BRIDGES, "report a gap")?;
     let receipt = gateway.shared.submit(caller, Ask::Gap.into()).await??;
-    Ok(Json(json!({"ok": true, "head": receipt.head()})))
+    Ok(Json(Noted { ok: True, head: receipt.head() }))
 }
 
 fn note_call(gateway: &Gateway) -> Result<()> {
@@ -173,12 +187,16 @@ pub(super) async fn outgoing(
     }
 }
 
-pub(super) async fn acknowledge(State(gateway): Shared, caller: Caller, body: Body) -> Answered {
+pub(super) async fn acknowledge(
+    State(gateway): Shared,
+    caller: Caller,
+    body: Body,
+) -> Answered<Json<Noted>> {
     caller.require(BRIDGES, "acknowledge a post")?;
     require_bridge(&gateway)?;
     let Acknowledgement { through, at, key } = parse_json(&read_body(body).await?)?;
     note_call(&gateway)?;
     let sent = Ask::Acknowledge { through: Seq(through), at: time(at)?, key };
     let receipt = gateway.shared.submit(caller, sent.into()).await??;
-    Ok(Json(json!({"ok": true, "head": receipt.head()})))
+    Ok(Json(Noted { ok: True, head: receipt.head() }))
 }

@@ -1,18 +1,20 @@
-//! Where an MCP tool's command runs.
+//! Where an MCP tool's operation runs.
 
 use std::{
-    io,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
+use serde_json::{Map, Value};
+
 use crate::{
-    Ledger, Result, Timestamp,
-    cli::served::{Answer, Client, Prepared},
+    Error, Ledger, Result, Timestamp,
+    client::{Client, Presence},
+    desk::current_branch,
     effects::{Config, Effects},
-    ledger::Cancel,
+    ledger::{Caller, Cancel, Role},
+    operations::{OpenHost, registry::Entry},
     room::Link,
-    server::Presence,
 };
 
 pub(crate) enum Backend {
@@ -35,38 +37,38 @@ fn open(path: &Path, link: &Option<Arc<Link>>) -> Result<Ledger> {
 }
 
 impl Backend {
+    /// The inner error is a refusal or an error, as JSON.
     pub(super) fn perform(
         &self,
-        mut prepared: Prepared,
+        entry: &Entry,
+        mut arguments: Map<String, Value>,
         agent: &str,
         cancel: Cancel,
-    ) -> Result<Answer> {
-        if prepared.call.args.starts_with(&["desk".into(), "greet".into()]) {
-            prepared.call.name_the_branch();
+    ) -> Result<Result<Value, Value>> {
+        // A server cannot see this process's directory.
+        if entry.spec.name == "desk greet" && arguments.get("branch").is_none_or(Value::is_null) {
+            arguments.insert("branch".into(), current_branch().into());
         }
-        let client = match self {
-            Self::Server(client) => client.clone(),
-            Self::Directory { path, config, link, now, .. } => {
-                prepared.call.now = now.map(|now| now.to_string());
-                let Some(presence) = Presence::find(path) else {
-                    let mut ledger = open(path, link)?;
-                    ledger.caller = ledger.caller.clone().acting_as_agent(agent.into())?;
-                    ledger.cancel = cancel;
-                    return prepared.run(ledger, config.as_deref().cloned());
-                };
-                prepared.call.agent = Some(agent.into());
-                Client::local(presence)
+        // Bad arguments get the same answer wherever the operation runs.
+        let call = entry.call(&Caller::token(agent.into(), Role::Agent), arguments.clone())?;
+        match self {
+            Self::Server(client) => client.run(entry, arguments, None, cancel),
+            Self::Directory { path, now, .. } if let Some(server) = Presence::find(path) => {
+                Client::local_agent(server, agent).run(entry, arguments, *now, cancel)
             }
-        };
-        Answer::gather(|emit| {
-            prepared.send(&client, &|frame| {
-                if cancel.is_cancelled() {
-                    Err(io::ErrorKind::BrokenPipe.into())
-                } else {
-                    emit(frame)
+            Self::Directory { path, config, link, now, .. } => {
+                let mut ledger = open(path, link)?;
+                ledger.caller = ledger.caller.clone().acting_as_agent(agent.into())?;
+                ledger.cancel = cancel;
+                now.map(|now| ledger.set_time(now)).transpose()?;
+                match call
+                    .run_to_json(&mut OpenHost { ledger: &mut ledger, config: config.as_deref() })
+                {
+                    Ok(json) => serde_json::from_slice(&json).map(Ok).map_err(Error::invalid),
+                    Err(rejection) => Ok(Err(rejection.to_json())),
                 }
-            })
-        })
+            }
+        }
     }
 
     /// With no server to do it, runs the commands that are now waiting.

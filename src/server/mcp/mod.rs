@@ -1,4 +1,4 @@
-//! The agent's tools over the Model Context Protocol: each command that the agent role may run.
+//! The agent's tools over the Model Context Protocol: each operation that the agent role may run.
 
 mod backend;
 mod waits;
@@ -19,15 +19,15 @@ use rmcp::{
     },
     service::RequestContext,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::{task::spawn_blocking, time::sleep};
 
 use crate::{
     Error, Result,
-    cli::served::{Answer, Operation, Shape, operations},
     error::Doing,
     escape,
     ledger::{self, Cancel},
+    operations::registry::{self, Entry},
 };
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
@@ -59,15 +59,15 @@ struct Tools {
     closing: Cancel,
 }
 
-fn offered() -> impl Iterator<Item = &'static Operation> {
-    operations().iter().filter(|operation| operation.roles.contains(&ledger::Role::Agent))
+fn offered() -> impl Iterator<Item = &'static Entry> {
+    registry::all().iter().filter(|operation| operation.spec.roles.contains(&ledger::Role::Agent))
 }
 
-fn tool_name(operation: &Operation) -> String {
-    match operation.name {
+fn tool_name(operation: &Entry) -> String {
+    match operation.spec.name {
         "delegation authorize" => "authorize".into(),
         "msg" => "msg_send".into(),
-        name => name.replace([' ', '-'], "_"),
+        _ => operation.id(),
     }
 }
 
@@ -83,9 +83,9 @@ impl ServerHandler for Tools {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tool = |operation: &Operation| {
+        let tool = |operation: &Entry| {
             Tool::new(tool_name(operation), operation.about.clone(), waits::schema(operation))
-                .annotate(ToolAnnotations::new().read_only(operation.shape == Shape::Reads))
+                .annotate(ToolAnnotations::new().read_only(!operation.spec.may_write))
         };
         Ok(ListToolsResult::with_all_items(offered().map(tool).collect()))
     }
@@ -100,12 +100,11 @@ impl ServerHandler for Tools {
             operation.ok_or_else(|| ErrorData::invalid_params("there is no such tool", None))?;
         let mut arguments = request.arguments.unwrap_or_default();
         waits::bound(operation, &mut arguments);
-        let prepared = operation.prepare(arguments, Some(&self.agent));
         let (backend, agent, cancel) =
             (Arc::clone(&self.backend), self.agent.clone(), self.closing.child());
         let cancelled = cancel.clone();
         let answered = tokio::select! {
-            answered = spawn_blocking(move || backend.perform(prepared?, &agent, cancelled)) => answered,
+            answered = spawn_blocking(move || backend.perform(operation, arguments, &agent, cancelled)) => answered,
             // A listen that nobody waits for must not take a message.
             () = report_until_cancelled(&context) => {
                 cancel.cancel();
@@ -116,7 +115,7 @@ impl ServerHandler for Tools {
             answered.map_err(|cause| ErrorData::internal_error(cause.to_string(), None))?;
         let backend = Arc::clone(&self.backend);
         spawn_blocking(move || backend.settle());
-        let answer = answered.unwrap_or_else(|error| Answer { exit: 2, json: error.to_json() });
+        let answer = answered.unwrap_or_else(|error| Err(error.to_json()));
         Ok(tool_result(answer).into())
     }
 
@@ -158,14 +157,13 @@ async fn report_until_cancelled(context: &RequestContext<RoleServer>) {
 }
 
 /// A refusal is a tool's error, so that no model takes it for success.
-fn tool_result(answer: Answer) -> CallToolResult {
-    let text = vec![ContentBlock::text(escape::json(&answer.json))];
-    let mut result = if answer.is_failure() {
-        CallToolResult::error(text)
-    } else {
-        CallToolResult::success(text)
+fn tool_result(answer: Result<Value, Value>) -> CallToolResult {
+    let text = |json| vec![ContentBlock::text(escape::json(json))];
+    let mut result = match &answer {
+        Ok(reply) => CallToolResult::success(text(reply)),
+        Err(problem) => CallToolResult::error(text(problem)),
     };
-    let Answer { json, .. } = answer;
+    let (Ok(json) | Err(json)) = answer;
     result.structured_content = Some(if json.is_object() { json } else { json!({"result": json}) });
     result
 }

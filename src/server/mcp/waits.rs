@@ -2,13 +2,13 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::cli::served::Operation;
+use crate::operations::registry::Entry;
 
 const WAIT_SECS_MAX: u64 = 50;
 
 /// The argument that says how long an operation waits.
-fn wait_field(operation: &Operation) -> Option<&'static str> {
-    match operation.name {
+fn wait_field(operation: &Entry) -> Option<&'static str> {
+    match operation.spec.name {
         "concierge listen" | "concierge wait" => Some("secs"),
         "msg" | "msg wait" => Some("timeout"),
         _ => None,
@@ -16,8 +16,8 @@ fn wait_field(operation: &Operation) -> Option<&'static str> {
 }
 
 /// An operation's arguments as a tool offers them.
-pub(super) fn schema(operation: &Operation) -> Map<String, Value> {
-    let mut schema = operation.schema();
+pub(super) fn schema(operation: &Entry) -> Map<String, Value> {
+    let mut schema = operation.fields.schema();
     if let Some((field, properties)) =
         wait_field(operation).zip(schema["properties"].as_object_mut())
     {
@@ -29,8 +29,8 @@ pub(super) fn schema(operation: &Operation) -> Map<String, Value> {
     schema
 }
 
-/// Shortens a wait that is longer, or endless. What is no number is left for the command to refuse.
-pub(super) fn bound(operation: &Operation, arguments: &mut Map<String, Value>) {
+/// Shortens a wait that is longer, or endless. What is no number is left for the operation to refuse.
+pub(super) fn bound(operation: &Entry, arguments: &mut Map<String, Value>) {
     let Some(field) = wait_field(operation) else { return };
     let given = match arguments.get(field) {
         None | Some(Value::Null) => Some(u64::MAX),
@@ -41,30 +41,29 @@ pub(super) fn bound(operation: &Operation, arguments: &mut Map<String, Value>) {
     let is_endless = field == "timeout" && given == 0;
     let secs = if is_endless { WAIT_SECS_MAX } else { given.min(WAIT_SECS_MAX) };
     // While an answer is awaited, a listen would wait longer than its `secs`.
-    let field = if operation.name == "concierge listen" { "max_secs" } else { field };
+    let field = if operation.spec.name == "concierge listen" { "max_secs" } else { field };
     arguments.insert(field.into(), secs.into());
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cli::served::operations;
+    use crate::operations::registry;
 
     #[test]
     fn no_wait_outlasts_a_client() {
-        for (name, given, flag) in [
-            ("concierge listen", json!({}), "--max-secs=50"),
-            ("concierge listen", json!({"secs": "5", "max_secs": 99}), "--max-secs=5"),
-            ("concierge wait", json!({}), "--secs=50"),
-            ("concierge wait", json!({"secs": 0}), "--secs=0"),
-            ("msg wait", json!({"id": "msg_1", "timeout": 0}), "--timeout=50"),
-            ("msg", json!({"wait": true, "timeout": 600}), "--timeout=50"),
+        for (name, given, field, secs) in [
+            ("concierge listen", json!({}), "max_secs", 50),
+            ("concierge listen", json!({"secs": "5", "max_secs": 99}), "max_secs", 5),
+            ("concierge wait", json!({}), "secs", 50),
+            ("concierge wait", json!({"secs": 0}), "secs", 0),
+            ("msg wait", json!({"id": "msg_1", "timeout": 0}), "timeout", 50),
+            ("msg", json!({"wait": true, "timeout": 600}), "timeout", 50),
         ] {
-            let operation = operations().iter().find(|it| it.name == name).unwrap();
+            let operation = registry::find(name).unwrap();
             let mut arguments = given.as_object().unwrap().clone();
             bound(operation, &mut arguments);
-            let args = operation.prepare(arguments, Some("ada")).unwrap().call.args;
-            assert!(args.iter().any(|arg| arg == flag), "{args:?}");
+            assert_eq!(arguments[field], secs, "{name} {given}");
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Mail between agents: threads, and each message's three states.
 
 use maud::{Markup, html};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::super::{
     frame::{Page, Section},
@@ -52,7 +52,7 @@ fn threads(ledger: &mut Ledger, params: &Params) -> Result<Page> {
     // The thread with the latest message comes first; within one, the oldest message does.
     let mut threads: Vec<Vec<Value>> = Vec::new();
     for id in found.rows.iter().filter_map(id_of) {
-        let Some(message) = ledger.mail_message(&id)? else { continue };
+        let Some(message) = ledger.mail_message(&id)?.map(|it| json!(it)) else { continue };
         match threads.iter_mut().find(|thread| thread[0]["thread"] == message["thread"]) {
             Some(thread) if thread.contains(&message) => {}
             Some(thread) => thread.insert(0, message),
@@ -93,15 +93,16 @@ fn thread(ledger: &mut Ledger, id: &str) -> Result<Page> {
     let (mut messages, mut next) = (Vec::new(), id.parse::<MailId>().ok());
     while let Some(id) = next.filter(|_| messages.len() < THREAD_MESSAGES_MAX)
         && let Some(message) = ledger.mail_message(&id.to_string())?
-        && message["imported"] != true
+        && let Some(own) = message.own()
     {
-        next = text(&message, "reply").parse().ok();
+        next = own.reply;
         messages.push(message);
     }
     if messages.is_empty() {
         let filter = MailFilter { thread: Some(id.into()), ..MailFilter::default() };
         messages = ledger.mail_history(&filter, THREAD_MESSAGES_MAX)?;
     }
+    let messages: Vec<Value> = messages.iter().map(|it| json!(it)).collect();
     let first =
         messages.first().ok_or_else(|| Error::invalid(format!("there is no thread `{id}`")))?;
     let body = html! {

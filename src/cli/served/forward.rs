@@ -4,17 +4,15 @@ use std::{
     cell::RefCell,
     collections::BTreeMap,
     fs::File,
-    io::{self, BufReader, Cursor, IsTerminal, Read, Seek, Write},
+    io::{self, IsTerminal, Read, Seek, Write},
     path::{Path, PathBuf},
 };
 
 use clap::{ArgMatches, CommandFactory};
-use serde_json::Value;
 use tempfile::NamedTempFile;
-use ureq::{Body, SendBody, http::Response};
 
 use super::{
-    Call, Frame, is_output, is_path, name_of,
+    is_output, is_path, name_of,
     table::{NEED_NO_SERVER, NEED_THE_DIRECTORY, PREFER_THE_DIRECTORY},
 };
 use crate::{
@@ -24,107 +22,26 @@ use crate::{
         app::{now_variable, variable},
         output::wants_colour,
     },
+    client::{Call, Client, Frame, Presence, Upload},
+    desk::current_branch,
     error::Doing,
-    http,
-    ledger::system_user,
-    server::{Presence, USER_HEADER},
 };
 
-#[derive(Clone)]
-pub(crate) struct Client {
-    url: String,
-    token: String,
-    /// It was found through the ledger's directory, whose writer is an operator.
-    pub is_local: bool,
-}
-
-/// A file to send, with its length.
-pub(crate) type Upload = (Box<dyn Read>, u64);
-
-impl Client {
-    pub(crate) fn local(Presence { url, token }: Presence) -> Self {
-        Self { url, token, is_local: true }
+/// The server that the environment names, or else the one that has this machine's ledger open.
+pub(in crate::cli) fn find_server(app: &App) -> Result<Option<Client>> {
+    let text = |name| variable(name).map(|value| value.to_string_lossy().trim().to_owned());
+    let Some(url) = text("WEFTLOG_URL").filter(|_| app.globals.ledger.is_none()) else {
+        let present = app.existing_path().ok().and_then(|path| Presence::find(&path));
+        return Ok(present.map(Client::local));
+    };
+    if !url.starts_with("http://") && !url.starts_with("https://") {
+        return Err(Error::invalid("WEFTLOG_URL has to start with http:// or https://"));
     }
-    /// The server that the environment names, or else the one that has this machine's ledger open.
-    pub(in crate::cli) fn find(app: &App) -> Result<Option<Self>> {
-        let text = |name| variable(name).map(|value| value.to_string_lossy().trim().to_owned());
-        let Some(url) = text("WEFTLOG_URL").filter(|_| app.globals.ledger.is_none()) else {
-            let present = app.existing_path().ok().and_then(|path| Presence::find(&path));
-            return Ok(present.map(Self::local));
-        };
-        if !url.starts_with("http://") && !url.starts_with("https://") {
-            return Err(Error::invalid("WEFTLOG_URL has to start with http:// or https://"));
-        }
-        let token = text("WEFTLOG_TOKEN").filter(|it| it.bytes().all(|it| it.is_ascii_graphic()));
-        let token = token.ok_or_else(|| {
-            Error::invalid("with WEFTLOG_URL, set WEFTLOG_TOKEN to one from `weftlog token create`")
-        })?;
-        Ok(Some(Self { url: url.trim_end_matches('/').into(), token, is_local: false }))
-    }
-
-    pub(crate) fn get(&self, route: &str) -> Result<Value> {
-        let request = http::client_for(&self.url, None).get(format!("{}{route}", self.url));
-        let response = request.header("authorization", format!("Bearer {}", self.token)).call();
-        let reader = self.accepted(response)?.into_body().into_reader();
-        serde_json::from_reader(reader).map_err(|cause| self.unreachable(cause))
-    }
-
-    /// Passes on each frame of the answer. It stops early, and well, if `emit` fails.
-    pub(crate) fn call(
-        &self,
-        mut call: Call,
-        files: Vec<(String, Upload)>,
-        emit: &dyn Fn(Frame) -> io::Result<()>,
-    ) -> Result<()> {
-        call.files = files.iter().map(|(name, (_, length))| (name.clone(), *length)).collect();
-        let line = Box::new(Cursor::new(format!("{}\n", serde_json::json!(call))));
-        let chain = |body: Box<dyn Read>, (_, (file, length)): (String, Upload)| {
-            Box::new(body.chain(file.take(length))) as Box<dyn Read>
-        };
-        let mut body = files.into_iter().fold(line as Box<dyn Read>, chain);
-        let mut request = http::client_for(&self.url, None)
-            .post(format!("{}/v1/cli", self.url))
-            .header("authorization", format!("Bearer {}", self.token));
-        if self.is_local {
-            request = request.header(USER_HEADER, hex::encode(system_user()));
-        }
-        // Otherwise a refusal before the body is read could show only as a broken pipe.
-        let request = request.header("expect", "100-continue");
-        let response = self.accepted(request.send(SendBody::from_reader(&mut body)))?;
-        let mut frames = BufReader::new(response.into_body().into_reader());
-        loop {
-            let frame = Frame::read(&mut frames).map_err(|cause| {
-                self.unreachable(format_args!("{cause}; the command may have taken effect"))
-            })?;
-            let is_last = matches!(frame, Frame::Exit(_) | Frame::NeedsInput);
-            if emit(frame).is_err() || is_last {
-                return Ok(());
-            }
-        }
-    }
-
-    fn accepted(&self, response: Result<Response<Body>, ureq::Error>) -> Result<Response<Body>> {
-        let mut response = response.map_err(|cause| self.unreachable(cause))?;
-        let status = response.status();
-        if status.is_success() {
-            return Ok(response);
-        }
-        let body = response.body_mut().read_to_vec().unwrap_or_default();
-        let problem: Value = serde_json::from_slice(&body).unwrap_or_default();
-        Err(match (status.as_u16(), problem["message"].as_str()) {
-            (401 | 403, Some(message)) => Error::Forbidden(message.into()),
-            (400 | 413, Some(message)) => Error::invalid(message),
-            (429, Some(message)) => Error::Limited {
-                cause: message.rsplit_once("; ").map_or(message, |(cause, _)| cause).into(),
-                retry_after_secs: problem["retry_after_secs"].as_u64().unwrap_or(1),
-            },
-            (_, message) => self.unreachable(message.unwrap_or(&status.to_string())),
-        })
-    }
-
-    fn unreachable(&self, cause: impl std::fmt::Display) -> Error {
-        Error::Unavailable(format!("the server at {} failed: {cause}", self.url))
-    }
+    let token = text("WEFTLOG_TOKEN").filter(|it| it.bytes().all(|it| it.is_ascii_graphic()));
+    let token = token.ok_or_else(|| {
+        Error::invalid("with WEFTLOG_URL, set WEFTLOG_TOKEN to one from `weftlog token create`")
+    })?;
+    Ok(Some(Client::remote(&url, token)))
 }
 
 /// Runs this process's command in a server, if there is one for it, and gives its exit code.
@@ -133,7 +50,7 @@ pub(in crate::cli) fn forward(app: &App, matches: &ArgMatches) -> Result<Option<
     if NEED_NO_SERVER.contains(&name.as_str()) || needs_no_ledger(matches) {
         return Ok(None);
     }
-    let Some(client) = Client::find(app)? else { return Ok(None) };
+    let Some(client) = find_server(app)? else { return Ok(None) };
     let (inputs, output) = paths_in(matches);
     let args = std::env::args_os().skip(1).map(|arg| arg.into_string().ok());
     let args: Option<Vec<String>> = args.collect();
@@ -158,9 +75,18 @@ pub(in crate::cli) fn forward(app: &App, matches: &ArgMatches) -> Result<Option<
         ..Call::default()
     };
     if name == "desk greet" {
-        call.name_the_branch();
+        name_the_branch(&mut call.args);
     }
     print_call(&client, &call, inputs, output.as_deref()).map(Some)
+}
+
+/// Tells `desk greet` the branch of this process's directory, which a server cannot see.
+fn name_the_branch(args: &mut Vec<String>) {
+    let is_named = args.iter().any(|arg| arg.starts_with("--branch"));
+    if let Some(branch) = current_branch().filter(|_| !is_named) {
+        let end = args.iter().position(|arg| arg == "--").unwrap_or(args.len());
+        args.insert(end, format!("--branch={branch}"));
+    }
 }
 
 fn needs_no_ledger(matches: &ArgMatches) -> bool {
@@ -181,11 +107,11 @@ fn paths_in(matches: &ArgMatches) -> (Vec<PathBuf>, Option<PathBuf>) {
         (command, matches) = (inner, given);
         for arg in command.get_arguments().filter(|arg| is_path(arg)) {
             let mut paths =
-                matches.get_many::<PathBuf>(arg.get_id().as_str()).into_iter().flatten();
+                matches.get_raw(arg.get_id().as_str()).into_iter().flatten().map(PathBuf::from);
             if is_output(arg) {
-                output = paths.find(|path| path.as_os_str() != "-").cloned();
+                output = paths.find(|path| path.as_os_str() != "-");
             } else {
-                inputs.extend(paths.cloned());
+                inputs.extend(paths);
             }
         }
     }

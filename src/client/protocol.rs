@@ -20,19 +20,8 @@ pub(crate) struct Call {
     pub output: Option<String>,
     pub now: Option<String>,
     pub coloured: bool,
-    /// An operator asks to have only this agent's rights.
+    /// An operator asks to have only this agent's rights, as the MCP server of release 0.1 does.
     pub agent: Option<String>,
-}
-
-impl Call {
-    /// Tells `desk greet` the branch of this process's directory, which a server cannot see.
-    pub(crate) fn name_the_branch(&mut self) {
-        let is_named = self.args.iter().any(|arg| arg.starts_with("--branch"));
-        if let Some(branch) = crate::desk::current_branch().filter(|_| !is_named) {
-            let end = self.args.iter().position(|arg| arg == "--").unwrap_or(self.args.len());
-            self.args.insert(end, format!("--branch={branch}"));
-        }
-    }
 }
 
 pub(crate) enum Frame {

@@ -2,15 +2,14 @@
 
 use std::{
     collections::BTreeMap,
-    fs::{self, File},
+    fs::File,
     io::{self, Read},
     path::{Path, PathBuf},
 };
 
 use tempfile::TempDir;
 
-use super::Frame;
-use crate::{Error, Result, error::Doing, escape};
+use crate::{Error, Result, client::Frame, error::Doing, escape};
 
 const FILES_MAX: usize = 16;
 const PART_BYTES: u64 = 1 << 16;
@@ -40,20 +39,16 @@ impl Uploads {
         Ok(path)
     }
 
-    pub(crate) fn add(&mut self, name: &str, bytes: &[u8]) -> Result<()> {
-        fs::write(self.reserve(name)?, bytes).doing("write a temporary file")
-    }
-
-    pub(super) fn paths(&self) -> BTreeMap<String, PathBuf> {
+    pub(crate) fn paths(&self) -> BTreeMap<String, PathBuf> {
         self.paths.clone()
     }
 
-    pub(super) fn path_of(&self, name: &str) -> Option<PathBuf> {
+    pub(crate) fn path_of(&self, name: &str) -> Option<PathBuf> {
         self.paths.get(name).cloned()
     }
 
     /// Puts the caller's names back where a message names a temporary file.
-    pub(super) fn renamed(&self, mut bytes: Vec<u8>, is_json: bool) -> Vec<u8> {
+    pub(crate) fn renamed(&self, mut bytes: Vec<u8>, is_json: bool) -> Vec<u8> {
         for (name, path) in &self.paths {
             let path = path.to_string_lossy();
             if memchr::memmem::find(&bytes, path.as_bytes()).is_none() {
@@ -69,7 +64,7 @@ impl Uploads {
     }
 
     /// Sends the file that the command wrote, if it wrote one.
-    pub(super) fn send_back(
+    pub(crate) fn send_back(
         &self,
         name: &str,
         emit: &dyn Fn(Frame) -> io::Result<()>,

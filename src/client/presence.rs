@@ -24,10 +24,10 @@ pub(crate) struct Presence {
 }
 
 /// Being a ledger's one server.
-pub(super) struct Claim(File);
+pub(crate) struct Claim(File);
 
 impl Presence {
-    pub(super) fn claim(dir: &Path) -> Result<Claim> {
+    pub(crate) fn claim(dir: &Path) -> Result<Claim> {
         let path = dir.join(FILE);
         let file = File::options().create(true).append(true).mode(0o600).open(&path);
         let file = file.doing(format_args!("open {}", path.display()))?;
@@ -48,12 +48,12 @@ impl Presence {
 }
 
 impl Claim {
-    pub(super) fn announce(&mut self, presence: &Presence) -> Result<()> {
+    pub(crate) fn announce(&mut self, presence: &Presence) -> Result<()> {
         let text = serde_json::json!(presence).to_string();
         self.0.write_all(text.as_bytes()).doing(format_args!("write {FILE}"))
     }
 
-    pub(super) fn withdraw(&self) -> Result<()> {
+    pub(crate) fn withdraw(&self) -> Result<()> {
         self.0.set_len(0).doing(format_args!("empty {FILE}"))
     }
 }
