@@ -1,4 +1,4 @@
-//! Faults. A request that the rules turn down is a [`Refusal`](crate::Refusal) instead.
+//! Faults. A request that the rules turn down is a [`Refusal`](crate::domains::common::Refusal) instead.
 
 use std::{fmt::Display, io, time::Duration};
 

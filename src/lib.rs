@@ -14,52 +14,41 @@
 #![doc = include_str!("../examples/gate.rs")]
 //! ```
 
-mod agent;
-mod ahead;
-mod audit;
-mod backoff;
+mod adapters;
+mod api;
 #[cfg(feature = "internal-bench")]
 #[doc(hidden)]
 #[path = "../tools/bench/mod.rs"]
 pub mod bench;
 mod cli;
 mod client;
-mod desk;
-mod effects;
+mod domains;
+mod engine;
 mod error;
-mod escape;
-mod event;
 #[cfg(test)]
 #[path = "../tools/fuzz/mod.rs"]
 mod fuzz;
-mod grep;
-mod http;
-mod import;
-mod ledger;
-mod loom;
-mod mail;
-mod operations;
-mod read;
-mod room;
-mod rules;
 #[cfg(test)]
 mod schema;
-mod secrets;
 mod server;
+mod service;
 #[cfg(test)]
 #[path = "../tools/simulator/mod.rs"]
 mod simulator;
-mod socket;
-mod store;
+mod system;
+mod text;
+mod time;
 
-pub use audit::{Diff, Divergence, Position, Query, Replay, Rows, Story, Verification};
+pub use api::Ledger;
 #[doc(hidden)]
 pub use cli::run_command_line;
-pub use error::{Error, Result};
-pub use event::{Code, CommandResult, Seq, Timestamp};
-pub use ledger::{
-    Appended, Entry, Heard, Ledger, Message, Receipt, Refusal, Request, Row, Verdict,
+pub use domains::{
+    audit::{Position, Query, Rows, Story},
+    common::{Code, Heard, Projection, Receipt, Refusal, Request, Row, Verdict},
+    gate::CommandResult,
+    notes::{Appended, Entry, Message},
+    policy::Policy,
 };
-pub use rules::{Policy, Projection};
-
-use event::Clock;
+pub use engine::{Diff, Divergence, Replay, Seq, Verification};
+pub use error::{Error, Result};
+pub use time::Timestamp;

@@ -1,18 +1,32 @@
 //! Generates `schema/` from the types, and fails if it is stale. `UPDATE=1 cargo test` rewrites it.
 
+use crate::{
+    domains::common::{Event, Fact},
+    engine::{Seq, Source},
+};
 use std::{fs, path::Path};
 
-use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
+use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Value, json};
 use serde_reflection::{Samples, Tracer, TracerConfig};
 use strum::VariantNames;
 
 use crate::{
-    Appended, Code, Diff, Heard, Replay, Verification,
-    audit::{Action, Repair},
-    effects::Config,
-    event::*,
-    rules::{BudgetReport, Settings},
+    domains::{
+        ExtensionFact, ExtensionOutcome,
+        audit::Action,
+        common::{Body, Code, Heard, Outcome},
+        delegation::*,
+        desk::*,
+        gate::*,
+        mail::*,
+        notes::Appended,
+        policy::Settings,
+        room::*,
+    },
+    engine::{Clock, Diff, Hash, Repair, Replay, Verification},
+    service::Config,
+    time::{Day, Timestamp},
 };
 
 fn check(name: &str, expected: &Value) {
@@ -34,8 +48,12 @@ fn output_generator() -> SchemaGenerator {
 
 /// A schema for each variant's own fields, with its `kind`.
 fn kinds<T: JsonSchema + VariantNames>(generator: &mut SchemaGenerator) -> Vec<Value> {
-    let schema = T::json_schema(generator).to_value();
-    let variants = schema["oneOf"].as_array().unwrap().iter().zip(T::VARIANTS);
+    variants((T::json_schema(generator), &T::VARIANTS))
+}
+
+fn variants((schema, kinds): (Schema, &&[&str])) -> Vec<Value> {
+    let schema = schema.to_value();
+    let variants = schema["oneOf"].as_array().into_iter().flatten().zip(*kinds);
     let own = variants.filter(|(_, kind)| !kind.starts_with(char::is_uppercase));
     own.map(|(variant, kind)| {
         let mut fields =
@@ -67,10 +85,21 @@ fn the_event_schema_is_current() {
         kinds::<DeskFact>,
         kinds::<DeskOutcome>,
         kinds::<RoomFact>,
-        kinds::<ExtensionFact>,
-        kinds::<ExtensionOutcome>,
     ];
-    let all: Vec<Value> = families.into_iter().flat_map(|kinds| kinds(&mut generator)).collect();
+    let mut all: Vec<Value> =
+        families.into_iter().flat_map(|kinds| kinds(&mut generator)).collect();
+    all.extend(
+        ExtensionFact::schemas(&mut generator)
+            .into_iter()
+            .zip(ExtensionFact::KINDS)
+            .flat_map(variants),
+    );
+    all.extend(
+        ExtensionOutcome::schemas(&mut generator)
+            .into_iter()
+            .zip(ExtensionOutcome::KINDS)
+            .flat_map(variants),
+    );
     assert_eq!(all.len(), Event::kinds().count());
     let schema = json!({
         "$schema": "https://json-schema.org/draft/2020-12/schema",
@@ -118,9 +147,21 @@ fn the_byte_layout_is_current() {
     let mut tracer = Tracer::new(TracerConfig::default().record_samples_for_structs(true));
     // An extension decodes only from a real kind and body. Both enums are stored as one struct.
     let (mut facts, mut samples) = (Samples::new(), Samples::new());
-    tracer.trace_value(&mut facts, &ExtensionFact::Abort(AbortCommand { id: Seq(1) })).unwrap();
+    tracer
+        .trace_value(
+            &mut facts,
+            &ExtensionFact::from(GateExtensionFact::AbortCommand(
+                AbortCommand { id: Seq(1) }.into(),
+            )),
+        )
+        .unwrap();
     let spent = TurnsSpent { day: Day::default(), cap: 1, room: Room::normalised("main") };
-    tracer.trace_value(&mut samples, &ExtensionOutcome::TurnsSpent(spent)).unwrap();
+    tracer
+        .trace_value(
+            &mut samples,
+            &ExtensionOutcome::from(GateExtensionOutcome::TurnsSpent(spent.into())),
+        )
+        .unwrap();
     // The tracer explores every variant only of the enums that it is given.
     macro_rules! trace {
         ($($name:ty),*) => { $(tracer.trace_type::<$name>(&samples).unwrap();)* };

@@ -31,8 +31,8 @@ class Fault(NamedTuple):
     wrong: str
 
 
-GATE = "concierge/gate.rs"
-DELEGATION = "delegation/mod.rs"
+GATE = "gate/rules/concierge/gate.rs"
+DELEGATION = "delegation/rules/mod.rs"
 FAULTS = [
     Fault(
         "a spent yes is reusable",
@@ -46,22 +46,22 @@ FAULTS = [
     Fault("a stop leaves an ask", GATE, "ask.stopped(self.cx, command)", "None"),
     Fault(
         "a stop leaves a command",
-        "stop.rs",
+        "gate/rules/stop.rs",
         "dropped.push(order.dropped(off.reason))",
         "()",
     ),
-    Fault("a named stop reaches all", "stop.rs", "it.is_named(name)", "true"),
+    Fault("a named stop reaches all", "gate/rules/stop.rs", "it.is_named(name)", "true"),
     Fault(
         "a command waits for ever",
-        "start.rs",
+        "gate/rules/start.rs",
         "(*accepted_at..=deadline).contains(&now)",
         "true",
     ),
-    Fault("a removed action starts", "start.rs", "policy.admits(command)", "true"),
-    Fault("a frozen action starts", "start.rs", "cap != Some(0)", "true"),
+    Fault("a removed action starts", "gate/rules/start.rs", "policy.admits(command)", "true"),
+    Fault("a frozen action starts", "gate/rules/start.rs", "cap != Some(0)", "true"),
     Fault(
         "a former approver's command starts",
-        "start.rs",
+        "gate/rules/start.rs",
         "still_approves(policy, &command.verb, warrant)",
         "true",
     ),
@@ -85,34 +85,34 @@ FAULTS = [
         "true",
     ),
     Fault(
-        "an unsent echo counts", "concierge/echo.rs", "delivery.is_external()", "false"
+        "an unsent echo counts", "gate/rules/concierge/echo.rs", "delivery.is_external()", "false"
     ),
-    Fault("an echo never expires", "concierge/echo.rs", "now <= expires_at", "true"),
-    Fault("a nonce is skipped", "daemon.rs", "!needs_nonce(cx, command)", "true"),
-    Fault("a nonce is anyone's", "daemon.rs", "*owner == word.sender", "true"),
-    Fault("a nonce never expires", "daemon.rs", "cx.now <= *expires_at", "true"),
+    Fault("an echo never expires", "gate/rules/concierge/echo.rs", "now <= expires_at", "true"),
+    Fault("a nonce is skipped", "gate/rules/daemon.rs", "!needs_nonce(cx, command)", "true"),
+    Fault("a nonce is anyone's", "gate/rules/daemon.rs", "*owner == word.sender", "true"),
+    Fault("a nonce never expires", "gate/rules/daemon.rs", "cx.now <= *expires_at", "true"),
     Fault(
         "a nonce is reusable",
-        "daemon.rs",
+        "gate/rules/daemon.rs",
         "challenge.warrant.request != *request",
         "true",
     ),
-    Fault("a cap is one too high", "budget.rs", "used < cap", "used <= cap"),
+    Fault("a cap is one too high", "gate/rules/budget.rs", "used < cap", "used <= cap"),
     Fault(
         "a cap is one too low",
-        "concierge/echo.rs",
+        "gate/rules/concierge/echo.rs",
         "cx.state.budget.says()",
         "cx.state.budget.says() + 1",
     ),
     Fault(
         "a command for Loom is not counted",
-        "budget.rs",
+        "gate/rules/budget.rs",
         "warrant.confirmer.is_none()",
         'warrant.confirmer.is_none() && event.kind() != "relay.forwarded"',
     ),
     Fault(
         "a day that returns is refilled",
-        "budget.rs",
+        "gate/rules/budget.rs",
         "self.usage != Usage::default()",
         "false",
     ),
@@ -125,26 +125,26 @@ FAULTS = [
     Fault(
         "a revoked grant authorises", DELEGATION, "grant.ended.is_none()", "true"
     ),
-    Fault("a card is anyone's", DELEGATION, "!is_bound", "true"),
+    Fault("a card is anyone's", DELEGATION, "(!is_bound || card.agent == agent)", "true"),
     Fault("a card is reusable", DELEGATION, "CardState::Used", "card.recorded"),
     Fault(
         "mail enters the wrong turn",
-        "mail/runs.rs",
+        "mail/rules/runs.rs",
         "letter.envelope.steers == Some(run.id)",
         "letter.envelope.steers.is_some()",
     ),
     Fault(
         "an agent grants at the desk",
-        "desk/route.rs",
+        "desk/rules/route.rs",
         "source == Source::Operator",
         "true",
     ),
-    Fault("a memory is everyone's", "desk/mod.rs", "memory.sender == *sender", "true"),
+    Fault("a memory is everyone's", "desk/rules/mod.rs", "memory.sender == *sender", "true"),
 ]
 
 
 def plant(source: Path, fault: Fault) -> None:
-    path = source / "src/rules" / fault.file
+    path = source / "src/domains" / fault.file
     text = path.read_text()
     if text.count(fault.right) != 1:
         sys.exit(

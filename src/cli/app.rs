@@ -11,17 +11,17 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Done, Failure, output::Output};
 use crate::{
-    Error, Ledger, Policy, Receipt, Request, Result, Timestamp,
-    audit::export,
-    effects::{
-        Config, Effects,
-        signals::{self, Hold},
+    Error, Result,
+    adapters::import::read_text,
+    domains::{
+        common::{Ledger, Receipt, Request, operations::Host},
+        policy::Policy,
     },
+    engine::{DEFAULT_NAME, Dir, LOCK_TIMEOUT, Progress, export},
     error::Doing,
-    import::{parse_time, read_text},
-    ledger::{Cancel, DEFAULT_NAME, Dir, LOCK_TIMEOUT, Progress, system_time},
-    operations::{Document, Host},
-    room::Link,
+    service::{Config, Effects, Hold, RoomLink, Service, ServiceSource, signals},
+    system::cancel::Cancel,
+    time::{Timestamp, parse_time, system_time},
 };
 
 /// Shorter runs are over before a progress bar could help.
@@ -53,7 +53,7 @@ pub(super) struct Globals {
 pub(super) struct App {
     pub globals: Globals,
     pub only_reads: bool,
-    ledger: Option<Ledger>,
+    service: Option<Service>,
     is_linked: bool,
     out: Output,
     bar: ProgressBar,
@@ -62,10 +62,10 @@ pub(super) struct App {
 
 /// What stands in for the environment while a command runs for a server's client.
 struct Served {
-    config: Option<Config>,
+    config: Option<Arc<Config>>,
     stdin: Option<PathBuf>,
-    /// The ledger, until its clock has been set.
-    unused: Option<Ledger>,
+    /// The service, until its clock has been set.
+    unused: Option<Service>,
     path: PathBuf,
 }
 
@@ -87,7 +87,7 @@ impl App {
             out: Output::new(globals.json),
             globals,
             only_reads: false,
-            ledger: None,
+            service: None,
             is_linked: false,
             bar: bar.with_finish(indicatif::ProgressFinish::AndClear),
             served: None,
@@ -96,17 +96,16 @@ impl App {
 
     pub(super) fn served(
         globals: Globals,
-        ledger: Ledger,
-        config: Option<Config>,
+        service: Service,
         stdin: Option<PathBuf>,
         out: Output,
     ) -> Self {
-        let path = ledger.dir.path().into();
-        let served = Some(Served { config, stdin, unused: Some(ledger), path });
+        let (path, config) = (service.ledger.dir.path().into(), service.config.clone());
+        let served = Some(Served { config, stdin, unused: Some(service), path });
         Self {
             globals,
             only_reads: false,
-            ledger: None,
+            service: None,
             is_linked: false,
             out,
             bar: ProgressBar::hidden(),
@@ -130,7 +129,7 @@ impl App {
 
     /// Releases the ledger first, since whoever reads the output may be slow.
     pub(super) fn out(&mut self) -> &mut Output {
-        self.ledger.iter_mut().for_each(Ledger::release);
+        self.service.iter_mut().for_each(|service| service.ledger.release());
         self.bar.finish_and_clear();
         &mut self.out
     }
@@ -196,50 +195,43 @@ impl App {
         Ok(ledger)
     }
 
-    pub(super) fn ledger(&mut self) -> Result<&mut Ledger> {
-        Ok(self.ledger_and_out()?.0)
-    }
-
     /// For commands that print as they read. They release the ledger before they print.
     pub(super) fn ledger_and_out(&mut self) -> Result<(&mut Ledger, &mut Output)> {
-        let ledger = self.take_ledger()?;
-        Ok((self.ledger.insert(ledger), &mut self.out))
+        let service = self.take_service()?;
+        Ok((&mut self.service.insert(service).ledger, &mut self.out))
     }
 
     pub(super) fn take_ledger(&mut self) -> Result<Ledger> {
-        if let Some(ledger) = self.ledger.take() {
-            return Ok(ledger);
+        Ok(self.take_service()?.ledger)
+    }
+
+    fn take_service(&mut self) -> Result<Service> {
+        if let Some(service) = self.service.take() {
+            return Ok(service);
         }
         let time = self.manual_time()?;
-        let mut ledger = match &mut self.served {
+        let mut service = match &mut self.served {
             Some(served) => served.unused.take().ok_or(Error::invalid("--now cannot be set"))?,
-            None => self.open(&self.existing_path()?)?,
+            None => Service::new(self.open(&self.existing_path()?)?),
         };
-        time.map(|time| ledger.set_time(time)).transpose()?;
+        time.map(|time| service.ledger.set_time(time)).transpose()?;
         if self.is_served() {
             // A write joins a group only if its handle does not hold the store.
-            ledger.release();
+            service.ledger.release();
         }
-        Ok(ledger)
+        Ok(service)
     }
 
     pub(super) fn use_ledger(&mut self, ledger: Ledger) {
-        self.ledger = Some(ledger);
+        self.service = Some(Service::new(ledger));
     }
 
     pub(super) fn submit(&mut self, request: impl Into<Request>) -> Done<Receipt> {
-        Ok(self.ledger()?.submit(request.into())??)
+        Ok(self.service()?.submit(request.into())??)
     }
 
     pub(super) fn config_path(&self) -> Option<PathBuf> {
         self.globals.config.clone().or_else(|| variable("WEFTLOG_CONFIG").map(Into::into))
-    }
-
-    pub(super) fn config(&self) -> Result<Option<Config>> {
-        match &self.served {
-            Some(served) => Ok(served.config.clone()),
-            None => self.config_path().map(|path| Config::load(&path)).transpose(),
-        }
     }
 
     /// Links the ledger to the configuration's room. A server has done that for its callers.
@@ -247,10 +239,12 @@ impl App {
         if self.is_served() || std::mem::replace(&mut self.is_linked, true) {
             return Ok(());
         }
-        let Some(link) = self.config()?.as_ref().and_then(Link::from_config) else { return Ok(()) };
-        let ledger = self.ledger()?;
-        link.attach(ledger)?;
-        ledger.use_room(Arc::new(link));
+        let Some(link) = self.config()?.as_ref().and_then(RoomLink::from_config) else {
+            return Ok(());
+        };
+        let service = self.service()?;
+        link.attach(&mut service.ledger)?;
+        service.room = Some(link);
         Ok(())
     }
 
@@ -281,7 +275,7 @@ impl App {
         if !matches!(done, Err(Failure::Error(_))) {
             self.out().flush();
             // The answer is durable and printed, so a fault from here on does not change it.
-            if let Err(cause) = effects.settle(self.ledger()?) {
+            if let Err(cause) = effects.settle(self.service()?) {
                 tracing::warn!("the executor or the alerts stopped: {cause}");
             }
         }
@@ -289,16 +283,20 @@ impl App {
     }
 }
 
-impl Host for App {
-    fn ledger(&mut self) -> Result<&mut Ledger> {
-        self.ledger()
+impl ServiceSource for App {
+    fn service(&mut self) -> Result<&mut Service> {
+        let service = self.take_service()?;
+        Ok(self.service.insert(service))
     }
 
     fn config(&self) -> Result<Option<Config>> {
-        self.config()
+        match &self.served {
+            Some(served) => Ok(served.config.as_deref().cloned()),
+            None => self.config_path().map(|path| Config::load(&path)).transpose(),
+        }
     }
 }
 
 pub(super) fn read_policy(path: &Path) -> Result<Policy> {
-    Document::File(path.into()).policy("policy")
+    read_text(path)?.parse().map_err(|cause: Error| cause.within(path.display()))
 }

@@ -9,13 +9,19 @@ use super::{
     output::{Output, count},
 };
 use crate::{
-    Error, Message, Seq,
-    audit::describe,
-    import::{self, Source, read_text},
-    operations::{
-        Operation,
-        notes::{AppendNote, EntryAppended, Envelope},
+    Error,
+    adapters::import::{self, Source, read_text},
+    domains::{
+        common::{
+            describe,
+            operations::{Host, Operation},
+        },
+        notes::{
+            Message,
+            operations::{AppendNote, EntryAppended, Envelope},
+        },
     },
+    engine::Seq,
 };
 
 /// Record a message, a note, or a file of them

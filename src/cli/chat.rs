@@ -1,4 +1,4 @@
-//! `chat`: a seat in the embedded room, with the bot that has no model on the other side.
+//! `chat`: a place in the embedded room, with the bot that has no model on the other side.
 
 use std::{
     io::{self, BufRead, Read},
@@ -14,13 +14,16 @@ use super::{
     output::{DIM, PLAIN, note},
 };
 use crate::{
-    Error, Message, Policy, Query, Request, Seq,
-    agent::Bot,
-    effects::Runner,
-    event::{Persona, Sender},
-    ledger::{ERASED, TEXT_BYTES_MAX},
-    operations::concierge::require_on,
-    read,
+    Error,
+    domains::{
+        audit::Query,
+        common::{ERASED, Request, operations::Host},
+        gate::{Persona, operations::concierge::require_on, read},
+        notes::{Message, TEXT_BYTES_MAX},
+        policy::Policy,
+    },
+    engine::{Sender, Seq},
+    service::{Bot, Runner, ServiceSource},
 };
 
 /// How soon what others say in the room appears.
@@ -62,8 +65,8 @@ impl Chat {
         let answer_wait = Duration::from_secs(policy.concierge().echo_ttl_secs.into());
         let mut bot = Bot::new(Runner::new(&effects, stop), answer_wait);
         let talked = self.talk(app, &mut bot, &policy, &me, &mut seen);
-        let stopped = talked.and_then(|()| Ok(bot.stop(app.ledger()?)?));
-        let drained = bot.drain(app.ledger()?);
+        let stopped = talked.and_then(|()| Ok(bot.stop(app.service()?)?));
+        let drained = bot.drain(app.service()?);
         stopped.and(drained.map_err(Into::into))?;
         print_room(app, seen, &me).map(drop)
     }
@@ -83,7 +86,7 @@ impl Chat {
             // What the bot itself records counts as a change, so it goes on until nothing is due.
             if polled.is_none_or(|head| has_moved(app, head)) || bot.runner.is_due() {
                 polled = Some(app.ledger()?.head()?);
-                let refusal = if self.no_bot { None } else { bot.poll(app.ledger()?)? };
+                let refusal = if self.no_bot { None } else { bot.poll(app.service()?)? };
                 *seen = print_room(app, *seen, me)?;
                 if std::mem::take(&mut bot.report).ignored > 0 {
                     app.out().styled(DIM, format!("(No request in that. {})", advice(policy)));
@@ -111,7 +114,7 @@ impl Chat {
 }
 
 fn has_moved(app: &mut App, head: Seq) -> bool {
-    app.ledger().and_then(|ledger| ledger.wait_for_change(head, Duration::ZERO)).unwrap_or(false)
+    app.wait_for_change(head, Duration::ZERO).unwrap_or(false)
 }
 
 fn greeting(policy: &Policy, me: &Sender) -> String {
@@ -137,7 +140,7 @@ fn addressed(policy: &Policy, me: &Sender, line: &str) -> Message {
         read::message(line, Some(&policy.chatops().persona), policy.vocabulary()).typed;
     match read::leading_mention(line, policy.vocabulary()) {
         Some(_) => message,
-        None if matches!(for_daemon, Some(crate::event::Typed::Confirm(Some(_)))) => {
+        None if matches!(for_daemon, Some(crate::domains::gate::Typed::Confirm(Some(_)))) => {
             message.to(policy.persona(Persona::Daemon).as_str())
         }
         None => message.to(policy.persona(Persona::Concierge).as_str()),

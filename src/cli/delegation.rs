@@ -3,11 +3,10 @@
 use clap::Subcommand;
 
 use super::{App, Done};
-use crate::{
-    audit::describe,
-    operations::{
-        Operation,
-        delegation::{Approve, Authorize, Commit, Deny, Discard, ListCards, ListGrants, Revoke},
+use crate::domains::{
+    common::{describe, operations::Operation},
+    delegation::operations::{
+        Approve, Authorize, Commit, Deny, Discard, ListCards, ListGrants, Revoke,
     },
 };
 

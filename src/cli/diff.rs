@@ -12,11 +12,11 @@ use super::{
     succeed_if,
 };
 use crate::{
-    audit::Relation,
-    operations::{
-        Operation,
-        audit::{Compare, Compared},
+    domains::{
+        audit::operations::{Compare, Compared},
+        common::operations::{Host, Operation},
     },
+    engine::Relation,
 };
 
 #[derive(Args)]
@@ -56,7 +56,7 @@ impl Diff {
     }
 }
 
-pub(super) fn print(out: &mut Output, diff: &crate::Diff) {
+pub(super) fn print(out: &mut Output, diff: &crate::engine::Diff) {
     for change in &diff.changes {
         let path = change["path"].as_str().unwrap_or_default();
         let (old, new) = (diff.before.pointer(path).unwrap_or(&Value::Null), &change["value"]);

@@ -1,5 +1,7 @@
 //! `export`, `restore` and `erase`.
 
+use crate::domains::audit::export::Format;
+use crate::domains::common::Weftlog;
 use std::{io::ErrorKind, path::PathBuf};
 
 use clap::Args;
@@ -7,9 +9,12 @@ use serde_json::json;
 
 use super::{App, Done, output::count};
 use crate::{
-    Error, Seq,
-    audit::{describe, export},
-    ledger::Erasure,
+    Error,
+    domains::{
+        audit::Erasure,
+        common::{describe, operations::Host},
+    },
+    engine::{Seq, export},
 };
 
 /// Write the whole log to one file, which is also the backup
@@ -20,7 +25,7 @@ use crate::{
 pub(super) struct Export {
     /// jsonl restores to identical hashes; sqlite is for SQL
     #[arg(long, value_enum, default_value = "jsonl")]
-    format: export::Format,
+    format: Format,
     /// Leave out all text; the decisions still verify
     #[arg(long)]
     no_text: bool,
@@ -32,7 +37,7 @@ pub(super) struct Export {
 impl Export {
     pub(super) fn run(self, app: &mut App) -> Done {
         let is_stdout = self.output.as_os_str() == "-";
-        if is_stdout && self.format == export::Format::Sqlite {
+        if is_stdout && self.format == Format::Sqlite {
             return Err(Error::invalid("a SQLite export needs a file").into());
         }
         if is_stdout {
@@ -62,7 +67,7 @@ pub(super) struct Restore {
 impl Restore {
     pub(super) fn run(self, app: &mut App) -> Done {
         let path = app.new_path();
-        let head = match export::restore(&self.file, &path, &app.progress()) {
+        let head = match export::restore::<Weftlog>(&self.file, &path, &app.progress()) {
             // The ledger is not what is damaged: there is none yet.
             Err(Error::Damaged(cause)) => Err(Error::Invalid(cause).within(self.file.display())),
             restored => restored.and_then(|mut ledger| ledger.head()),

@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{App, Done, output::count};
-use crate::import::{Comms, History, HistoryOptions};
+use crate::{
+    adapters::import::{Comms, History, HistoryOptions},
+    domains::common::operations::Host,
+};
 
 /// Load chat history, which can be queried and read but authorises nothing
 #[derive(Args)]

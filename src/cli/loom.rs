@@ -6,11 +6,12 @@ use serde_json::json;
 
 use super::{App, Done, output::note, setup::create};
 use crate::{
-    Clock, Error,
+    Error,
+    adapters::loom::{self, Adoption},
+    domains::{common::operations::Host, room::Answerer},
+    engine::Clock,
     error::Doing,
-    escape,
-    event::Answerer,
-    loom::{self, Adoption},
+    text::escape,
 };
 
 pub(super) fn adopt(

@@ -35,7 +35,12 @@ use self::{
     app::{App, Globals},
     output::Output,
 };
-use crate::{Error, Refusal, effects, escape, operations::Rejection};
+use crate::{
+    Error,
+    domains::common::{Refusal, operations::Rejection},
+    service::effects,
+    text::escape,
+};
 
 #[derive(Parser)]
 #[command(
@@ -260,7 +265,7 @@ fn start_logging(verbosity: u8) {
     }
     let print_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        if crate::store::is_panic_caught() {
+        if crate::engine::is_panic_caught() {
             tracing::debug!("sled: {}", panic.payload_as_str().unwrap_or_default())
         } else {
             print_panic(panic)

@@ -9,17 +9,22 @@ use super::{
     output::{Output, PLAIN},
 };
 use crate::{
-    Error, Receipt,
-    effects::{self, Runner},
-    event::{Executor, Outcome},
-    ledger::Cancel,
-    operations::{
-        Operation,
-        outbox::{
-            AbortCommand, AbortedCommand, DropCommand, EndJob, FinishCommand, NextCommand,
-            Recorded, ResolveWatch,
+    Error,
+    domains::{
+        common::{
+            Outcome, Receipt,
+            operations::{Host, Operation},
+        },
+        gate::{
+            Executor,
+            operations::outbox::{
+                AbortCommand, AbortedCommand, DropCommand, EndJob, FinishCommand, NextCommand,
+                Recorded, ResolveWatch,
+            },
         },
     },
+    service::{Runner, ServiceSource, effects},
+    system::cancel::Cancel,
 };
 
 /// How often an executor looks at an unchanged ledger.
@@ -74,7 +79,7 @@ impl Outbox {
 fn telling_the_room(app: &mut App, command: impl FnOnce(&mut App) -> Done) -> Done {
     command(app)?;
     app.out().flush();
-    if let Err(cause) = app.use_room().and_then(|()| app.ledger()?.tend_room()) {
+    if let Err(cause) = app.use_room().and_then(|()| app.tend_room()) {
         tracing::warn!("the room has not been told yet: {cause}");
     }
     Ok(())
@@ -114,13 +119,13 @@ fn run_executor(app: &mut App, follow: bool) -> Done {
     let done = if follow {
         let followed = keep_running(app, &stop, |app| {
             let seen = app.ledger()?.head()?;
-            runner.advance(app.ledger()?)?;
+            runner.advance(app.service()?)?;
             print_results(app.out(), &runner.take_receipts(), follow);
-            Ok(runner.wait(app.ledger()?, seen, IDLE_POLL)?)
+            Ok(runner.wait(app.service()?, seen, IDLE_POLL)?)
         });
-        followed.and(runner.drain(app.ledger()?).map_err(Into::into))
+        followed.and(runner.drain(app.service()?).map_err(Into::into))
     } else {
-        runner.settle(app.ledger()?).map_err(Into::into)
+        runner.settle(app.service()?).map_err(Into::into)
     };
     match &done {
         Err(Failure::Error(cause)) => alert_unreachable(app, cause),

@@ -1,5 +1,6 @@
 //! `verify`, `checkpoint` and `prove`.
 
+use crate::domains::common::Row;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -11,11 +12,16 @@ use super::{
     succeed_if,
 };
 use crate::{
-    Error, Result, Verification,
-    audit::{check_proof, describe},
-    import::read_text,
-    ledger::ERASED,
-    operations::{Operation, Rejection, audit},
+    Error, Result,
+    adapters::import::read_text,
+    domains::{
+        audit::operations as audit,
+        common::{
+            ERASED, describe,
+            operations::{Operation, Rejection},
+        },
+    },
+    engine::{Verification, check_proof},
 };
 
 /// A proof holds an event's text twice, escaped.
@@ -116,7 +122,7 @@ fn read_proof(path: &Path) -> Result<String> {
 }
 
 fn verify_proof(out: &mut Output, path: &Path, key: &str) -> Done {
-    match check_proof(&read_proof(path)?, key) {
+    match check_proof(&read_proof(path)?, key).map(|(record, size)| (Row::bare(record), size)) {
         Ok((row, size)) => {
             let sentence = format!(
                 "Event {} is among the {size} that this key signed: {}: {}",

@@ -1,5 +1,6 @@
 //! `query` and `actions`.
 
+use crate::domains::common::operations::Host;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
@@ -10,10 +11,14 @@ use super::{
     output::{BAD, BOLD, Output, PLAIN, plain, shortened},
 };
 use crate::{
-    Query, Row,
-    audit::{Action, describe},
-    escape,
-    operations::audit::{ListActions, Selection, each_action},
+    domains::{
+        audit::{
+            Action, Query,
+            operations::{ListActions, Selection, each_action},
+        },
+        common::{Row, describe},
+    },
+    text::escape,
 };
 
 const CSV_COLUMNS: [&str; 13] = [
@@ -168,9 +173,13 @@ impl Find {
             }
             // A position relative to the head must not move on with it.
             query.since = query.since.filter(|since| {
-                matches!(since, crate::Position::Time(_) | crate::Position::Seq(_))
+                matches!(
+                    since,
+                    crate::domains::audit::Position::Time(_)
+                        | crate::domains::audit::Position::Seq(_)
+                )
             });
-            ledger.wait_for_change(query.after, Duration::MAX)?;
+            ledger.wait_for_head(query.after, Duration::MAX)?;
         }
         match stream {
             Some(stream) => stream.finish(app.out()),
@@ -215,10 +224,11 @@ impl Actions {
         const SHOWN: [&str; 8] =
             ["id", "accepted_at", "command", "route", "asker", "approver", "confirmer", "result"];
         let (query, format) = (self.operation.selection.query(app)?, self.formatting.resolve(app));
+        let running = app.running_commands()?;
         let (ledger, out) = app.ledger_and_out()?;
         let mut stream = Stream::start(out, format, &Action::COLUMNS);
         let mut table = vec![SHOWN.map(str::to_uppercase).to_vec()];
-        each_action(ledger, &query, |mut action| {
+        each_action(ledger, &running, &query, |mut action| {
             if let Some(reason) = action.drop_reason.filter(|_| format == Format::Table) {
                 action.result += &format!(" ({reason})");
             }

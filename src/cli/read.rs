@@ -11,10 +11,15 @@ use super::{
     output::{BOLD, count, shortened},
 };
 use crate::{
-    Policy, Query, Result,
-    event::{DelegationAction, Reading, Stop},
-    import::{self, Source},
-    read, rules,
+    Result,
+    adapters::import::{self, Source},
+    domains::{
+        audit::Query,
+        common::operations::Host,
+        delegation::DelegationAction,
+        gate::{Reading, Stop, advise, read},
+        policy::Policy,
+    },
 };
 
 /// More matches than this are counted, and left out of the JSON.
@@ -65,7 +70,7 @@ impl Read {
 }
 
 fn as_json(policy: &Policy, reading: &Reading, stop: Option<&Stop>) -> Value {
-    let (proposal, command, _) = rules::advise(policy, reading);
+    let (proposal, command, _) = advise(policy, reading);
     let delegation = reading.delegation.as_ref().map(|read| {
         json!({"action": read.action, "capability": read.capabilities.first(), "capabilities": read.capabilities})
     });
@@ -82,7 +87,7 @@ fn as_json(policy: &Policy, reading: &Reading, stop: Option<&Stop>) -> Value {
 
 /// What a reading would set in motion, by the name of its count.
 fn captures(policy: &Policy, reading: &Reading) -> Vec<(&'static str, String)> {
-    let action = rules::advise(policy, reading).1.map(|command| ("actions", command.to_string()));
+    let action = advise(policy, reading).1.map(|command| ("actions", command.to_string()));
     let delegation = reading.delegation.as_ref().map(|read| match read.action {
         DelegationAction::Grant => ("grants", format!("grant {}", read.capabilities.join(", "))),
         DelegationAction::Revoke => {

@@ -10,8 +10,8 @@ use super::{
     succeed_if,
 };
 use crate::{
-    Seq,
-    audit::{self, Stretch, describe},
+    domains::common::{Weftlog, describe},
+    engine::{self, Seq, Stretch, repair_ledger},
 };
 
 /// Follows a report of damage.
@@ -34,7 +34,8 @@ pub(super) struct Repair {
 impl Repair {
     pub(super) fn run(self, app: &mut App) -> Done {
         let timeout = Duration::from_secs(app.globals.lock_timeout);
-        let report = audit::repair(&app.existing_path()?, &self.output, timeout, app.progress())?;
+        let report =
+            repair_ledger::<Weftlog>(&app.existing_path()?, &self.output, timeout, app.progress())?;
         let out = app.out();
         if out.is_json {
             out.json(&report);
@@ -45,7 +46,7 @@ impl Repair {
     }
 }
 
-fn print(out: &mut Output, report: &audit::Repair) {
+fn print(out: &mut Output, report: &engine::Repair) {
     let recovered = events(&[Stretch { first: Seq(1), last: report.recovered }]);
     match &report.ledger {
         Some(path) if report.ok => {

@@ -11,15 +11,22 @@ use super::{
     succeed_if,
 };
 use crate::{
-    Divergence, Error, Story,
-    audit::{Explanation, Hearing, OutputFile, Step, describe},
-    error::Doing,
-    event::{Day, Fact, Outcome, Route},
-    operations::{
-        Document, Operation,
-        audit::{self, Replayed},
+    Error,
+    domains::{
+        audit::{
+            Explanation, Hearing, Step, Story,
+            operations::{self as audit, Replayed},
+        },
+        common::{
+            Fact, Outcome, describe,
+            operations::{Document, Host, Operation},
+        },
+        gate::{Route, describe::describe_reading},
     },
+    engine::{Divergence, OutputFile},
+    error::Doing,
     server::console,
+    time::Day,
 };
 
 const STEP_COLUMNS_MAX: usize = 2000;
@@ -78,7 +85,7 @@ impl Replay {
     }
 }
 
-fn print_replay(out: &mut Output, replay: &crate::Replay, is_what_if: bool) {
+fn print_replay(out: &mut Output, replay: &crate::engine::Replay, is_what_if: bool) {
     print_divergences(out, &replay.divergences, &replay.flips);
     let replayed = format!(
         "Replayed {} and {}",
@@ -183,7 +190,7 @@ fn print_steps(out: &mut Output, steps: &[Step], mut day: Day) {
                 DIM,
                 format!(
                     "{indent}{hearing}read as {}",
-                    describe::reading(&message.reading, row.event().stop())
+                    describe_reading(&message.reading, row.event().stop())
                 ),
             );
         }

@@ -8,9 +8,9 @@ use serde_json::json;
 use super::{App, Done, output::note, served};
 use crate::{
     Error,
-    event::Agent,
-    room::Link,
-    server::{self, Listener, Service, mcp::Backend},
+    domains::mail::Agent,
+    server::{self, Listener, Server, mcp::Backend},
+    service::{RoomLink, ServiceSource},
 };
 
 /// Keep the ledger open, and serve the API, the console and the room
@@ -54,7 +54,7 @@ impl Serve {
         }
         let url = listener.url();
         let (ticks, console_hosts) = (self.tick, self.console_hosts);
-        let service = Service {
+        let settings = Server {
             ledger,
             config,
             listener,
@@ -62,7 +62,7 @@ impl Serve {
             console_hosts,
             run_command_line: served::run,
         };
-        Ok(server::serve(service, || {
+        Ok(server::serve(settings, || {
             app.out().answer(&json!({"ok": true, "url": url}), format!("Listening on {url}"));
             app.out().flush();
         })?)
@@ -94,10 +94,10 @@ impl Mcp {
                 Backend::Server(client)
             }
             None => {
-                let (config, path) = (app.config()?.map(Box::new), app.existing_path()?);
+                let (config, path) = (app.config()?.map(Arc::new), app.existing_path()?);
                 let effects = Box::new(app.effects()?);
                 app.take_ledger()?.head()?;
-                let link = config.as_deref().and_then(Link::from_config).map(Arc::new);
+                let link = config.as_deref().and_then(RoomLink::from_config);
                 Backend::Directory { path, config, link, effects, now: app.manual_time()? }
             }
         };

@@ -12,16 +12,23 @@ use super::{
     succeed_if,
 };
 use crate::{
-    Clock, Error, Ledger, Policy, Request,
-    effects::doctor,
-    escape,
-    event::Answerer,
-    operations::{
-        Operation,
-        policy::{
-            ApplyPolicy, PolicyApplied, PolicyUpgraded, ShowPolicy, ShownPolicy, UpgradePolicy,
+    Error,
+    domains::{
+        common::{
+            Ledger, Request,
+            operations::{Host, Operation},
         },
+        policy::{
+            Policy,
+            operations::{
+                ApplyPolicy, PolicyApplied, PolicyUpgraded, ShowPolicy, ShownPolicy, UpgradePolicy,
+            },
+        },
+        room::Answerer,
     },
+    engine::Clock,
+    service::{ServiceSource, doctor},
+    text::escape,
 };
 
 const RELAYS_TURNED_AWAY: &str =

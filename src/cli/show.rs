@@ -7,9 +7,8 @@ use super::{
     App, Done,
     output::{BOLD, Output, plain},
 };
-use crate::{
-    operations::{Operation, audit},
-    rules::BudgetReport,
+use crate::domains::{
+    audit::operations as audit, common::operations::Operation, gate::BudgetReport,
 };
 
 #[derive(Args)]

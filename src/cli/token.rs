@@ -4,9 +4,9 @@ use clap::Subcommand;
 use serde_json::{Value, json};
 
 use super::{App, Done};
-use crate::ledger::{
-    Role,
-    tokens::{Token, Tokens},
+use crate::{
+    domains::common::operations::Host,
+    engine::{Role, Token, Tokens},
 };
 
 /// Give out and take back access to `weftlog serve`

@@ -5,17 +5,16 @@ mod protocol;
 
 use std::io::{self, BufReader, Cursor, Read};
 
+pub(crate) use presence::Presence;
+pub(crate) use protocol::{Call, Frame};
 use serde_json::{Map, Value};
 use ureq::{Body, RequestBuilder, SendBody, http::Response};
 
-pub(crate) use self::{
-    presence::Presence,
-    protocol::{Call, Frame},
-};
 use crate::{
-    Error, Result, Timestamp, http,
-    ledger::{Cancel, system_user},
-    operations::registry::Entry,
+    Error, Result,
+    domains::common::operations::registry::Entry,
+    system::{cancel::Cancel, http, user::system_user},
+    time::Timestamp,
 };
 
 /// With the server's own token, the system user whom events name, in hex.

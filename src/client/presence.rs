@@ -10,7 +10,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, error::Doing, store::files::lock_within};
+use crate::{Error, Result, error::Doing, system::files::lock_within};
 
 const FILE: &str = "serve.lock";
 /// Long enough to outlast a look by [`Presence::find`], or the exit of a server that was killed.

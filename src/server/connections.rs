@@ -18,7 +18,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::ledger::Caller;
+use crate::engine::Caller;
 
 /// How long an idle connection is left alone, since its request may be on its way.
 const GRACE: Duration = Duration::from_secs(1);

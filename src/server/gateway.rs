@@ -14,23 +14,22 @@ use tokio::{
 
 use super::{Listener, connections, metrics::Metrics, problem::Problem};
 use crate::{
-    Error, Ledger, Result, Seq,
+    Error, Result,
+    adapters::room::BridgeWatch,
     client::{AS_AGENT, USER_HEADER},
-    effects::Config,
-    ledger::{
-        Caller, Cancel, Quotas, Shared, system_user,
-        tokens::{self, Tokens},
-    },
-    room::{BridgeWatch, Link},
+    domains::common::{Ledger, SharedLedger},
+    engine::{Caller, Quotas, Seq, Tokens, tokens},
+    service::{Config, RoomLink, Service},
+    system::{cancel::Cancel, user::system_user},
 };
 
 /// How often a wait looks whether its token still holds.
 const TOKEN_POLL: Duration = Duration::from_millis(250);
 
 pub(crate) struct Gateway {
-    pub(super) shared: Shared,
-    pub(super) config: Option<Config>,
-    pub(super) link: Option<Link>,
+    pub(super) shared: SharedLedger,
+    pub(super) config: Option<Arc<Config>>,
+    pub(super) link: Option<RoomLink>,
     pub(super) bridge: Option<BridgeWatch>,
     pub(super) metrics: Metrics,
     tokens: Arc<Tokens>,
@@ -50,20 +49,30 @@ impl Drop for CancelOnDrop {
 impl Gateway {
     /// Also gives a token of its own, an operator's, which lasts as long as it does.
     pub(crate) fn new(
-        shared: Shared,
+        shared: SharedLedger,
         config: Option<Config>,
         listener: &Listener,
     ) -> Result<(Self, String)> {
         let (own_token, tokens) = (tokens::new_secret()?, Arc::new(Tokens::of(shared.dir())));
         let (quotas, stopping) = (Quotas::new(listener.connections_max), listener.stopping());
         let (own_digest, metrics) = (tokens::digest(&own_token), Metrics::new(&shared));
-        let link = config.as_ref().and_then(Link::from_config);
+        let link = config.as_ref().and_then(RoomLink::from_config);
         link.iter()
             .try_for_each(|link| link.attach(&mut shared.ledger(Caller::user(system_user()))))?;
         let bridge =
             link.as_ref().map_or(Ok(None), |link| link.watch_bridge(shared.dir().path()))?;
         Ok((
-            Self { shared, config, link, bridge, metrics, tokens, quotas, own_digest, stopping },
+            Self {
+                shared,
+                config: config.map(Arc::new),
+                link,
+                bridge,
+                metrics,
+                tokens,
+                quotas,
+                own_digest,
+                stopping,
+            },
             own_token,
         ))
     }
@@ -101,24 +110,32 @@ impl Gateway {
         self.quotas.admit(caller).inspect(connections::begin_call)
     }
 
-    /// A handle whose calls block.
-    pub(super) fn ledger(&self, caller: Caller) -> Ledger {
-        let mut ledger = self.shared.ledger(caller);
-        self.link.iter().for_each(|link| ledger.use_room(Arc::new(link.passive())));
-        ledger
+    /// Its calls block. It leaves tending the room to the room's worker.
+    pub(super) fn service(&self, caller: Caller) -> Service {
+        let (config, room) = (self.config.clone(), self.link.as_ref().map(RoomLink::passive));
+        Service { ledger: self.shared.ledger(caller), config, room }
     }
 
-    /// Does blocking work as `caller`. Its waits end if this is dropped, or the server stops.
+    /// Like [`Self::with_service`], for work that needs nothing of the room.
     pub(crate) async fn with_ledger<T: Send + 'static>(
         &self,
         caller: Caller,
         work: impl FnOnce(Ledger) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let ledger = self.ledger(self.admit(caller)?);
-        let guard = CancelOnDrop(ledger.cancel.clone());
+        self.with_service(caller, |service| work(service.ledger)).await
+    }
+
+    /// Does blocking work as `caller`. Its waits end if this is dropped, or the server stops.
+    pub(crate) async fn with_service<T: Send + 'static>(
+        &self,
+        caller: Caller,
+        work: impl FnOnce(Service) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let service = self.service(self.admit(caller)?);
+        let guard = CancelOnDrop(service.ledger.cancel.clone());
         let mut task = spawn_blocking(move || {
-            let caller = ledger.caller.clone();
-            let done = ledger.resume_work().and_then(|()| work(ledger));
+            let caller = service.ledger.caller.clone();
+            let done = service.ledger.resume_work().and_then(|()| work(service));
             caller.pause_work();
             done
         });

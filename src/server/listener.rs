@@ -24,7 +24,7 @@ use super::{
     connections::{Connections, end_call_after},
     stall::{Impatient, with_deadline},
 };
-use crate::{Error, Result, effects::signals, error::Doing};
+use crate::{Error, Result, error::Doing, service::signals};
 
 const HEADER_BYTES_MAX: usize = 64 << 10;
 /// How long requests in flight get to finish after the port closes.

@@ -29,7 +29,14 @@ use prometheus_client::{
 use regex::Regex;
 
 use super::{Gateway, problem::Problem};
-use crate::{Ledger, Query, Result, Seq, ledger::Shared};
+use crate::{
+    Result,
+    domains::{
+        audit::Query,
+        common::{Ledger, SharedLedger},
+    },
+    engine::Seq,
+};
 
 const LATENCY_BUCKETS_SECS: [f64; 14] =
     [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0];
@@ -48,7 +55,7 @@ pub(super) struct Metrics {
 }
 
 impl Metrics {
-    pub(super) fn new(shared: &Shared) -> Self {
+    pub(super) fn new(shared: &SharedLedger) -> Self {
         Self {
             requests: Family::default(),
             seconds: Family::default(),

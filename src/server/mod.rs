@@ -1,4 +1,4 @@
-//! The service: the HTTP API, MCP, and the work that goes on between requests.
+//! The server: the HTTP API, MCP, the console, and the work that goes on between requests.
 
 mod api;
 mod connections;
@@ -22,9 +22,9 @@ pub(crate) use listener::Listener;
 pub(crate) use uploads::Uploads;
 
 use self::workers::Workers;
-use crate::{Ledger, Result, client::Presence, effects::Config};
+use crate::{Result, client::Presence, domains::common::Ledger, service::Config};
 
-pub(crate) struct Service {
+pub(crate) struct Server {
     pub ledger: Ledger,
     pub config: Option<Config>,
     pub listener: Listener,
@@ -37,10 +37,10 @@ pub(crate) struct Service {
 }
 
 /// Serves until SIGTERM or SIGINT. It calls `ready` once requests are answered.
-pub(crate) fn serve(service: Service, ready: impl FnOnce()) -> Result<()> {
-    let Service { ledger, config, listener, ticks, console_hosts, run_command_line } = service;
+pub(crate) fn serve(server: Server, ready: impl FnOnce()) -> Result<()> {
+    let Server { ledger, config, listener, ticks, console_hosts, run_command_line } = server;
     let mut claim = Presence::claim(ledger.dir.path())?;
-    let (shared, _keeper) = ledger.share()?;
+    let (shared, _committer) = ledger.share()?;
     let (gateway, own_token) = Gateway::new(shared, config, &listener)?;
     let gateway = Arc::new(gateway);
     let _workers = Workers::start(&gateway, ticks)?;

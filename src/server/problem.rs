@@ -10,7 +10,11 @@ use axum::{
 };
 use serde_json::{Value, json};
 
-use crate::{Error, Refusal, ledger::tokens::REVOKED, operations::Rejection};
+use crate::{
+    Error,
+    domains::common::{Refusal, operations::Rejection},
+    engine::REVOKED,
+};
 
 pub(crate) struct Problem {
     pub status: StatusCode,

@@ -9,7 +9,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use crate::{Error, Result, client::Frame, error::Doing, escape};
+use crate::{Error, Result, client::Frame, error::Doing, text::escape};
 
 const FILES_MAX: usize = 16;
 const PART_BYTES: u64 = 1 << 16;
@@ -28,7 +28,7 @@ impl Uploads {
         }
         let dir = match &mut self.dir {
             Some(dir) => dir,
-            none => none.insert(crate::store::files::private_temp_dir()?),
+            none => none.insert(crate::system::files::private_temp_dir()?),
         };
         let extension = Path::new(name).extension().and_then(|it| it.to_str());
         let extension =

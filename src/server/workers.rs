@@ -1,23 +1,18 @@
 //! The threads that work between requests: the executor, the concierge, the room, the checkpoint.
 
 use std::{
-    sync::Arc,
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
 use super::Gateway;
 use crate::{
-    Ledger, Result,
-    agent::{ANSWER_WAIT, Bot},
-    backoff::Backoff,
-    effects::{
-        self, Config, Effects, Runner,
-        signals::{self, Hold},
-    },
+    Result,
+    domains::{common::operations::Host, gate::ANSWER_WAIT},
+    engine::Caller,
     error::Doing,
-    ledger::{Caller, Cancel, system_user},
-    room::Link,
+    service::{Bot, Effects, Hold, RoomLink, Runner, Service, effects, signals},
+    system::{backoff::Backoff, cancel::Cancel, user::system_user},
 };
 
 /// How often a worker looks at an unchanged ledger, for a deadline or a new day.
@@ -34,8 +29,7 @@ pub(super) struct Workers {
 }
 
 struct Worker {
-    ledger: Ledger,
-    config: Option<Config>,
+    service: Service,
 }
 
 impl Workers {
@@ -43,17 +37,20 @@ impl Workers {
         let mut workers =
             Self { cancel: signals::stop(), threads: Vec::new(), _hold: signals::hold() };
         if gateway.config.is_some() {
-            let effects = Effects::new(gateway.config.clone(), *gateway.shared.head().borrow());
+            let effects =
+                Effects::new(gateway.config.as_deref().cloned(), *gateway.shared.head().borrow());
             let link = gateway.link.clone();
             workers.spawn(gateway, "executor", move |worker| execute(worker, &effects, link))?;
         }
-        if let Some(link) = gateway.link.clone().filter(Link::has_room) {
+        if let Some(link) = gateway.link.clone().filter(RoomLink::has_room) {
             workers.spawn(gateway, "room", |worker| {
-                worker.ledger.use_room(Arc::new(link));
+                worker.service.room = Some(link);
                 worker.on_each_change(|_| Ok(IDLE_POLL))
             })?;
             workers.spawn(gateway, "checkpoint", |worker| {
-                worker.on_each_change(|ledger| ledger.announce_checkpoint().map(|()| IDLE_POLL))
+                worker.on_each_change(|service| {
+                    service.ledger.announce_checkpoint().map(|()| IDLE_POLL)
+                })
             })?;
         }
         if ticks {
@@ -68,9 +65,8 @@ impl Workers {
         name: &str,
         work: impl FnOnce(&mut Worker) + Send + 'static,
     ) -> Result<()> {
-        let mut ledger = gateway.ledger(Caller::user(system_user()));
-        ledger.cancel = self.cancel.clone();
-        let mut worker = Worker { ledger, config: gateway.config.clone() };
+        let mut worker = Worker { service: gateway.service(Caller::user(system_user())) };
+        worker.service.ledger.cancel = self.cancel.clone();
         let thread = thread::Builder::new().name(name.into()).spawn(move || work(&mut worker));
         self.threads.push(thread.doing("start a thread")?);
         Ok(())
@@ -86,17 +82,20 @@ impl Drop for Workers {
 
 impl Worker {
     /// Repeats a step until it is cancelled. A fault is reported, and tried again ever more slowly.
-    fn repeat(&mut self, mut step: impl FnMut(&mut Ledger) -> Result<()>) {
-        let (cancel, mut failures) = (self.ledger.cancel.clone(), 0);
+    fn repeat(&mut self, mut step: impl FnMut(&mut Service) -> Result<()>) {
+        let (cancel, mut failures) = (self.service.ledger.cancel.clone(), 0);
         while !cancel.is_cancelled() {
-            let stepped = step(&mut self.ledger);
-            self.ledger.release();
+            let stepped = step(&mut self.service);
+            self.service.ledger.release();
             let Some(cause) = stepped.err().filter(|_| !cancel.is_cancelled()) else {
                 failures = 0;
                 continue;
             };
             tracing::warn!("{}: {cause}", thread::current().name().unwrap_or_default());
-            self.config.iter().for_each(|config| effects::report_unreachable(config, &cause));
+            self.service
+                .config
+                .iter()
+                .for_each(|config| effects::report_unreachable(config, &cause));
             failures += 1;
             let until = Instant::now() + RETRY.after(failures);
             while !cancel.is_cancelled() && Instant::now() < until {
@@ -106,32 +105,32 @@ impl Worker {
     }
 
     /// Repeats a step whenever the ledger changes, or after the time that the step gives.
-    fn on_each_change(&mut self, mut step: impl FnMut(&mut Ledger) -> Result<Duration>) {
-        self.repeat(|ledger| {
-            let seen = ledger.head()?;
-            let limit = step(ledger)?;
+    fn on_each_change(&mut self, mut step: impl FnMut(&mut Service) -> Result<Duration>) {
+        self.repeat(|service| {
+            let seen = service.ledger.head()?;
+            let limit = step(service)?;
             // Under a stream of writes, one look covers many of them.
-            ledger.release();
+            service.ledger.release();
             thread::sleep(CANCEL_POLL);
-            ledger.wait_for_change(seen, limit).map(drop)
+            service.wait_for_change(seen, limit).map(drop)
         });
     }
 }
 
-fn execute(worker: &mut Worker, effects: &Effects, link: Option<Link>) {
-    let mut runner = Runner::new(effects, worker.ledger.cancel.clone());
-    worker.repeat(|ledger| {
-        let seen = ledger.head()?;
-        runner.advance(ledger)?;
+fn execute(worker: &mut Worker, effects: &Effects, link: Option<RoomLink>) {
+    let mut runner = Runner::new(effects, worker.service.ledger.cancel.clone());
+    worker.repeat(|service| {
+        let seen = service.ledger.head()?;
+        runner.advance(service)?;
         runner.take_receipts();
         // Under a stream of writes, one look covers many of them.
         thread::sleep(CANCEL_POLL);
-        runner.wait(ledger, seen, IDLE_POLL)
+        runner.wait(service, seen, IDLE_POLL)
     });
     // The room's worker has stopped, and the last results still have to reach the room.
-    worker.ledger.cancel = Cancel::default();
-    link.into_iter().for_each(|link| worker.ledger.use_room(Arc::new(link)));
-    if let Err(cause) = runner.drain(&mut worker.ledger) {
+    worker.service.ledger.cancel = Cancel::default();
+    worker.service.room = link;
+    if let Err(cause) = runner.drain(&mut worker.service) {
         tracing::warn!("executor: {cause}");
     }
 }
@@ -140,14 +139,14 @@ fn take_turns(worker: &mut Worker) {
     // The executor has a thread of its own, since the server may run with no concierge.
     let no_effects = Effects::default();
     let mut bot = Bot::new(Runner::new(&no_effects, Cancel::default()), ANSWER_WAIT);
-    worker.on_each_change(|ledger| {
-        bot.poll(ledger)?.into_iter().for_each(|refusal| tracing::warn!("concierge: {refusal}"));
+    worker.on_each_change(|service| {
+        bot.poll(service)?.into_iter().for_each(|refusal| tracing::warn!("concierge: {refusal}"));
         bot.report = Default::default();
         Ok(if bot.is_in_turn() { IN_TURN_POLL } else { IDLE_POLL })
     });
     // Its last words still have to reach the room.
-    worker.ledger.cancel = Cancel::default();
-    if let Err(cause) = bot.stop(&mut worker.ledger) {
+    worker.service.ledger.cancel = Cancel::default();
+    if let Err(cause) = bot.stop(&mut worker.service) {
         tracing::warn!("concierge: {cause}");
     }
 }

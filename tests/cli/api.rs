@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fs, path::Path, time::Duration};
 
 use regex::Regex;
-use serde_json::Value;
+use serde_json::{Value, json};
 use weftlog::*;
 
 use crate::bench::Bench;
@@ -17,6 +17,7 @@ fn the_library_keeps_its_signatures(path: &Path) {
     let _: (Call<Seq>, Call<Policy>) = (Ledger::head, Ledger::policy);
     let _: (Call<Replay>, Call<Verification>) = (Ledger::replay, Ledger::verify);
     let _: fn(&mut Ledger) = Ledger::release;
+    let _: fn(&mut Ledger, &str, Value) -> Result<Verdict<Value>> = Ledger::call;
     let _: fn(&mut Ledger, Duration) = Ledger::set_lock_timeout;
     let _: fn(&mut Ledger, Timestamp) -> Result<()> = Ledger::set_time;
     let _: fn(&mut Ledger, Request) -> Result<Verdict<Receipt>> = Ledger::submit;
@@ -85,6 +86,42 @@ fn the_library_keeps_its_signatures(path: &Path) {
     let _ = |it: Verification| -> (bool, [u64; 2], Seq, String, [Vec<String>; 2]) {
         (it.ok, [it.events, it.decisions], it.head, it.head_hash, [it.problems, it.caveats])
     };
+}
+
+#[test]
+fn the_library_sends_every_domains_requests() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut ledger =
+        Ledger::create(dir.path(), &Policy::default().allow(["ann"]).unwrap()).unwrap();
+    let mut call = |name, arguments| ledger.call(name, arguments);
+    for name in ["ada", "bo"] {
+        call("agent add", json!({"name": name})).unwrap().unwrap();
+    }
+    let sent = call("msg", json!({"from": "ada", "to": "bo", "subject": "s", "body": "b"}));
+    assert_eq!(sent.unwrap().unwrap()["to"], "bo");
+    let taught = call("desk teach", json!({"text": "I prefer tabs", "user": "ann"}));
+    assert_eq!(taught.unwrap().unwrap()["ok"], true);
+    let asked = call("delegation authorize", json!({"capability": "initiate_render"}));
+    assert_eq!(asked.unwrap().unwrap_err().code, Code::NotDelegated);
+    assert!(matches!(call("no such", json!({})), Err(Error::Invalid(_))));
+    assert!(matches!(call("why", json!({"subjekt": "1"})), Err(Error::Invalid(_))));
+    assert_eq!(call("verify", json!({})).unwrap().unwrap()["ok"], true);
+}
+
+#[test]
+fn the_library_takes_a_command_back_as_a_chat_does() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut ledger =
+        Ledger::create(dir.path(), &Policy::default().allow(["ann"]).unwrap()).unwrap();
+    let thumbs_down = Request::append_aside(Message::new("ann", "👎"), Some("m1"));
+    for (number, request) in (1..).zip([thumbs_down, Request::retract("m2"), Request::report_gap()])
+    {
+        let typed = Entry::from(Message::new("ann", format!("@loom_daemon dispatch {number}")));
+        ledger.submit(Request::append(typed.key(format!("m{number}")))).unwrap().unwrap();
+        let receipt = ledger.submit(request).unwrap().unwrap();
+        let dropped = receipt.events().iter().find(|row| row.kind() == "command.dropped");
+        assert_eq!(dropped.and_then(Row::command), Some(format!("dispatch {number}")));
+    }
 }
 
 /// Adds `COMMAND` and each `COMMAND --flag` that its help lists, and those of its subcommands.

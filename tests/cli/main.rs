@@ -1,6 +1,7 @@
 //! The binary, tested as a user runs it. One test program, since each takes a while to link.
 
 mod api;
+mod architecture;
 mod audit;
 mod bench;
 mod console;

@@ -9,7 +9,7 @@ use super::{
     report::{Goal, median, short},
     workload::Approved,
 };
-use crate::{Query, Seq};
+use crate::{domains::audit::Query, engine::Seq};
 
 /// A round adds some 30 events, so these meet every length of the 1,024-event tail, three times.
 const ROUNDS: u64 = 101;
@@ -60,7 +60,7 @@ fn write_once(fixture: &mut Fixture, binary: &Binary, times: &mut Times) -> Resu
         (fixture.workload()?, fixture.ledger_path(), fixture.sqlite_path());
     let ledger = &mut fixture.ledger;
     let approved = workload.up_to_a_yes(&mut |request| stage(ledger, request))?;
-    ledger.make_durable()?;
+    ledger.make_durable()?.or_busy()?;
     ledger.release();
     let Approved { turn, number, sender, ask, yes } = &approved;
     let mut relay = binary.on(&path, &["concierge", "relay", "--turn", turn, "--verb", "dispatch"]);
@@ -78,7 +78,7 @@ fn write_once(fixture: &mut Fixture, binary: &Binary, times: &mut Times) -> Resu
     time(times, SQLITE, sqlite)?;
 
     workload.after_a_relay(&approved, &mut |request| stage(ledger, request))?;
-    ledger.make_durable()?;
+    ledger.make_durable()?.or_busy()?;
     ledger.release();
     Ok(())
 }

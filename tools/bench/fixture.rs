@@ -11,7 +11,11 @@ use super::{
     rivals::Sqlite,
     workload::{self, Workload},
 };
-use crate::{Ledger, Receipt, Request, Seq, Timestamp, event::Record, store::Log};
+use crate::{
+    domains::common::{Ledger, Receipt, Record, Request},
+    engine::{Log, Seq},
+    time::Timestamp,
+};
 
 pub(super) const BATCH_EVENTS: usize = 1024;
 const START_MILLIS: i64 = 1_767_225_600_000;
@@ -27,7 +31,7 @@ pub(super) fn stage(ledger: &mut Ledger, request: Request) -> Result<Receipt> {
     tick(ledger)?;
     let receipt = ledger.stage(request)??;
     if ledger.session()?.needs_tidying() {
-        ledger.make_durable()?;
+        ledger.make_durable()?.or_busy()?;
     }
     Ok(receipt)
 }
@@ -73,7 +77,7 @@ impl Fixture {
                 while ledger.head()?.0 < size {
                     workload.episode(&mut |request| stage(&mut ledger, request))?;
                 }
-                Ok(ledger.make_durable()?)
+                Ok(ledger.make_durable()?.or_busy()?)
             })?;
             eprintln!("Filled a ledger with {size} events, at {}.", Figure::rate(size, time));
             ledger.release();

@@ -9,9 +9,9 @@ use super::{
     report::{Goal, median},
     workload::{mail, mail_turn},
 };
-use crate::{
-    Projection,
-    event::{Address, MailFact, Response},
+use crate::domains::{
+    common::Projection,
+    mail::{Address, MailFact, Response},
 };
 
 const MESSAGES: u64 = 100_000;
@@ -28,7 +28,7 @@ pub(super) fn measure(dir: &Path, binary: &Binary, report: &mut Report) -> Resul
         stage(&mut full, mail(notice.clone(), &[BODY, "Port"]))?;
         mail_turn("bo", None, &mut |request| stage(&mut full, request))?;
     }
-    full.make_durable()?;
+    full.make_durable()?.or_busy()?;
     let counts = full.show(Some(Projection::Mail), None)?;
     if counts["sent"] != MESSAGES || counts["unfinished"] != 0 {
         return Err("the messages were not all sent and finished".into());

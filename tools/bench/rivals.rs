@@ -5,7 +5,7 @@ use std::{fs::File, io::Write, path::Path};
 use rusqlite::{Connection, OptionalExtension};
 
 use super::Result;
-use crate::event::Record;
+use crate::domains::common::Record;
 
 const TABLE: &str = "CREATE TABLE events (
     seq INTEGER PRIMARY KEY, kind TEXT, sender TEXT, turn TEXT, key TEXT,
@@ -15,7 +15,7 @@ const INDEXES: &str = "CREATE INDEX by_kind ON events (kind);
     CREATE INDEX by_turn ON events (turn) WHERE turn IS NOT NULL;
     CREATE UNIQUE INDEX by_key ON events (key) WHERE key IS NOT NULL";
 const INSERT: &str = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)";
-const SALT_BYTES: usize = size_of::<crate::event::Salt>();
+const SALT_BYTES: usize = size_of::<crate::engine::Salt>();
 
 fn link(previous: &[u8; 32], raw: &[u8]) -> [u8; 32] {
     blake3::Hasher::new().update(previous).update(raw).finalize().into()

@@ -3,6 +3,7 @@
 //! Stops are due at a fixed pace and are timed from then, so a stall counts against each that it
 //! delays. Each drops a command that was accepted just before.
 
+use crate::service::Config;
 use std::{
     path::Path,
     thread,
@@ -18,11 +19,12 @@ use super::{
     workload::{Workload, mail, mail_turn},
 };
 use crate::{
-    Seq,
-    desk::Desk,
-    event::{Address, MailFact, Response, Scope},
-    http,
-    ledger::{Role, tokens::Tokens},
+    domains::{
+        desk::{Desk, Scope},
+        mail::{Address, MailFact, Response},
+    },
+    engine::{Role, Seq, Tokens},
+    system::http,
 };
 
 const RETRY_PAUSE: Duration = Duration::from_millis(10);
@@ -105,10 +107,11 @@ fn prepare(path: &Path, messages: u64, workload: &mut Workload) -> Result<[Strin
         stage(&mut ledger, mail(notice.clone(), &[&body, "News"]))?;
         mail_turn("bo", None, &mut |request| stage(&mut ledger, request))?;
     }
-    ledger.make_durable()?;
+    ledger.make_durable()?.or_busy()?;
     for _ in 0..MEMORIES.min(messages.div_ceil(500) as usize) {
         let text = long_text(workload, 16_000);
-        Desk::new(&mut ledger, None, Some("ada"))?.teach(text, Some(Scope::User))??;
+        Desk::new(&mut ledger, Box::new(None::<Config>), Some("ada"))?
+            .teach(text, Some(Scope::User))??;
     }
     let create = |role, name| Tokens::of(&ledger.dir).create(role, Some(name), &[]);
     Ok([create(Role::Room, "chat")?.1, create(Role::Agent, "ada")?.1])

@@ -4,10 +4,19 @@ use fastrand::Rng;
 
 use super::Result;
 use crate::{
-    CommandResult, Entry, Message, Policy, Receipt, Request, Seq,
-    event::{Address, DelegationId, MailFact, MailId, Mode, ProfileEdit, Response, Ruling, RunEnd},
-    ledger::Ask,
+    domains::{
+        common::{Receipt, Request},
+        delegation::{DelegationAsk, DelegationId, Mode, Ruling},
+        gate::{CommandResult, GateAsk},
+        mail::{Address, MailAsk, MailFact, MailId, ProfileEdit, Response, RunEnd},
+        notes::{Entry, Message},
+        policy::Policy,
+    },
+    engine::Seq,
 };
+
+pub(super) const CAPABILITY: &str = "produce_specification";
+pub(super) const SCOPE: &str = "docs";
 
 /// The commonest words. The rest of the vocabulary is made of syllables.
 const WORDS: &str = "the i to it a is you and that in of for on not but with have this can if my \
@@ -51,7 +60,7 @@ fn first_seq(receipt: &Receipt) -> Seq {
 }
 
 pub(super) fn mail(fact: MailFact, texts: &[&str]) -> Request {
-    Ask::Mail { fact, texts: texts.iter().map(ToString::to_string).collect(), key: None }.into()
+    MailAsk { fact, texts: texts.iter().map(ToString::to_string).collect(), key: None }.into()
 }
 
 /// Hands an agent its next message, and ends that turn after `during`.
@@ -162,7 +171,9 @@ impl Workload {
     pub(super) fn after_a_relay(&mut self, approved: &Approved, send: Send) -> Result {
         let (id, _) = send(Request::next_command())?.started().ok_or("no command was waiting")?;
         send(Request::finish_command(id, CommandResult::Ok, self.text()))?;
-        send(Ask::EndJob { number: approved.number.parse()?, result: CommandResult::Ok }.into())?;
+        send(
+            GateAsk::EndJob { number: approved.number.parse()?, result: CommandResult::Ok }.into(),
+        )?;
         send(Request::end_turn()).map(drop)
     }
 
@@ -179,13 +190,20 @@ impl Workload {
         mail_turn(asker, None, send)
     }
 
-    fn grant(&mut self, send: Send) -> Result {
+    /// Delegates [`CAPABILITY`] for [`SCOPE`], with no cards.
+    pub(super) fn standing_grant(send: Send) -> Result<DelegationId> {
         let grant = Message::new(person(0), "@loom_concierge You can draft specifications.");
         let id = DelegationId(first_seq(&send(Request::append(grant))?));
-        let rule = |ruling| Ask::Rule { id, by: person(0), ruling }.into();
-        send(rule(Ruling::Commit { mode: Mode::Standing, scope: "docs".into() }))?;
-        let (capability, scope) = ("produce_specification".into(), "docs".into());
-        send(Ask::Authorize { capability, scope, action: self.text(), card: None }.into())?;
-        send(rule(Ruling::Revoke)).map(drop)
+        let ruling = Ruling::Commit { mode: Mode::Standing, scope: SCOPE.into() };
+        send(DelegationAsk::Rule { id, by: person(0), ruling }.into()).map(|_| id)
+    }
+
+    fn grant(&mut self, send: Send) -> Result {
+        let id = Self::standing_grant(send)?;
+        let (capability, scope) = (CAPABILITY.into(), SCOPE.into());
+        send(
+            DelegationAsk::Authorize { capability, scope, action: self.text(), card: None }.into(),
+        )?;
+        send(DelegationAsk::Rule { id, by: person(0), ruling: Ruling::Revoke }.into()).map(drop)
     }
 }

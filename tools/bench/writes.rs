@@ -11,7 +11,15 @@ use super::{
     report::{Figure, Goal, median, timed},
     rivals::{PlainFile, Sqlite},
 };
-use crate::{Entry, Ledger, event::Record, read, secrets, store::Log};
+use crate::{
+    domains::{
+        common::{Ledger, Record},
+        gate::read,
+        notes::Entry,
+    },
+    engine::Log,
+    text::secrets,
+};
 
 /// The three take turns, a round each, so that a slow spell of the disk falls on all of them.
 const ROUNDS: usize = 40;

@@ -1,7 +1,12 @@
 //! The target for batches of records, plain and compressed. It is a child of `store`, to see them.
 
-use super::{Log, batch};
-use crate::{Error, Seq, fuzz, simulator};
+use super::batch;
+use crate::domains::common::Weftlog;
+use crate::{
+    Error,
+    engine::{id::Seq, log::Log},
+    fuzz, simulator,
+};
 
 #[test]
 fn blocks() {
@@ -12,7 +17,7 @@ fn blocks() {
     let packed = plain.iter().map(|bytes| batch::compress(bytes).unwrap()).collect();
     fuzz::run("blocks", 3000, [plain, packed].concat(), |input| {
         let unpacked = batch::decompress("a block", input);
-        let read = batch::decode("a block", unpacked.as_deref().unwrap_or(input));
+        let read = batch::decode::<Weftlog>("a block", unpacked.as_deref().unwrap_or(input));
         let read = read.map_err(|error| {
             assert!(matches!(error, Error::Damaged(_)), "{error:?}");
             error.to_string()

@@ -10,8 +10,9 @@ use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
 
 use super::{invalid, project_files, run, scenario_files, seeds};
 use crate::{
-    Entry, Ledger, Policy, Result,
-    import::{self, Comms, History, HistoryOptions, Options, Source},
+    Result,
+    adapters::import::{self, Comms, History, HistoryOptions, Options, Source},
+    domains::{common::Ledger, notes::Entry, policy::Policy},
 };
 
 const TABLES: [&str; 6] = [

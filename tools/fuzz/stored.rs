@@ -4,13 +4,13 @@ use std::fs;
 
 use super::{run, seeds};
 use crate::{
-    Error, Row, Seq,
-    audit::{check_proof, describe, export},
-    event::{Event, Record, decode, encode},
-    ledger::{Fold, Progress},
-    rules::{self, Context},
+    Error,
+    domains::{
+        State,
+        common::{Context, Event, Fold, Record, Row, Weftlog, describe},
+    },
+    engine::{Log, Machine, Progress, Seq, check_proof, decode, encode, export},
     simulator,
-    store::Log,
 };
 
 fn damaged(error: Error) -> String {
@@ -24,7 +24,8 @@ fn events() {
     let mut sample = simulator::sample(500);
     let session = sample.ledger.session().unwrap();
     let (blocks, records) = (session.blocks(), session.log().read(Seq(1), session.head().seq));
-    let (records, mut fold, mut states) = (records.unwrap(), Fold::default(), Vec::new());
+    let (records, mut fold, mut states) =
+        (records.unwrap(), Fold::after_blocks(blocks, 0).unwrap(), Vec::new());
     for record in &records {
         states.push(fold.state.clone());
         fold.apply(blocks, &record.event).unwrap();
@@ -37,15 +38,15 @@ fn events() {
         assert_eq!(row.to_json()["kind"], row.kind());
         describe::event(&row);
 
-        let mut fold = Fold::default();
+        let mut fold = Fold::after_blocks(blocks, 0).unwrap();
         fold.state = states[(event.seq.previous().0 % states.len() as u64) as usize].clone();
         if let Some(input) = event.input() {
             let past = fold.past(blocks, &[]);
-            rules::decide(Context::of(&fold.state, &past, event), input).map_err(damaged)?;
+            Weftlog::decide(Context::of(&fold.state, &past, event), input).map_err(damaged)?;
         }
         fold.apply(blocks, event).map_err(damaged)?;
         // A snapshot that did not decode would lock everyone out of the ledger.
-        decode::<rules::State>("a snapshot", &encode(&fold.state)).unwrap();
+        decode::<State>("a snapshot", &encode(&fold.state)).unwrap();
         if input.len() % 8 == 0 {
             fold.state.show(&fold.past(blocks, &[]), None, event.recorded_at).map_err(damaged)?;
         }
@@ -62,7 +63,7 @@ fn exports() {
         (tempfile::NamedTempFile::new().unwrap(), Box::new(|_, _| ()));
     run("exports", 30, vec![original], |input| {
         fs::write(&file, input).unwrap();
-        let mut ledger = export::open(file.path(), &progress).map_err(damaged)?;
+        let mut ledger = export::open::<Weftlog>(file.path(), &progress).map_err(damaged)?;
         assert_eq!(ledger.session().unwrap().head(), head, "a changed export was accepted");
         Ok(String::new())
     });
@@ -77,9 +78,9 @@ fn proofs() {
     let proofs = (1..=head.0).step_by(3).map(|seq| ledger.prove(Seq(seq), None).unwrap());
     let proofs = seeds(proofs.map(|proof| serde_json::to_vec(&proof).unwrap()));
     run("proofs", 1000, proofs, |input| {
-        let (row, size) = check_proof(&String::from_utf8_lossy(input), &key).map_err(damaged)?;
-        let real = ledger.session().unwrap().record(row.seq()).unwrap();
-        assert_eq!((row.record, size), (real, head.0), "a forged proof was accepted");
+        let (record, size) = check_proof(&String::from_utf8_lossy(input), &key).map_err(damaged)?;
+        let real = ledger.session().unwrap().record(record.seq()).unwrap();
+        assert_eq!((record, size), (real, head.0), "a forged proof was accepted");
         Ok(String::new())
     });
 }

@@ -1,15 +1,17 @@
 //! Targets that take a short text: the readers, policies, times, secrets and tool output.
 
+use crate::domains::desk::{self, translate::translate};
 use serde_json::Value;
 
 use super::{invalid, project_files, project_text, run, scenario_files, seeds};
 use crate::{
-    Policy, Timestamp,
-    desk::translate::{self, translate},
-    event::{Command, DelegationAction, Intent, Reading, Stance, Typed, Verb},
-    import::parse_time,
-    read,
-    secrets::mask,
+    domains::{
+        delegation::DelegationAction,
+        gate::{Command, Intent, Reading, Stance, Typed, Verb, read},
+        policy::Policy,
+    },
+    text::{secrets::mask, words::keywords},
+    time::{Timestamp, parse_time},
 };
 
 const TEAM: &str = r#"
@@ -64,7 +66,7 @@ fn readers() {
         let quoted: String = lines.flat_map(|line| ["> ", line, "\n"]).collect();
         assert!(!gives_leave(&read(&quoted)), "it is only quoted");
         read::leading_mention(&text, policy.vocabulary());
-        read::keywords(&text);
+        keywords(&text);
         let Reading { intent, injection, reply, delegation, typed, .. } = reading;
         Ok(format!("{intent:?} {injection:?} {reply:?} {delegation:?} {typed:?}"))
     });
@@ -149,13 +151,13 @@ fn desk_readers() {
     ));
     run("desk_readers", 1000, texts, |input| {
         let text = String::from_utf8_lossy(input);
-        let reading = read::desk::request(&text, &menu, policy.vocabulary());
+        let reading = desk::read::request(&text, &menu, policy.vocabulary());
         assert!(reading.evidence.is_sorted_by(|one, next| one.percent >= next.percent));
         assert!(reading.evidence.iter().all(|evidence| evidence.percent <= 100));
-        for teaching in reading.teaching.iter().chain([&read::desk::taught(&text)]) {
+        for teaching in reading.teaching.iter().chain([&desk::read::taught(&text)]) {
             assert!(text.is_char_boundary(teaching.start_byte as usize));
         }
-        let claim = read::desk::Claim::new(&text);
+        let claim = desk::read::Claim::new(&text);
         assert_ne!(claim.contradicts(&claim), Some(true), "it contradicts itself");
         Ok(format!("{reading:?}"))
     });
@@ -165,9 +167,9 @@ fn desk_readers() {
 fn tool_output() {
     run("tool_output", 300, project_files("tests/fixtures/output/*.txt"), |input| {
         let text = String::from_utf8_lossy(input);
-        let options = |exit_code| translate::Options { exit_code, ..Default::default() };
+        let options = |exit_code| desk::translate::Options { exit_code, ..Default::default() };
         assert!(translate(&text, &options(Some(1))).failed, "a failure was told as a success");
         let told = translate(&text, &options(None));
-        Ok(format!("{:?} {} {:?}", told.kind, told.failed, read::desk::error(&text)))
+        Ok(format!("{:?} {} {:?}", told.kind, told.failed, desk::read::error(&text)))
     });
 }

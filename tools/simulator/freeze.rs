@@ -11,10 +11,13 @@ use super::{
     world::{CAROL, World},
 };
 use crate::{
-    Entry, Request,
-    audit::export::Format,
-    event::{Answerer, Carrier, Event, RoomFact},
-    ledger::{Ask, Erasure, copy_ledger},
+    domains::{
+        audit::{Erasure, export::Format},
+        common::{Event, Request},
+        notes::Entry,
+        room::{Answerer, Carrier, RoomAsk, RoomFact},
+    },
+    engine::copy_ledger,
 };
 
 #[test]
@@ -42,7 +45,7 @@ fn with_every_kind(seed: u64) -> Option<World> {
     world.ledger.erase(&Erasure::Sender(CAROL.into()), "they asked").unwrap();
     world.restore();
     let room = RoomFact::Attached { carrier: Carrier::Embedded, daemon: Answerer::Weftlog };
-    world.operator(Ask::Room(room).into());
+    world.operator(RoomAsk::Note(room).into());
     let rows = world.rows();
     let met: BTreeSet<&str> = rows.iter().filter_map(|row| row["kind"].as_str()).collect();
     let unmet: Vec<_> = Event::kinds().filter(|kind| !met.contains(kind)).collect();

@@ -11,9 +11,8 @@ mod world;
 
 use std::{collections::BTreeMap, env, fs, path::Path};
 
-use world::World;
-
-use crate::event::Event;
+use self::world::World;
+use crate::domains::common::Event;
 
 /// Enough to seal a few blocks, so that decisions rest on snapshots and the archive too.
 const LEDGER_STEPS: u64 = 1500;

@@ -8,11 +8,16 @@ use tempfile::TempDir;
 
 use super::{LEDGER_STEPS, check::Meant, drive};
 use crate::{
-    Code, Entry, Error, Ledger, Message, Query, Receipt, Request, Seq, Timestamp, Verdict,
-    audit::export::{self, Format},
-    event::Hash,
-    ledger::{Ask, Bulk, Caller, Progress, Role},
-    rules::Rules,
+    Error,
+    domains::{
+        audit::{Query, export::Format},
+        common::{Code, Ledger, Receipt, Request, Verdict},
+        notes::{Bulk, Entry, Message},
+        policy::Rules,
+        room::RoomAsk,
+    },
+    engine::{Caller, Hash, Progress, Role, Seq, export},
+    time::Timestamp,
 };
 
 pub(super) const ALICE: &str = "@alice:example.org";
@@ -104,7 +109,7 @@ impl World {
             self.submit_as(
                 Role::Room,
                 "room",
-                Ask::Acknowledge { through, at: None, key: None }.into(),
+                RoomAsk::Acknowledge { through, at: None, key: None }.into(),
             );
         }
         // People notice a wrong clock, though not at once.
@@ -150,7 +155,7 @@ impl World {
     /// Words under a picture, which can stop and do nothing else.
     pub(super) fn caption(&mut self, sender: &str, body: &str, meant: Meant) {
         let aside =
-            Ask::Aside { entry: Message::new(sender, body).room("main").into(), about: None };
+            RoomAsk::Aside { entry: Message::new(sender, body).room("main").into(), about: None };
         let receipt = self.operator(aside.into()).unwrap();
         self.meant.insert(receipt.events()[0].seq().0, meant);
     }

@@ -10,12 +10,15 @@ use serde_json::json;
 use super::{
     App, Done, Failure, outbox::alert_unreachable, output::Output, show::budget_line, succeed_if,
 };
-use crate::operations::{
-    Operation,
-    concierge::{
-        Budget, Check, ConciergeStatus, Digest, Echo, Listen, NarrateWatches, Posts, Propose,
-        Relay, Relayed, Say, Wait, require_on,
+use crate::{
+    domains::{
+        common::operations::{Host, Operation},
+        gate::operations::concierge::{
+            Budget, Check, ConciergeStatus, Digest, Echo, Listen, NarrateWatches, Posts, Propose,
+            Relay, Relayed, Say, Wait, require_on,
+        },
     },
+    service::ServiceSource,
 };
 
 /// The agent's side of the gate
@@ -128,8 +131,8 @@ impl Concierge {
             Self::Probe => {
                 let answer = "AGENT:Concierge:listening-for-room-intent";
                 require_on(app)?;
-                app.ledger()?.tend_room()?;
-                app.ledger()?.require_room()??;
+                app.tend_room()?;
+                app.require_room()??;
                 app.out().answer(&json!({"probe": answer}), answer);
             }
         }

@@ -3,14 +3,16 @@
 use std::time::Duration;
 
 use crate::{
-    agent::{ANSWER_WAIT, Bot, QUIET_WAIT, Report},
     cli::{
         App, Done,
         outbox::keep_running,
         output::{Output, PLAIN, note},
     },
-    effects::Runner,
-    operations::concierge::require_on,
+    domains::{
+        common::operations::Host,
+        gate::{ANSWER_WAIT, QUIET_WAIT, operations::concierge::require_on},
+    },
+    service::{Bot, Report, Runner, ServiceSource},
 };
 
 /// How often a bot looks at an unchanged ledger: for a deadline, or for a new day's budget.
@@ -22,8 +24,8 @@ pub(super) fn run(app: &mut App, secs: Option<Duration>, follow: bool) -> Done {
     let (stop, _hold) = app.stop_on_signal()?;
     let mut bot = Bot::new(Runner::new(&effects, stop.clone()), secs.unwrap_or(ANSWER_WAIT));
     if !follow {
-        let ticked = bot.tick(app.ledger()?, secs.unwrap_or(QUIET_WAIT));
-        let drained = bot.drain(app.ledger()?);
+        let ticked = bot.tick(app.service()?, secs.unwrap_or(QUIET_WAIT));
+        let drained = bot.drain(app.service()?);
         let verdict = ticked?;
         drained?;
         if verdict.is_ok() || !app.globals.json {
@@ -34,14 +36,14 @@ pub(super) fn run(app: &mut App, secs: Option<Duration>, follow: bool) -> Done {
     require_on(app)?;
     let followed = keep_running(app, &stop, |app| {
         let seen = app.ledger()?.head()?;
-        let refusal = bot.poll(app.ledger()?)?;
+        let refusal = bot.poll(app.service()?)?;
         print_news(app.out(), &mut bot);
         refusal.into_iter().for_each(|refusal| note(&refusal.to_string()));
         let limit = if bot.is_in_turn() { IN_TURN_POLL } else { IDLE_POLL };
-        Ok(bot.runner.wait(app.ledger()?, seen, limit)?)
+        Ok(bot.runner.wait(app.service()?, seen, limit)?)
     });
-    let stopped = followed.and_then(|()| Ok(bot.stop(app.ledger()?)?));
-    let drained = bot.drain(app.ledger()?);
+    let stopped = followed.and_then(|()| Ok(bot.stop(app.service()?)?));
+    let drained = bot.drain(app.service()?);
     print_news(app.out(), &mut bot);
     stopped.and(drained.map_err(Into::into))
 }

@@ -13,10 +13,17 @@ use super::{
     proofs, replay, succeed_if,
 };
 use crate::{
-    CommandResult, Heard, Ledger, Message, Policy, Position, Receipt, Request, Result, Timestamp,
+    Result,
+    domains::{
+        audit::Position,
+        common::{Heard, Ledger, Outcome, Receipt, Request},
+        gate::{CommandResult, prose},
+        notes::Message,
+        policy::Policy,
+    },
+    engine::Sender,
     error::Doing,
-    event::{Outcome, Sender},
-    ledger::{prose, system_time},
+    time::{Timestamp, system_time},
 };
 
 const ALICE: &str = "@alice:example.org";

@@ -6,12 +6,14 @@ use super::{
     ALICE, BOB, Day,
 };
 use crate::{
-    Error, Receipt, Request, Result, Seq,
-    event::{
-        Address, DelegationId, Due, MailFact, MailId, Mode, ProfileEdit, Response, Ruling, RunEnd,
-        Topic,
+    Error, Result,
+    domains::{
+        common::{Receipt, Request},
+        delegation::{DelegationAsk, DelegationId, Mode, Ruling},
+        gate::{GateAsk, Topic},
+        mail::{Address, Due, MailAsk, MailFact, MailId, ProfileEdit, Response, RunEnd},
     },
-    ledger::Ask,
+    engine::Seq,
 };
 
 impl Day<'_> {
@@ -35,16 +37,16 @@ impl Day<'_> {
         self.listen()?;
         self.relay("dispatch", "78", ask, Some(yes))?;
         self.execute("started sweep-issue-78-1")?;
-        self.submit(Ask::Narrate(Topic::Digest).into()).map(drop)
+        self.submit(GateAsk::Narrate(Topic::Digest).into()).map(drop)
     }
 
     fn delegate(&mut self) -> Result<()> {
         let id = DelegationId(self.ledger.head()?.next());
         self.speak(ALICE, "@loom_concierge From now on you may draft specifications.")?;
         let ruling = Ruling::Commit { mode: Mode::PerAction, scope: "billing".into() };
-        self.must(Ask::Rule { id, by: ALICE.into(), ruling })?;
+        self.must(DelegationAsk::Rule { id, by: ALICE.into(), ruling })?;
         self.speak(BOB, "@loom_concierge You can start renders from now on.")?;
-        let authorize = Ask::Authorize {
+        let authorize = DelegationAsk::Authorize {
             capability: "produce_specification".into(),
             scope: "billing".into(),
             action: "draft the specification for partial refunds".into(),
@@ -92,11 +94,11 @@ impl Day<'_> {
     fn mail(&mut self, fact: MailFact, texts: &[&str]) -> Result<Seq> {
         let seq = self.ledger.head()?.next();
         let texts = texts.iter().map(ToString::to_string).collect();
-        self.must(Ask::Mail { fact, texts, key: None }).map(|_| seq)
+        self.must(MailAsk { fact, texts, key: None }).map(|_| seq)
     }
 
     /// Nothing is printed here, so a refusal would otherwise pass unnoticed.
-    fn must(&mut self, ask: Ask) -> Result<Receipt> {
+    fn must(&mut self, ask: impl Into<Request>) -> Result<Receipt> {
         self.submit(ask.into())?
             .ok_or_else(|| Error::invalid("the gate refused a step of the demo"))
     }

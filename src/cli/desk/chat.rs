@@ -5,10 +5,10 @@ use clap::Args;
 use super::say;
 use crate::{
     Error,
+    adapters::git::current_branch,
     cli::{App, Done, chat::typed_lines, is_interactive, output::note},
-    desk::current_branch,
-    escape,
-    operations::desk::{Platform, User},
+    domains::desk::operations::{Platform, User},
+    text::escape,
 };
 
 /// Have a conversation with the desk; "bye" or Ctrl-D ends it

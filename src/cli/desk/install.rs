@@ -6,8 +6,8 @@ use clap::Args;
 use serde_json::json;
 
 use crate::{
+    adapters::agent_setup::{Provider, install},
     cli::{App, Done},
-    desk::install::{Provider, install},
 };
 
 /// Write the instructions, and any hook, that have a provider's agent use the desk

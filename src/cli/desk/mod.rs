@@ -7,17 +7,20 @@ use clap::Subcommand;
 
 use super::{App, Done, succeed_if};
 use crate::{
-    desk::{
-        Reply, current_branch,
-        install::{Provider, hook_output},
+    adapters::{
+        agent_setup::{Provider, hook_output},
+        git::current_branch,
     },
-    escape,
-    operations::{
-        Operation,
+    domains::{
+        common::operations::Operation,
         desk::{
-            Close, Details, ExplainError, Forget, Greet, Input, Recall, Route, Teach, Translate,
+            Reply,
+            operations::{
+                Close, Details, ExplainError, Forget, Greet, Input, Recall, Route, Teach, Translate,
+            },
         },
     },
+    text::escape,
 };
 
 /// Greet, route requests, put tools' output into words, and remember

@@ -4,11 +4,11 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 
 use super::{App, BodyFile, Done, print_fields};
-use crate::{
-    mail::InboxItem,
-    operations::{
-        Operation,
-        inbox::{Add, Defer, Get, ListItems, NoReply, Reply, Retry, Sent},
+use crate::domains::{
+    common::operations::Operation,
+    mail::{
+        InboxItem,
+        operations::inbox::{Add, Defer, Get, ListItems, NoReply, Reply, Retry, Sent},
     },
 };
 

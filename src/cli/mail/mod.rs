@@ -14,7 +14,7 @@ use super::{
     App, Done,
     output::{Output, PLAIN, plain},
 };
-use crate::import::read_text;
+use crate::adapters::import::read_text;
 
 // With no doc comment, since clap would take that for the help of each command that has this.
 #[derive(Args)]

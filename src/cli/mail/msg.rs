@@ -9,10 +9,14 @@ use crate::{
         output::{BOLD, Output, PLAIN, note, plain},
         succeed_if,
     },
-    mail::MailMessage,
-    operations::{
-        Operation,
-        mail::{Cancel, Resolve, Retry, Search, SendMessage, Status, Thread, Wait},
+    domains::{
+        common::operations::Operation,
+        mail::{
+            MailMessage,
+            operations::messages::{
+                Cancel, Resolve, Retry, Search, SendMessage, Status, Thread, Wait,
+            },
+        },
     },
 };
 

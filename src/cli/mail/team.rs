@@ -9,11 +9,14 @@ use crate::{
         output::{Output, note},
         succeed_if,
     },
-    event::Agent,
-    mail::{AgentLink, AgentProfile},
-    operations::{
-        Answer, Operation,
-        team::{AddAgent, AddLink, DeleteLink, FindOwner, SetAgent, ShowTeam, Team as Shown},
+    domains::{
+        common::operations::{Answer, Host, Operation},
+        mail::{
+            Agent, AgentLink, AgentProfile,
+            operations::team::{
+                AddAgent, AddLink, DeleteLink, FindOwner, SetAgent, ShowTeam, Team as Shown,
+            },
+        },
     },
 };
 

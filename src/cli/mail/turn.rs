@@ -3,9 +3,9 @@
 use clap::Subcommand;
 
 use super::{App, Done};
-use crate::operations::{
-    Operation,
-    mail::{EndTurn, Handed, NextTurn, StartTurn},
+use crate::domains::{
+    common::operations::Operation,
+    mail::operations::messages::{EndTurn, Handed, NextTurn, StartTurn},
 };
 
 /// Start, feed and end agents' turns

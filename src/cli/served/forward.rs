@@ -17,13 +17,13 @@ use super::{
 };
 use crate::{
     Error, Result,
+    adapters::git::current_branch,
     cli::{
         App, Cli,
         app::{now_variable, variable},
         output::wants_colour,
     },
     client::{Call, Client, Frame, Presence, Upload},
-    desk::current_branch,
     error::Doing,
 };
 

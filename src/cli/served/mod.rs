@@ -13,28 +13,21 @@ use std::{
 };
 
 use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches};
-
 pub(super) use forward::{find_server, forward};
 pub(super) use table::only_reads;
 
 use super::{App, Cli, Failure, Output, output::with_notes_to};
 use crate::{
-    Error, Ledger,
+    Error, Result,
     client::{Call, Frame},
-    effects::Config,
-    escape,
-    operations::Document,
+    domains::common::operations::Document,
     server::{Emit, Uploads},
+    service::Service,
+    text::escape,
 };
 
 /// Runs a call as the ledger's caller. Its last frame is [`Frame::Exit`] or [`Frame::NeedsInput`].
-pub(super) fn run(
-    call: Call,
-    uploads: Uploads,
-    ledger: Ledger,
-    config: Option<Config>,
-    emit: Emit,
-) {
+pub(super) fn run(call: Call, uploads: Uploads, service: Service, emit: Emit) {
     let uploads = Rc::new(uploads);
     let notes = {
         let (emit, uploads) = (Rc::clone(&emit), Rc::clone(&uploads));
@@ -56,8 +49,8 @@ pub(super) fn run(
         let is_json = globals.json;
         let stdout = Stdout { emit: Rc::clone(&emit), uploads: Rc::clone(&uploads), is_json };
         let out = Output::to(Box::new(stdout), is_json, call.coloured);
-        let allowed = table::check(&name, &ledger.caller);
-        let mut app = App::served(globals, ledger, config, uploads.path_of("-"), out);
+        let allowed = table::check(&name, &service.ledger.caller);
+        let mut app = App::served(globals, service, uploads.path_of("-"), out);
         let done = allowed.map_err(Failure::from).and_then(|()| command.run(&mut app));
         if matches!(done, Err(Failure::NeedsInput)) {
             return Frame::NeedsInput;

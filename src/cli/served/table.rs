@@ -4,8 +4,8 @@ use clap::ArgMatches;
 
 use crate::{
     Error, Result,
-    ledger::{Caller, Role},
-    operations::registry,
+    domains::common::operations::registry,
+    engine::{Caller, Role},
 };
 
 /// The roles that may run these, besides operators and auditors. Any other command is an operator's.

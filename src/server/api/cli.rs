@@ -1,6 +1,12 @@
 //! `POST /v1/cli`: a whole command line, for `weftlog` as a client.
 
-use std::{convert::Infallible, fs::File, io, io::Write, rc::Rc, time::Duration};
+use std::{
+    convert::Infallible,
+    fs::File,
+    io::{self, Write},
+    rc::Rc,
+    time::Duration,
+};
 
 use axum::{
     body::{Body, BodyDataStream, Bytes},
@@ -12,12 +18,12 @@ use tokio::{sync::mpsc, task::block_in_place, time::timeout};
 
 use super::{Answered, BODY_BYTES_MAX, Problem, Shared, unreadable};
 use crate::{
-    Error, Ledger,
+    Error,
     client::{Call, Frame},
-    effects::Config,
+    engine::{Caller, Role},
     error::Doing,
-    ledger::{Caller, Role},
     server::Uploads,
+    service::Service,
 };
 
 /// For an operator's files to append or import, and an auditor's export to compare.
@@ -29,7 +35,7 @@ const HEARTBEAT: Duration = Duration::from_secs(1);
 /// Takes each piece of a command's output. An error means that nobody is reading any more.
 pub(crate) type Emit = Rc<dyn Fn(Frame) -> io::Result<()>>;
 /// Runs a call as the ledger's caller. The binary gives it, so that the server knows no CLI.
-pub(crate) type RunCommandLine = fn(Call, Uploads, Ledger, Option<Config>, Emit);
+pub(crate) type RunCommandLine = fn(Call, Uploads, Service, Emit);
 
 pub(super) async fn run(
     run_command_line: RunCommandLine,
@@ -46,12 +52,12 @@ pub(super) async fn run(
     }
     let uploads = receive(&mut body, &call, &caller).await?;
     let (frames, queue) = mpsc::channel(FRAMES_QUEUED_MAX);
-    let (config, watched) = (gateway.config.clone(), frames.clone());
+    let watched = frames.clone();
     tokio::spawn(async move {
         let emit =
             move |frame| frames.blocking_send(frame).or(Err(io::ErrorKind::BrokenPipe.into()));
-        let work = gateway.with_ledger(caller, move |ledger| {
-            run_command_line(call, uploads, ledger, config, Rc::new(emit));
+        let work = gateway.with_service(caller, move |service| {
+            run_command_line(call, uploads, service, Rc::new(emit));
             Ok(())
         });
         // A wait must not outlast its client.

@@ -1,5 +1,6 @@
 //! Reading the log: a page at a time, or as a stream that resumes with no gap.
 
+use futures_util::stream;
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use axum::{
@@ -11,14 +12,21 @@ use axum::{
         sse::{Event, Sse},
     },
 };
-use futures_util::{StreamExt, stream};
+use futures_util::StreamExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 
 use super::{Answered, Gateway, Shared, query_string};
 use crate::{
-    Error, Ledger, Position, Query, Result, Row, Seq, escape, import::parse_time, ledger::Caller,
+    Error, Result,
+    domains::{
+        audit::{Position, Query},
+        common::{Ledger, Row},
+    },
+    engine::{Caller, Seq},
+    text::escape,
+    time::parse_time,
 };
 
 const ROWS_DEFAULT: usize = 100;

@@ -25,10 +25,9 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Gateway, metrics, problem::Problem};
 use crate::{
-    Error,
-    event::Sender,
-    ledger::{Caller, Role},
-    operations::True,
+    Error, Result,
+    domains::common::operations::True,
+    engine::{Caller, Role, Sender},
 };
 
 /// Room for two texts of 1 MiB, each escaped.

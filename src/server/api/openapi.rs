@@ -1,5 +1,6 @@
 //! The OpenAPI document, made from the operations' arguments and the types of their replies.
 
+use schemars::transform::ReplaceBoolSchemas;
 use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Value, json};
 
@@ -9,8 +10,8 @@ use super::{
     room::{Acknowledgement, BRIDGES, Cursor, Incoming, Noted, POST_READERS, Posts, Retraction},
 };
 use crate::{
-    ledger::Role,
-    operations::{notes::EntryAppended, registry},
+    domains::{common::operations::registry, notes::operations::EntryAppended},
+    engine::Role,
 };
 
 const READERS: &[Role] = &[Role::Operator, Role::Auditor];
@@ -19,7 +20,10 @@ const ANYONE: &[Role] = &[Role::Operator, Role::Auditor, Role::Agent, Role::Room
 pub(crate) fn openapi() -> Value {
     let settings = SchemaSettings::draft2020_12().for_serialize();
     let settings = settings.with(|it| it.definitions_path = "/components/schemas".into());
-    let mut generator = settings.into_generator();
+    // Client generators reject `true` where a schema belongs.
+    let mut no_bools = ReplaceBoolSchemas::default();
+    no_bools.skip_additional_properties = true;
+    let mut generator = settings.with_transform(no_bools).into_generator();
     let mut paths = own_routes(&mut generator);
     for entry in registry::all() {
         let readers = if entry.spec.may_write { &[Role::Operator] } else { READERS };

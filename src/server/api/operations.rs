@@ -14,13 +14,11 @@ use serde_json::{Map, Value};
 
 use super::{Answered, Gateway, Shared, parse_json, query_string, read_body};
 use crate::{
-    Error, Result, Timestamp,
+    Error, Result,
     client::NOW_HEADER,
-    ledger::Caller,
-    operations::{
-        OpenHost,
-        registry::{self, Call},
-    },
+    domains::common::operations::registry::{self, Call},
+    engine::Caller,
+    time::Timestamp,
 };
 
 /// A larger body is slow to parse and to mask, so it is kept off the threads that all calls share.
@@ -78,13 +76,13 @@ async fn run(
     now: Option<Timestamp>,
     parse: impl FnOnce(&Caller) -> Result<Call> + Send + 'static,
 ) -> Answered<Response> {
-    let config = gateway.config.clone();
-    let answered = gateway.with_ledger(caller, move |mut ledger| {
+    let answered = gateway.with_service(caller, move |mut service| {
+        let ledger = &mut service.ledger;
         let call = parse(&ledger.caller)?;
         now.map(|now| ledger.set_time(now)).transpose()?;
         // A write joins a group only if its handle does not hold the store.
         ledger.release();
-        Ok(call.run_to_json(&mut OpenHost { ledger: &mut ledger, config: config.as_ref() }))
+        Ok(call.run_to_json(&mut service))
     });
     Ok(json(answered.await??))
 }

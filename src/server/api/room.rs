@@ -8,12 +8,15 @@ use serde::{Deserialize, Serialize};
 
 use super::{Answered, Gateway, Shared, parse_json, query_string, read_body};
 use crate::{
-    Entry, Error, Ledger, Message, Request, Result, Seq, Timestamp,
-    event::{Carrier, RoomFact},
-    import::parse_time,
-    ledger::{Ask, Caller, Post, Role, system_time},
-    operations::{True, notes::EntryAppended},
-    room::{BridgeWatch, NOTE_EVERY},
+    Error, Result,
+    adapters::room::{BridgeWatch, NOTE_EVERY},
+    domains::{
+        common::{Ledger, Request, operations::True},
+        notes::{Entry, Message, operations::EntryAppended},
+        room::{Carrier, Post, RoomAsk},
+    },
+    engine::{Caller, Role, Seq},
+    time::{Timestamp, parse_time, system_time},
 };
 
 pub(super) const BRIDGES: &[Role] = &[Role::Operator, Role::Room];
@@ -58,12 +61,12 @@ pub(super) async fn post_message(
     note_call(&gateway)?;
     let is_long = entry.is_long();
     let request = match aside || reaction_to.is_some() {
-        true => Ask::Aside { entry, about: reaction_to }.into(),
+        true => Request::append_aside(entry, reaction_to.as_deref()),
         false => Request::append(entry),
     };
     let request = request.expecting(expect_head);
     let verdict = match is_long {
-        true => gateway.with_ledger(caller, |mut ledger| ledger.commit(request)).await,
+        true => gateway.with_ledger(caller, |mut ledger| ledger.submit(request)).await,
         false => gateway.shared.submit(caller, request).await,
     };
     Ok(Json(verdict??.into()))
@@ -89,18 +92,13 @@ pub(super) async fn retract(
 ) -> Answered<Json<Noted>> {
     caller.require(BRIDGES, "retract a message")?;
     let Retraction { key } = parse_json(&read_body(body).await?)?;
-    let record = move |mut ledger: Ledger| {
-        if let Some(message) = ledger.retractable(&key, None)? {
-            ledger.commit(Ask::Room(RoomFact::Retracted { message }).into())?.ok();
-        }
-        ledger.head()
-    };
-    Ok(Json(Noted { ok: True, head: gateway.with_ledger(caller, record).await? }))
+    let receipt = gateway.shared.submit(caller, Request::retract(key)).await??;
+    Ok(Json(Noted { ok: True, head: receipt.head() }))
 }
 
 pub(super) async fn gap(State(gateway): Shared, caller: Caller) -> Answered<Json<Noted>> {
     caller.require(BRIDGES, "report a gap")?;
-    let receipt = gateway.shared.submit(caller, Ask::Gap.into()).await??;
+    let receipt = gateway.shared.submit(caller, Request::report_gap()).await??;
     Ok(Json(Noted { ok: True, head: receipt.head() }))
 }
 
@@ -196,7 +194,7 @@ pub(super) async fn acknowledge(
     require_bridge(&gateway)?;
     let Acknowledgement { through, at, key } = parse_json(&read_body(body).await?)?;
     note_call(&gateway)?;
-    let sent = Ask::Acknowledge { through: Seq(through), at: time(at)?, key };
+    let sent = RoomAsk::Acknowledge { through: Seq(through), at: time(at)?, key };
     let receipt = gateway.shared.submit(caller, sent.into()).await??;
     Ok(Json(Noted { ok: True, head: receipt.head() }))
 }

@@ -4,7 +4,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
-use crate::escape;
+use crate::text::escape;
 
 const STYLE: &str = include_str!("assets/console.css");
 const STEPPING: &str = include_str!("assets/stepping.js");

@@ -1,5 +1,5 @@
 //! The web console. Pages are rendered here from the audit code, and work with no script; small
-//! scripts add stepping and following. Room text reaches a page only through [`crate::escape::html`].
+//! scripts add stepping and following. Room text reaches a page only through [`crate::text::escape::html`].
 
 mod failure;
 mod frame;
@@ -21,8 +21,10 @@ pub(crate) use views::turn::turn_file;
 use self::{frame::Viewer, survey::Survey};
 use super::{Gateway, Listener};
 use crate::{
-    Ledger, Result,
-    ledger::{Caller, Role, system_user, tokens},
+    Result,
+    domains::common::Ledger,
+    engine::{Caller, Role, tokens},
+    system::user::system_user,
 };
 
 /// Whose tokens open the console.

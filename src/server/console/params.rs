@@ -10,7 +10,15 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 
 use super::failure::Failure;
-use crate::{Error, Ledger, Position, Result, Seq, audit::Cursor, import::parse_time};
+use crate::{
+    Error, Result,
+    domains::{
+        audit::{Cursor, Position},
+        common::Ledger,
+    },
+    engine::Seq,
+    time::parse_time,
+};
 
 const ESCAPED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':').remove(b'@');

@@ -5,10 +5,14 @@ use serde_json::Value;
 
 use super::params::Params;
 use crate::{
-    Error, Result, Row, Seq, Timestamp,
-    audit::{Cursor, Found, describe},
-    escape,
-    event::{Fact, Outcome},
+    Error, Result,
+    domains::{
+        audit::{Cursor, Found},
+        common::{Fact, Outcome, Row, describe},
+    },
+    engine::Seq,
+    text::escape,
+    time::Timestamp,
 };
 
 const CUT_CHARS_MIN: usize = 40;

@@ -20,7 +20,7 @@ use super::{
     sign_in,
     views::{delegations, diff, event, mail, overview, timeline, turn},
 };
-use crate::{Ledger, Result, server::problem::Problem};
+use crate::{Result, domains::common::Ledger, server::problem::Problem};
 
 pub(super) fn router(console: Console) -> Router {
     let console = Arc::new(console);

@@ -4,9 +4,9 @@ use maud::{Markup, html};
 use serde_json::{Map, Value};
 
 use super::parts;
-use crate::{Diff, Error, Result, escape};
+use crate::{Error, Result, engine::Diff, text::escape};
 
-/// Each projection of [`crate::Ledger::show`], with its rows by name.
+/// Each projection of [`crate::engine::Ledger::show`], with its rows by name.
 pub(super) fn projections(all: &Value) -> impl Iterator<Item = (&str, Map<String, Value>)> {
     all.as_object()
         .into_iter()

@@ -11,9 +11,13 @@ use tokio::sync::watch;
 
 use super::views::timeline::refusal_kinds;
 use crate::{
-    Code, Ledger, Query, Result, Seq, Timestamp, Verification,
-    event::{Day, Outcome},
-    ledger::system_time,
+    Result,
+    domains::{
+        audit::Query,
+        common::{Code, Ledger, Outcome},
+    },
+    engine::{Seq, Verification},
+    time::{Day, Timestamp, system_time},
 };
 
 /// A page that starts a pass waits this long for it, which is enough for a small ledger.

@@ -1,20 +1,18 @@
 //! Where an MCP tool's operation runs.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{path::PathBuf, sync::Arc};
 
 use serde_json::{Map, Value};
 
 use crate::{
-    Error, Ledger, Result, Timestamp,
+    Error, Result,
+    adapters::git::current_branch,
     client::{Client, Presence},
-    desk::current_branch,
-    effects::{Config, Effects},
-    ledger::{Caller, Cancel, Role},
-    operations::{OpenHost, registry::Entry},
-    room::Link,
+    domains::common::{Ledger, operations::registry::Entry},
+    engine::{Caller, Role},
+    service::{Config, Effects, RoomLink, Service},
+    system::cancel::Cancel,
+    time::Timestamp,
 };
 
 pub(crate) enum Backend {
@@ -23,17 +21,11 @@ pub(crate) enum Backend {
     /// Beside the ledger: through its server whenever one runs, and else directly.
     Directory {
         path: PathBuf,
-        config: Option<Box<Config>>,
-        link: Option<Arc<Link>>,
+        config: Option<Arc<Config>>,
+        link: Option<RoomLink>,
         effects: Box<Effects>,
         now: Option<Timestamp>,
     },
-}
-
-fn open(path: &Path, link: &Option<Arc<Link>>) -> Result<Ledger> {
-    let mut ledger = Ledger::open(path)?;
-    link.iter().for_each(|link| ledger.use_room(link.clone()));
-    Ok(ledger)
 }
 
 impl Backend {
@@ -57,13 +49,12 @@ impl Backend {
                 Client::local_agent(server, agent).run(entry, arguments, *now, cancel)
             }
             Self::Directory { path, config, link, now, .. } => {
-                let mut ledger = open(path, link)?;
+                let mut ledger = Ledger::open(path)?;
                 ledger.caller = ledger.caller.clone().acting_as_agent(agent.into())?;
                 ledger.cancel = cancel;
                 now.map(|now| ledger.set_time(now)).transpose()?;
-                match call
-                    .run_to_json(&mut OpenHost { ledger: &mut ledger, config: config.as_deref() })
-                {
+                let mut service = Service { ledger, config: config.clone(), room: link.clone() };
+                match call.run_to_json(&mut service) {
                     Ok(json) => serde_json::from_slice(&json).map(Ok).map_err(Error::invalid),
                     Err(rejection) => Ok(Err(rejection.to_json())),
                 }
@@ -75,13 +66,13 @@ impl Backend {
     pub(super) fn settle(&self) {
         let Self::Directory { path, config: Some(_), link, effects, now } = self else { return };
         let settle = || {
-            let mut ledger = open(path, link)?;
+            let mut ledger = Ledger::open(path)?;
             now.map(|now| ledger.set_time(now)).transpose()?;
-            effects.settle(&mut ledger)
+            effects.settle(&mut Service { room: link.clone(), ..Service::new(ledger) })
         };
         if let Some(Err(cause)) = Presence::find(path).is_none().then(settle) {
             tracing::warn!("the executor or the alerts stopped: {cause}");
         }
-        crate::effects::signals::exit_if_stopped();
+        crate::service::exit_if_stopped();
     }
 }

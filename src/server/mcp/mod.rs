@@ -24,10 +24,11 @@ use tokio::{task::spawn_blocking, time::sleep};
 
 use crate::{
     Error, Result,
+    domains::common::operations::registry::{self, Entry},
+    engine,
     error::Doing,
-    escape,
-    ledger::{self, Cancel},
-    operations::registry::{self, Entry},
+    system::cancel::Cancel,
+    text::escape,
 };
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
@@ -60,7 +61,7 @@ struct Tools {
 }
 
 fn offered() -> impl Iterator<Item = &'static Entry> {
-    registry::all().iter().filter(|operation| operation.spec.roles.contains(&ledger::Role::Agent))
+    registry::all().iter().filter(|operation| operation.spec.roles.contains(&engine::Role::Agent))
 }
 
 fn tool_name(operation: &Entry) -> String {

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::operations::registry::Entry;
+use crate::domains::common::operations::registry::Entry;
 
 const WAIT_SECS_MAX: u64 = 50;
 
@@ -48,7 +48,7 @@ pub(super) fn bound(operation: &Entry, arguments: &mut Map<String, Value>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::operations::registry;
+    use crate::domains::common::operations::registry;
 
     #[test]
     fn no_wait_outlasts_a_client() {

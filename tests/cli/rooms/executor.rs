@@ -45,7 +45,7 @@ fn a_server_that_is_stopping_tells_the_room_its_last_result() {
     let mut server = Server::new(room, CONFIG);
     server.await_log("start 1");
     server.signal(Signal::SIGTERM);
-    eventually("the port to close", || server.open("", "GET", "/healthz", &[], "").err());
+    server.assert_is_waiting();
     server.write("go", "");
     assert_eq!(server.finish().code, 0);
     assert!(homeserver.posts().last().unwrap().contains("`dispatch 1` succeeded"));

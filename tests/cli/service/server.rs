@@ -89,6 +89,10 @@ impl Server {
         kill(self.pid(), signal).unwrap();
     }
 
+    pub fn assert_is_waiting(&mut self) {
+        self.process.as_mut().unwrap().assert_is_waiting();
+    }
+
     pub fn stop(&mut self, signal: Signal) -> Ran {
         self.signal(signal);
         self.finish()

@@ -2,9 +2,11 @@
 
 use super::Domain;
 use crate::{
-    Request,
-    event::{CardId, DelegationId, Mode, Outcome, Ruling},
-    ledger::{Ask, Role},
+    domains::{
+        common::{Outcome, Request},
+        delegation::{CardId, DelegationAsk, DelegationId, Mode, Ruling},
+    },
+    engine::Role,
     simulator::{check::Meant, world::World},
 };
 
@@ -57,11 +59,11 @@ impl Domain for Delegation {
                     _ => Ruling::Commit { mode, scope: deed[1].into() },
                 };
                 let by = world.person().into();
-                rule(world, Ask::Rule { id, by, ruling }.into());
+                rule(world, DelegationAsk::Rule { id, by, ruling }.into());
             }
             (38..60, _, Some((card, _))) => {
                 let (by, approves) = (world.person().into(), !world.one_in(5));
-                rule(world, Ask::AnswerCard { card, by, approves }.into());
+                rule(world, DelegationAsk::AnswerCard { card, by, approves }.into());
             }
             (60..88, _, Some((card, mut raised_for))) => {
                 if world.one_in(3) {
@@ -89,7 +91,7 @@ impl Delegation {
 
     fn authorize(&mut self, world: &mut World, deed: Deed, card: Option<CardId>) {
         let [capability, scope, action] = deed.map(String::from);
-        let request = Ask::Authorize { capability, scope, action, card }.into();
+        let request = DelegationAsk::Authorize { capability, scope, action, card }.into();
         let agent = if world.one_in(8) { "other" } else { "agent" };
         let refusal = world.submit_as(Role::Agent, agent, request).and_then(Result::err);
         let raised = refusal.and_then(|refusal| refusal.card).map(|card| card.parse().unwrap());

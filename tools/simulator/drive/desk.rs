@@ -2,8 +2,11 @@
 
 use super::Domain;
 use crate::{
-    event::{DeskOutcome, Ending, MemoryId, Outcome, Scope, Sender, Seq, Source},
-    ledger::{Ask, DeskAsk, Report, Role},
+    domains::{
+        common::Outcome,
+        desk::{DeskAsk, DeskOutcome, DeskRequest, Ending, MemoryId, Report, Scope},
+    },
+    engine::{Role, Sender, Seq, Source},
     simulator::{check::Meant, world::World},
 };
 
@@ -84,7 +87,7 @@ impl Domain for Desk {
             (Role::Operator, "operator", Source::Operator),
             (Role::Agent, "agent", Source::Agent),
         ]);
-        let verdict = world.submit_as(role, name, Ask::Desk { sender, source, ask }.into());
+        let verdict = world.submit_as(role, name, DeskRequest { sender, source, ask }.into());
         let Some(Ok(receipt)) = verdict else { return };
         world.meant.insert(receipt.events()[0].seq().0, meant);
         for outcome in receipt.outcomes() {

@@ -2,10 +2,18 @@
 
 use std::collections::VecDeque;
 
+use Move::*;
+
 use super::Domain;
 use crate::{
-    Code, Message, Policy, Receipt, Request, Seq,
-    ledger::{self, Role},
+    domains::{
+        common::{Code, Receipt, Request},
+        gate::GateAsk,
+        notes::Message,
+        policy::Policy,
+        room::RoomAsk,
+    },
+    engine::{Role, Seq},
     simulator::{
         check::{Meant, target, verb},
         world::{ALICE, World},
@@ -79,7 +87,6 @@ enum Move {
     /// One of the moves that should undo an echo or a yes.
     Detour,
 }
-use Move::*;
 
 #[rustfmt::skip]
 const DETOURS: &[Move] = &[
@@ -319,8 +326,8 @@ impl Gate {
             4 => Request::append(Message::new(ALICE, self.fill("yes {t}"))),
             5 => Request::apply_policy(Policy::default()),
             6 => Request::correct_clock(),
-            7 => ledger::Ask::Drop { id: Seq(1), reason: "in my way".into() }.into(),
-            8 => ledger::Ask::Gap.into(),
+            7 => GateAsk::Drop { id: Seq(1), reason: "in my way".into() }.into(),
+            8 => RoomAsk::Gap.into(),
             _ => Request::next_command(),
         };
         world.agent(request);

@@ -2,12 +2,14 @@
 
 use super::Domain;
 use crate::{
-    Receipt,
-    event::{
-        Address, Agent, Due, ForeignMail, ItemAction, ItemId, LinkKind, MailAction, MailFact,
-        MailId, MailOutcome, Outcome, ProfileEdit, Response, RunEnd,
+    domains::{
+        common::{Outcome, Receipt},
+        mail::{
+            Address, Agent, Due, ForeignMail, ItemAction, ItemId, LinkKind, MailAction, MailAsk,
+            MailFact, MailId, MailOutcome, ProfileEdit, Response, RunEnd,
+        },
     },
-    ledger::{Ask, Role},
+    engine::Role,
     simulator::world::World,
 };
 
@@ -26,7 +28,7 @@ impl Mail {
     pub(super) fn new(world: &mut World) -> Self {
         for agent in AGENTS.map(|name| name.parse().unwrap()) {
             let fact = MailFact::EditAgent { agent, is_new: true, edit: ProfileEdit::default() };
-            world.operator(Ask::Mail { fact, texts: Vec::new(), key: None }.into()).unwrap();
+            world.operator(MailAsk { fact, texts: Vec::new(), key: None }.into()).unwrap();
         }
         Self::default()
     }
@@ -99,7 +101,7 @@ impl Domain for Mail {
         let (fact, caller) = self.choose(world);
         let mut texts = vec![format!("text {}", world.rng.u32(..)); 2];
         texts.extend(matches!(fact, MailFact::Imported(_)).then(|| "{}".into()));
-        let request = Ask::Mail { fact, texts, key: None }.into();
+        let request = MailAsk { fact, texts, key: None }.into();
         let receipt = match caller {
             Some(name) => world.submit_as(Role::Agent, name.as_str(), request).and_then(Result::ok),
             None => world.operator(request),

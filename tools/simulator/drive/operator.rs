@@ -5,10 +5,12 @@ use serde_json::{Value, json};
 
 use super::Domain;
 use crate::{
-    Policy, Request,
-    event::RoomFact,
-    ledger::{Ask, Erasure},
-    rules::Rules,
+    domains::{
+        audit::Erasure,
+        common::Request,
+        policy::{Policy, PolicyAsk, Rules},
+        room::{RoomAsk, RoomFact},
+    },
     simulator::world::{ALICE, BOB, CAROL, World},
 };
 
@@ -31,7 +33,7 @@ impl Domain for Operator {
                 world.move_clock(-secs * 1000);
             }
             275..285 => drop(world.operator(Request::correct_clock())),
-            285..293 => drop(world.operator(Ask::UpgradePolicy.into())),
+            285..293 => drop(world.operator(PolicyAsk::UpgradePolicy.into())),
             293..378 => {
                 let rules = world.rules();
                 let policy = policy(&mut world.rng, rules);
@@ -60,8 +62,8 @@ pub(super) fn undermine(world: &mut World) {
         0 => policy["actions"][verb]["maxPerDay"] = json!(0),
         1 => policy["actions"][verb]["approvers"] = json!([ALICE]),
         2 => policy["chatops"]["enabled"] = json!(false),
-        3 => drop(world.operator(Ask::Room(RoomFact::Retracted { message }).into())),
-        4 => drop(world.operator(Ask::Gap.into())),
+        3 => drop(world.operator(RoomAsk::Note(RoomFact::Retracted { message }).into())),
+        4 => drop(world.operator(RoomAsk::Gap.into())),
         _ => policy["actions"] = json!({}),
     }
     world.operator(Request::apply_policy(policy.to_string().parse().unwrap()));

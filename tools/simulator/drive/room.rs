@@ -2,9 +2,8 @@
 
 use super::Domain;
 use crate::{
-    Seq,
-    event::{Answerer, Carrier, RoomFact, Undelivered},
-    ledger::Ask,
+    domains::room::{Answerer, Carrier, RoomAsk, RoomFact, Undelivered},
+    engine::Seq,
     simulator::world::World,
 };
 
@@ -31,7 +30,7 @@ impl Domain for Room {
             (3..5, _) if is_external => RoomFact::Lost {},
             (5..13, Some(post)) => RoomFact::NotSent { post, reason: Undelivered::Rejected },
             (13..16, Some(through)) => RoomFact::Sent { through },
-            (14, _) if is_external => return drop(world.operator(Ask::Gap.into())),
+            (14, _) if is_external => return drop(world.operator(RoomAsk::Gap.into())),
             (..15, _) => return,
             (15, _) => return world.ledger.announce_checkpoint().unwrap(),
             _ => {
@@ -40,6 +39,6 @@ impl Domain for Room {
                 RoomFact::Retracted { message: Seq(message) }
             }
         };
-        world.operator(Ask::Room(fact).into());
+        world.operator(RoomAsk::Note(fact).into());
     }
 }

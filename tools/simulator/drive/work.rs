@@ -4,9 +4,13 @@ use serde_json::json;
 
 use super::Domain;
 use crate::{
-    CommandResult, Entry, Request, Seq,
-    event::{self, Command, Resolution, RoomFact, Topic, Verb},
-    ledger::Ask,
+    domains::{
+        common::Request,
+        gate::{self, Command, CommandResult, GateAsk, Resolution, Topic, Verb},
+        notes::Entry,
+        room::{RoomAsk, RoomFact},
+    },
+    engine::Seq,
     simulator::world::World,
 };
 
@@ -29,29 +33,28 @@ impl Domain for Work {
                 let output = world.pick(&["done", "yes #42", "@loom_daemon dispatch 41", ""]);
                 Request::finish_command(id, ended, output)
             }
-            8 => Ask::EndJob { number, result }.into(),
+            8 => GateAsk::EndJob { number, result }.into(),
             9 => {
                 let (resolution, summary) = (Resolution::Merged, "yes #42".into());
-                Ask::ResolveWatch { number, resolution, summary, key: None }.into()
+                GateAsk::ResolveWatch { number, resolution, summary, key: None }.into()
             }
             10 => Request::append(Entry::note("deploy", json!({"approved": "yes #42"}))),
             11 => {
                 let (verb, since) = (Verb::Dispatch, world.ledger.now().unwrap());
                 let command = Command { verb, arg: Some(number.to_string()) };
-                let running =
-                    vec![event::Work { command, since, repo: Some("example/app".into()) }];
-                Ask::Room(RoomFact::Surveyed { running, watches: Vec::new() }).into()
+                let running = vec![gate::Work { command, since, repo: Some("example/app".into()) }];
+                RoomAsk::Note(RoomFact::Surveyed { running, watches: Vec::new() }).into()
             }
             12 => {
                 let waiting = world.ledger.session().unwrap().state().outbox.waiting();
                 let ids: Vec<Seq> = waiting.iter().map(|order| order.id).collect();
                 let id = world.recall(&ids).unwrap_or(Seq(1));
-                Ask::Drop { id, reason: "no longer needed".into() }.into()
+                GateAsk::Drop { id, reason: "no longer needed".into() }.into()
             }
-            13 => Ask::Abort { id: world.recall(&self.taken).unwrap_or(Seq(1)) }.into(),
+            13 => GateAsk::Abort { id: world.recall(&self.taken).unwrap_or(Seq(1)) }.into(),
             _ => {
                 let topics = [Topic::Digest, Topic::ForcedDigest, Topic::NextWatch];
-                Ask::Narrate(world.pick(&topics)).into()
+                GateAsk::Narrate(world.pick(&topics)).into()
             }
         };
         let started = world.operator(request).and_then(|receipt| receipt.started());

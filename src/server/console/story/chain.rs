@@ -7,13 +7,16 @@ use super::{
     Scene,
 };
 use crate::{
-    Code, Row, Seq,
-    audit::Step,
-    escape,
-    event::{Cited, ExtensionOutcome, Fact, Outcome, Relay, Route, Sender},
+    domains::{
+        audit::Step,
+        common::{Code, Fact, Outcome, Row},
+        gate::{Cited, Relay, Route},
+    },
+    engine::{Sender, Seq},
+    text::escape,
 };
 
-pub(super) struct Link {
+pub(super) struct RoomLink {
     pub role: &'static str,
     pub tone: Tone,
     /// `None` for a link that should be there, and is not.
@@ -23,11 +26,11 @@ pub(super) struct Link {
 
 pub(super) struct Chain {
     command: Option<String>,
-    links: Vec<Link>,
+    links: Vec<RoomLink>,
 }
 
-fn link(role: &'static str, tone: Tone, seq: Option<Seq>, note: impl ToString) -> Link {
-    Link { role, tone, seq, note: note.to_string() }
+fn link(role: &'static str, tone: Tone, seq: Option<Seq>, note: impl ToString) -> RoomLink {
+    RoomLink { role, tone, seq, note: note.to_string() }
 }
 
 /// One for each relay request, and each command that a person typed.
@@ -67,7 +70,7 @@ fn blamed(code: Code) -> &'static str {
 }
 
 /// `steps[index]` is the request.
-fn to_the_gate(relay: &Relay, steps: &[Step], index: usize) -> Vec<Link> {
+fn to_the_gate(relay: &Relay, steps: &[Step], index: usize) -> Vec<RoomLink> {
     let request = steps[index].event.seq();
     let outcomes = steps[index..].iter().map(|step| &step.event);
     let mut outcomes = outcomes.take_while(|row| row.event().commit() == request);
@@ -98,7 +101,7 @@ fn to_the_gate(relay: &Relay, steps: &[Step], index: usize) -> Vec<Link> {
 }
 
 /// What the daemon and the executor did with a request, as far as `later` tells.
-fn from_the_gate(request: Seq, later: &[Step]) -> Vec<Link> {
+fn from_the_gate(request: Seq, later: &[Step]) -> Vec<RoomLink> {
     let (mut nonce, mut result, mut accepted) = (None, None, None);
     for row in later.iter().map(|step| &step.event) {
         let at = Some(row.seq());
@@ -122,11 +125,15 @@ fn from_the_gate(request: Seq, later: &[Step]) -> Vec<Link> {
             Some(Outcome::CommandFinished { id, result: how, .. }) if accepted == Some(*id) => {
                 result = ended(Tone::of(&how.to_string()), how);
             }
-            Some(Outcome::Extension(ExtensionOutcome::Dropped(it))) if accepted == Some(it.id) => {
+            Some(outcome)
+                if let Some(it) = outcome.dropped()
+                    && accepted == Some(it.id) =>
+            {
                 result = ended(Tone::Bad, &format_args!("dropped: {}", it.reason));
             }
-            Some(Outcome::Extension(ExtensionOutcome::CalledOff(off)))
-                if off.nonces.iter().any(|it| it.id == request) =>
+            Some(outcome)
+                if let Some(off) = outcome.called_off()
+                    && off.nonces.iter().any(|it| it.id == request) =>
             {
                 nonce = Some(link("Nonce", Tone::Bad, at, off.reason));
             }
@@ -140,7 +147,7 @@ fn from_the_gate(request: Seq, later: &[Step]) -> Vec<Link> {
 }
 
 impl Chain {
-    pub(super) fn link_in(&self, scene: &Scene) -> Option<&Link> {
+    pub(super) fn link_in(&self, scene: &Scene) -> Option<&RoomLink> {
         self.links.iter().find(|link| link.seq.is_some_and(|seq| scene.holds(seq)))
     }
 

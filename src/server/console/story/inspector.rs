@@ -8,8 +8,9 @@ use serde_json::Value;
 
 use super::{super::state, Scene};
 use crate::{
-    Result, Seq,
-    ledger::{Fold, Session},
+    Result,
+    domains::common::{Fold, Session},
+    engine::Seq,
 };
 
 /// Further than this, a snapshot is quicker than folding the events between.
@@ -35,7 +36,8 @@ impl Walk<'_> {
             self.at = self.at.next();
             self.fold.apply(blocks, &self.session.record(self.at)?.event)?;
         }
-        let all = self.fold.state.show(&self.fold.past(blocks, &[]), None, self.fold.state.now)?;
+        let all =
+            self.fold.state.show(&self.fold.past(blocks, &[]), None, self.fold.state.meta.now)?;
         let rows = state::projections(&all).enumerate().flat_map(|(place, (projection, rows))| {
             rows.into_iter().map(move |(name, value)| ((place, projection.into(), name), value))
         });
@@ -52,7 +54,7 @@ struct History {
 }
 
 fn histories(session: &Session, scenes: &[Scene]) -> Result<Rows<History>> {
-    let mut walk = Walk { session, fold: Fold::default(), at: Seq(0) };
+    let mut walk = Walk { session, fold: Fold::after_blocks(session.blocks(), 0)?, at: Seq(0) };
     let mut histories: Rows<History> = Rows::new();
     // Setting a ledger up would otherwise list every key of its policy as a change.
     let is_setting_up = |scene: &Scene| scene.last_seq() <= Seq(2);

@@ -8,11 +8,14 @@ use maud::{Markup, html};
 use self::chain::Chain;
 use super::parts::{self, Tone};
 use crate::{
-    Result, Row, Seq,
-    audit::{Hearing, Step, describe},
-    escape,
-    event::{Fact, Outcome, Sender},
-    ledger::{ERASED, Session},
+    Result,
+    domains::{
+        audit::{Hearing, Step},
+        common::{ERASED, Fact, Outcome, Row, Session},
+        gate::describe::describe_reading,
+    },
+    engine::{Sender, Seq},
+    text::escape,
 };
 
 /// A longer story is cut here, and says so.
@@ -147,7 +150,7 @@ fn judgement(Step { event: row, hearing, .. }: &Step) -> Markup {
                     Some(Hearing::Unheard) => { span.badge { "not delivered in this turn" } " " }
                     None => {}
                 }
-                "Read as " (parts::sentence(&describe::reading(&message.reading, row.event().stop()))) "."
+                "Read as " (parts::sentence(&describe_reading(&message.reading, row.event().stop()))) "."
             }
         }
         @if row.outcome().is_some_and(|outcome| !matches!(outcome, Outcome::SayAccepted { .. })) {

@@ -7,7 +7,7 @@ use super::super::{
     parts,
     survey::{Relays, Tally},
 };
-use crate::Timestamp;
+use crate::time::Timestamp;
 
 pub(super) const DAYS: i64 = 14;
 const BARS_TOP: u64 = 18;

@@ -9,10 +9,17 @@ use super::super::{
     parts::{self, Tone},
 };
 use crate::{
-    Error, Ledger, Request, Result, Row, Seq, Timestamp, escape,
-    event::{ANY_SCOPE, CardId, DelegationId, Mode, Ruling},
-    ledger::{Ask, ERASED, Role, Session},
-    rules::{Card, CardState, Grant, GrantState},
+    Error, Result,
+    domains::{
+        common::{ERASED, Ledger, Request, Row, Session},
+        delegation::{
+            ANY_SCOPE, Card, CardId, CardState, DelegationAsk, DelegationId, Grant, GrantState,
+            Mode, Ruling,
+        },
+    },
+    engine::{Role, Seq},
+    text::escape,
+    time::Timestamp,
 };
 
 const CHARS_MAX: usize = 1000;
@@ -23,9 +30,12 @@ pub(in super::super) fn request(form: &Params) -> Result<Request> {
     let (id, by) = (form.require("id")?, form.require("by")?.to_owned());
     let ruling = match form.require("do")? {
         answer @ ("approve" | "deny") => {
-            return Ok(
-                Ask::AnswerCard { card: id.parse()?, by, approves: answer == "approve" }.into()
-            );
+            return Ok(DelegationAsk::AnswerCard {
+                card: id.parse()?,
+                by,
+                approves: answer == "approve",
+            }
+            .into());
         }
         "commit" => Ruling::Commit {
             mode: clap::ValueEnum::from_str(form.require("mode")?, false)
@@ -36,7 +46,7 @@ pub(in super::super) fn request(form: &Params) -> Result<Request> {
         "revoke" => Ruling::Revoke,
         _ => return Err(Error::invalid("`do` is commit, discard, revoke, approve or deny")),
     };
-    Ok(Ask::Rule { id: id.parse()?, by, ruling }.into())
+    Ok(DelegationAsk::Rule { id: id.parse()?, by, ruling }.into())
 }
 
 /// A state as the projection spells it.
@@ -115,7 +125,7 @@ fn scope(scope: &str) -> Markup {
 impl Desk<'_> {
     /// What the rules made of a form. It is read from the log, so a URL cannot make one up.
     fn receipt(&self, seq: Seq) -> Result<Markup> {
-        crate::Position::from(seq).resolve(self.session)?;
+        crate::domains::audit::Position::from(seq).resolve(self.session)?;
         let row = Row::bare(self.session.record(seq)?);
         let tone = if row.code().is_some() { Tone::Bad } else { Tone::Good };
         let content = html! { (parts::words(&row, CHARS_MAX)) " (" (parts::event_link(seq)) ")" };

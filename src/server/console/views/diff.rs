@@ -9,7 +9,12 @@ use super::super::{
     state,
     story::Medium,
 };
-use crate::{Error, Ledger, Position, Replay, Result, Seq, escape};
+use crate::{
+    Error, Result,
+    domains::{audit::Position, common::Ledger},
+    engine::{Replay, Seq},
+    text::escape,
+};
 
 const FLIPS_LISTED_MAX: usize = 200;
 

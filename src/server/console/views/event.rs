@@ -11,7 +11,15 @@ use super::{
     },
     turn::turn_url,
 };
-use crate::{Error, Ledger, Result, Row, Seq, audit::Subject, escape};
+use crate::{
+    Error, Result,
+    domains::{
+        audit::Subject,
+        common::{Ledger, Row},
+    },
+    engine::Seq,
+    text::escape,
+};
 
 const SUMMARY_CHARS_MAX: usize = 400;
 

@@ -9,9 +9,13 @@ use super::super::{
     parts,
 };
 use crate::{
-    Error, Ledger, Query, Result, Row, escape,
-    event::{Fact, MailFact, MailId, MailOutcome, Outcome},
-    mail::MailFilter,
+    Error, Result,
+    domains::{
+        audit::Query,
+        common::{Fact, Ledger, Outcome, Row},
+        mail::{MailFact, MailFilter, MailId, MailOutcome},
+    },
+    text::escape,
 };
 
 const PAGE_MESSAGES: usize = 60;

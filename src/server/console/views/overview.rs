@@ -11,7 +11,12 @@ use super::{
     },
     chart, waiting,
 };
-use crate::{Ledger, Result, Seq, Verification, escape, rules::BudgetReport};
+use crate::{
+    Result,
+    domains::{common::Ledger, gate::BudgetReport},
+    engine::{Seq, Verification},
+    text::escape,
+};
 
 const PROBLEMS_LISTED_MAX: usize = 10;
 
@@ -25,7 +30,7 @@ pub(in super::super) fn view(ledger: &mut Ledger, findings: &Findings) -> Result
             div {
                 h1 { "Overview" }
                 p.dim #total data-live {
-                    (parts::count(head.0, "event")) ", the last at " (parts::time(state.now)) " UTC"
+                    (parts::count(head.0, "event")) ", the last at " (parts::time(state.meta.now)) " UTC"
                 }
             }
         }
@@ -40,8 +45,8 @@ pub(in super::super) fn view(ledger: &mut Ledger, findings: &Findings) -> Result
                     p.legend { span.accepted { "accepted" } span.refused { "refused" } }
                 }
                 (counted(findings.tally.as_deref(), head, |tally| html! {
-                    (chart::relays_by_day(tally, state.now))
-                    p.dim.small { "The " (chart::DAYS) " days to " (state.now.day()) "." }
+                    (chart::relays_by_day(tally, state.meta.now))
+                    p.dim.small { "The " (chart::DAYS) " days to " (state.meta.now.day()) "." }
                 }))
             }
             section.card {

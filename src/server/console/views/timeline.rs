@@ -14,10 +14,12 @@ use super::{
     turn::turn_url,
 };
 use crate::{
-    Code, Error, Ledger, Query, Result, Row,
-    audit::{Cursor, describe},
-    escape,
-    event::{Event, Outcome},
+    Error, Result,
+    domains::{
+        audit::{Cursor, Query},
+        common::{Code, Event, Ledger, Outcome, Row, describe},
+    },
+    text::escape,
 };
 
 const PAGE_EVENTS: usize = 100;
@@ -165,7 +167,7 @@ fn row(row: &Row) -> Markup {
                 // A name is set apart from the text, so that the text cannot pass for another's.
                 @if let (Some(sender), "message") = (row.sender(), row.kind()) {
                     strong { (escape::html(sender)) } " "
-                    (parts::clipped(row.text().unwrap_or(crate::ledger::ERASED), CHARS_MAX))
+                    (parts::clipped(row.text().unwrap_or(crate::domains::common::ERASED), CHARS_MAX))
                 } @else {
                     (parts::words(row, CHARS_MAX))
                 }

@@ -12,9 +12,14 @@ use super::{
     diff,
 };
 use crate::{
-    Ledger, Query, Result, Row, Seq, Story, escape,
-    event::{Outcome, TurnId},
-    ledger::origin,
+    Result,
+    domains::{
+        audit::{Query, Story},
+        common::{Ledger, Outcome, Row},
+        gate::TurnId,
+    },
+    engine::{Seq, origin},
+    text::escape,
 };
 
 const PAGE_EVENTS: usize = 100;
@@ -135,7 +140,7 @@ fn page(ledger: &mut Ledger, story: &Story, is_what_if: bool, medium: Medium) ->
             @if *chatter > 0 {
                 "Not shown: " (parts::count(*chatter, "message")) " that had nothing to do with this turn. "
             }
-            "From the ledger " code { (origin(session.state().id)) } ", whose event " (last)
+            "From the ledger " code { (origin(session.state().meta.id)) } ", whose event " (last)
             " has the hash " code { (session.record(*last)?.hash) } "."
         }
     };

@@ -7,8 +7,14 @@ use super::{
     mail::thread_url,
 };
 use crate::{
-    Timestamp, escape,
-    rules::{CardState, EchoState, GrantState, Letter, State},
+    domains::{
+        State,
+        delegation::{CardState, GrantState},
+        gate::EchoState,
+        mail::Letter,
+    },
+    text::escape,
+    time::Timestamp,
 };
 
 /// Of each sort.

@@ -1,0 +1,61 @@
+//! Sets a project up so that a provider's agent speaks through the front desk.
+//!
+//! Every file is read and edited in memory first, so bad input changes nothing.
+
+mod block;
+mod file;
+mod hook;
+mod json;
+mod provider;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use hook::hook_output;
+pub(crate) use provider::Provider;
+use serde::Serialize;
+
+use self::file::Edit;
+use crate::{Error, Result};
+
+const INSTRUCTIONS: &str = include_str!("instructions.md");
+
+/// What [`install`] did to one file, or would do.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub(crate) struct Change {
+    /// Relative to the project, with symbolic links followed.
+    pub(crate) path: PathBuf,
+    pub(crate) action: Action,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Action {
+    Created,
+    Updated,
+    Unchanged,
+}
+
+/// Writes the instructions, then the session-start hook if the provider has one.
+pub(crate) fn install(provider: Provider, project: &Path, dry_run: bool) -> Result<Vec<Change>> {
+    let root = project.canonicalize().ok().filter(|root| root.is_dir());
+    let root =
+        root.ok_or_else(|| Error::invalid(format!("{} is not a directory", project.display())))?;
+
+    let (name, preamble) = provider.instruction_file(&root);
+    let mut edits = vec![Edit::plan(&root, name, |old| block::set(old, preamble, INSTRUCTIONS))?];
+    if let Some(name) = provider.hook_file(&root) {
+        edits.push(Edit::plan(&root, name, |old| hook::add(old, provider, name))?);
+    }
+    if !dry_run {
+        file::apply(&edits)?;
+    }
+    Ok(edits.into_iter().map(|edit| edit.change).collect())
+}
+
+/// The line ending that `text` uses, judged by its first line.
+fn line_ending(text: &str) -> &'static str {
+    if text.split('\n').next().is_some_and(|line| line.ends_with('\r')) { "\r\n" } else { "\n" }
+}

@@ -1,0 +1,7 @@
+//! Other systems' protocols and files: chat rooms, Loom, exports to import, and agents' settings.
+
+pub(crate) mod agent_setup;
+pub(crate) mod git;
+pub(crate) mod import;
+pub(crate) mod loom;
+pub(crate) mod room;

@@ -1,0 +1,122 @@
+//! Recording what a transport finds in the room.
+
+use std::path::PathBuf;
+
+use crate::{
+    Error, Result,
+    domains::{
+        common::{Ledger, Request},
+        notes::{Entry, EntryAsk, Message},
+        policy::Policy,
+        room::{Post, RoomAsk, RoomFact},
+    },
+    engine::{Sender, Seq},
+    system::cancel::Cancel,
+    time::Timestamp,
+};
+
+/// A message as the chat reports it.
+pub(super) struct RoomMessage {
+    /// The chat's id for it.
+    pub id: String,
+    /// As the chat's server vouches.
+    pub sender: String,
+    pub to: Option<String>,
+    pub body: String,
+    pub at: Option<Timestamp>,
+    pub kind: Kind,
+}
+
+/// What a message can do.
+pub(super) enum Kind {
+    /// Anything.
+    Text,
+    /// A caption, an edit, a notice or an emote, which can only stop or revoke.
+    Aside,
+    /// The same, for the event that has this id in the chat.
+    Reaction { about: String },
+    /// Nothing.
+    History,
+}
+
+pub(crate) struct Recorder<'a> {
+    pub ledger: &'a mut Ledger,
+}
+
+impl Recorder<'_> {
+    /// Releases the ledger. A call to the room needs what this gives, so none is made under its lock.
+    pub(super) fn release_for_call(&mut self) -> Cancel {
+        self.ledger.release();
+        self.ledger.cancel.clone()
+    }
+
+    pub(super) fn dir(&self) -> PathBuf {
+        self.ledger.dir.path().into()
+    }
+
+    pub(super) fn policy(&mut self) -> Result<Policy> {
+        self.ledger.policy()
+    }
+
+    /// Posts are sent one at a time, so this is the only one that can turn up in the room.
+    pub(super) fn next_post(&mut self) -> Result<Option<Post>> {
+        Ok(self.ledger.outgoing(Seq(0), 1)?.pop())
+    }
+
+    /// Whether something was said after the ledger was linked to its room.
+    pub(super) fn is_since_attach(&mut self, at: Option<Timestamp>) -> Result<bool> {
+        let attached_at = self.ledger.delivery()?.attached_at;
+        Ok(at.is_some_and(|at| at.secs() >= attached_at.secs()))
+    }
+
+    pub(super) fn message(&mut self, said: RoomMessage) -> Result<()> {
+        let RoomMessage { id, sender, to, body, at, kind } = said;
+        let message = Message { sender: sender.clone(), body, to, room: None };
+        let entry = Entry { at, key: Some(id), ..message.into() };
+        let could_stop = !matches!(kind, Kind::History);
+        let is_held = match kind {
+            Kind::Text => self.write(EntryAsk::Append(entry)),
+            Kind::Aside => self.write(RoomAsk::Aside { entry, about: None }),
+            Kind::Reaction { about } => self.write(RoomAsk::Aside { entry, about: Some(about) }),
+            Kind::History => self.write(EntryAsk::Overhear(entry)),
+        }?;
+        if could_stop && !is_held { self.unreadable(&sender) } else { Ok(()) }
+    }
+
+    /// Voids what is open. It belongs after all that was said before the part that went unheard,
+    /// and before the bookmark moves past that part.
+    pub(super) fn gap(&mut self) -> Result<()> {
+        self.write(RoomAsk::Gap).map(drop)
+    }
+
+    /// A message that cannot be read is a gap, if its sender could have said stop.
+    pub(super) fn unreadable(&mut self, sender: &str) -> Result<()> {
+        if self.policy()?.may_stop(&Sender::normalised(sender)) { self.gap() } else { Ok(()) }
+    }
+
+    pub(super) fn arrived(&mut self, post: Seq, id: &str, at: Option<Timestamp>) -> Result<()> {
+        self.write(RoomAsk::Acknowledge { through: post, at, key: Some(id.into()) }).map(drop)
+    }
+
+    /// Notes an edit or a deletion. `editor` has to be its sender, as anyone can claim an edit.
+    pub(super) fn retract(&mut self, id: &str, editor: Option<&str>) -> Result<()> {
+        self.write(RoomAsk::Retract { key: id.into(), editor: editor.map(Into::into) }).map(drop)
+    }
+
+    pub(crate) fn note(&mut self, fact: RoomFact) -> Result<()> {
+        self.write(RoomAsk::Note(fact)).map(drop)
+    }
+
+    /// Says whether the ledger could hold it. The only refusal is a conflict of keys, which means
+    /// that the event is recorded already.
+    fn write(&mut self, ask: impl Into<Request>) -> Result<bool> {
+        match self.ledger.submit(ask.into()) {
+            // One event that no ledger can hold must not keep out all those after it.
+            Err(Error::Invalid(cause)) => {
+                tracing::warn!("an event of the room was passed over: {cause}");
+                Ok(false)
+            }
+            written => written.map(|_| true),
+        }
+    }
+}

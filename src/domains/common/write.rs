@@ -1,0 +1,199 @@
+//! What the ledger does with a request: which answers need no event, and which are recorded.
+
+use super::{
+    code::Code,
+    domain::{Intake, IntakeContext},
+    fact::Fact,
+    machine::{Draft, Ledger, Record, Session, Weftlog},
+    read_ahead::Readings,
+    receipt::{Receipt, Refusal, Verdict},
+    request::Request,
+};
+use crate::{
+    Result,
+    domains::{
+        Ask,
+        gate::{GateAsk, Utterance},
+        policy::PolicyAsk,
+    },
+    engine::{KeyUse, Machine, Role, Seq, WriteRequest, Writer, encode},
+    time::Timestamp,
+};
+
+/// What a request came to.
+pub(crate) enum Written {
+    /// Its events are the staged ones from this index on.
+    Staged(usize),
+    /// The events that it would have been.
+    Rehearsed(Vec<Record>),
+    /// This earlier event has its key and its content.
+    Duplicate(Box<Record>),
+    /// It looked for something to do and found nothing, which is not worth an event.
+    Idle,
+}
+
+impl WriteRequest<Weftlog> for Request {
+    type Reply = Verdict<Receipt>;
+
+    fn stage(self, session: &mut Session, writer: Writer) -> Result<Verdict<Receipt>> {
+        let verdict = match session.write(self, writer)? {
+            Ok(written) => session.receipt(&written)?,
+            Err(refusal) => Err(refusal),
+        };
+        match &verdict {
+            Ok(receipt) => {
+                tracing::info!(head = receipt.head().0, events = receipt.events().len(), "done")
+            }
+            Err(refusal) => tracing::info!(code = refusal.code.as_str(), "refused"),
+        }
+        Ok(verdict)
+    }
+
+    fn is_dry_run(&self) -> bool {
+        self.is_dry_run
+    }
+
+    fn text_bytes(&mut self) -> usize {
+        self.ask.text_bytes()
+    }
+
+    fn is_recorded(verdict: &Verdict<Receipt>) -> bool {
+        verdict.as_ref().map_or_else(|refusal| refusal.seq.is_some(), |it| !it.events().is_empty())
+    }
+
+    fn read_ahead(&mut self, ledger: &mut Ledger, text_bytes: usize) -> Result<()> {
+        ledger.read_ahead(self, text_bytes)
+    }
+
+    fn precondition(&self, session: &Session) -> Option<Verdict<Receipt>> {
+        session.check_head(self.expected_head).err().map(Err)
+    }
+}
+
+impl Session {
+    /// Decides a request and stages its events. They are durable only after [`Session::flush`].
+    fn write(&mut self, request: Request, writer: Writer) -> Result<Verdict<Written>> {
+        let is_poll = request.ask.is_poll();
+        let lacks_the_room =
+            !request.has_caught_up && request.needs_the_room(|| Ok(self.state().policy.rules()))?;
+        let now = writer.wall.max(self.state().meta.now);
+        let is_claim = matches!(request.ask, Ask::Gate(GateAsk::Claim { .. }));
+        let clipped = request.clipped();
+        // These can have nothing to record, and so no event to check the role against.
+        if is_claim
+            || matches!(request.ask, Ask::Policy(PolicyAsk::UpgradePolicy)) && !request.is_dry_run
+        {
+            let action = if is_claim { "take a command" } else { "upgrade the policy" };
+            writer.caller.require(&[Role::Operator], action)?;
+        }
+        let Some(mut draft) = draft_of(self, request.ask, request.readings, now)? else {
+            if is_claim {
+                return Ok(Err(Refusal::new(Code::OutboxEmpty)));
+            }
+            return Ok(Ok(Written::Idle));
+        };
+        if !(request.is_dry_run && writer.caller.role == Role::Auditor) {
+            Weftlog::check_write(writer.caller, draft.source, &draft.fact)?;
+        }
+        let delivery = &self.state().delivery;
+        if lacks_the_room && delivery.is_external() {
+            let cause = format!(
+                "this ledger's room is of the kind {}; name the configuration that has its `[room]`, \
+                 with --config or WEFTLOG_CONFIG",
+                delivery.carrier
+            );
+            return Ok(Err(Refusal::new(Code::TransportUnavailable).because(Some(cause))));
+        }
+        if matches!(&draft.fact, Fact::Room(fact) if !self.state().is_news(fact, now)) {
+            return Ok(Ok(Written::Idle));
+        }
+        match self.earlier_use(&mut draft)? {
+            Ok(Some(earlier)) => return Ok(Ok(Written::Duplicate(Box::new(earlier)))),
+            Ok(None) => {}
+            Err(refusal) => return Ok(Err(refusal)),
+        }
+        let earlier = draft.may_repeat.map(|seq| self.record(seq)).transpose()?;
+        if let Some(earlier) =
+            earlier.filter(|earlier| earlier.text().is_some() && draft.repeats(earlier))
+        {
+            return Ok(Ok(Written::Duplicate(Box::new(earlier))));
+        }
+        let mut records = self.decide(draft, writer)?;
+        // An executor asks again and again while the clock or the room holds it up.
+        let mut is_rehearsal =
+            request.is_dry_run || is_claim && records.len() == 2 && refusal(&records).is_some();
+        // Refusals have no cap, so a long say that is refused is recorded by its opening.
+        if let Some(code) = refusal(&records)
+            && let Some(draft) = clipped
+                .map(|ask| draft_of(self, ask.into(), Default::default(), now))
+                .transpose()?
+                .flatten()
+        {
+            let shorter = self.decide(draft, writer)?;
+            if refusal(&shorter) == Some(code) { records = shorter } else { is_rehearsal = true }
+        }
+        Ok(Ok(if is_poll && records.len() == 1 {
+            Written::Idle
+        } else if is_rehearsal {
+            Written::Rehearsed(records)
+        } else {
+            let first = self.staged().len();
+            records.into_iter().try_for_each(|record| self.stage(record))?;
+            Written::Staged(first)
+        }))
+    }
+
+    pub(crate) fn check_head(&self, expected: Option<Seq>) -> Verdict<()> {
+        let head = self.head().seq;
+        match expected.filter(|expected| *expected != head) {
+            Some(expected) => {
+                Err(Refusal::new(Code::HeadMoved)
+                    .saying(format!("the head is {head}, not {expected}")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The earlier event that a draft repeats under its key.
+    pub(crate) fn earlier_use(&self, draft: &mut Draft) -> Result<Verdict<Option<Record>>> {
+        Ok(match self.check_key(draft)? {
+            KeyUse::New => Ok(None),
+            KeyUse::Duplicate(earlier) => Ok(Some(earlier)),
+            KeyUse::Conflict(earlier) => Err(key_conflict(&earlier)),
+        })
+    }
+}
+
+fn refusal(records: &[Record]) -> Option<Code> {
+    records.get(1)?.event.outcome()?.code()
+}
+
+pub(crate) fn key_conflict(earlier: &Record) -> Refusal {
+    let key = earlier.event.input().and_then(|input| input.key.as_deref()).unwrap_or_default();
+    let message = format!("event {} has the key `{key}`, with other content", earlier.seq());
+    Refusal::new(Code::KeyConflict).saying(message)
+}
+
+/// A message is the same whatever today's readers make of it.
+pub(super) fn identity(fact: &Fact, at: Option<Timestamp>) -> Vec<u8> {
+    match fact.utterance() {
+        Some(Utterance { sender, to, room, .. }) => encode(&(at, true, sender, to, room)),
+        None => encode(&(at, false, fact)),
+    }
+}
+
+/// `None` when there is nothing to record.
+pub(crate) fn draft_of(
+    session: &Session,
+    mut ask: Ask,
+    mut readings: Readings,
+    now: Timestamp,
+) -> Result<Option<Draft>> {
+    if readings.draft.is_some() {
+        return Ok(readings.draft.take());
+    }
+    if !readings.is_masked {
+        ask.mask(&session.state().policy);
+    }
+    ask.draft(IntakeContext { session, readings: &readings, now })
+}

@@ -1,0 +1,121 @@
+//! The checks on a command as it starts, since it may have waited long. From rules version 2.
+
+use super::outbox::Order;
+use crate::{
+    Result,
+    domains::{
+        State,
+        common::{Code, Context, Lookup, Outcome},
+        gate::events::{DropReason, Executor, Route, Verb, Warrant},
+        policy::Policy,
+    },
+    engine::Seq,
+    time::Timestamp,
+};
+
+impl State {
+    /// Why a waiting command must never start.
+    fn bar(&self, order: &Order, now: Timestamp) -> Option<DropReason> {
+        let (policy, Order { id, command, accepted_at, warrant, .. }) = (&self.policy, order);
+        if !policy.rules().checks_commands_at_start() {
+            return None;
+        }
+        let deadline = accepted_at.plus_secs(policy.settings().outbox.max_wait_secs);
+        let cap = policy.action(&command.verb).and_then(|action| action.max_per_day);
+        let checks = [
+            // A no under version 1 dropped nothing, and an upgrade must not run what it was about.
+            (DropReason::Stopped, self.echoes.last_stop < *id),
+            (DropReason::Expired, (*accepted_at..=deadline).contains(&now)),
+            (DropReason::GateOff, is_gate_on(policy, warrant.route)),
+            (DropReason::ActionRemoved, policy.admits(command)),
+            (DropReason::Frozen, cap != Some(0)),
+            (DropReason::NotApprover, still_approves(policy, &command.verb, warrant)),
+        ];
+        checks.into_iter().find(|(_, holds)| !holds).map(|(reason, _)| reason)
+    }
+
+    /// The command for an executor to claim: the oldest that can start. If none can, it is the
+    /// newest that is waiting, so that the claim drops them all.
+    pub(crate) fn next_claim(
+        &self,
+        lookup: &Lookup,
+        now: Timestamp,
+        can_run: impl Fn(&Verb) -> bool,
+    ) -> Result<Option<Seq>> {
+        let (mut oldest_able, mut newest) = (None::<Seq>, None);
+        self.outbox.visit_waiting(lookup, |order| {
+            if !can_run(&order.command.verb) {
+                return false;
+            }
+            newest = newest.max(Some(order.id));
+            let is_able = self.bar(order, now).is_none();
+            if is_able {
+                oldest_able = Some(oldest_able.map_or(order.id, |id| id.min(order.id)));
+            }
+            !is_able
+        })?;
+        Ok(oldest_able.or(newest))
+    }
+}
+
+fn is_gate_on(policy: &Policy, route: Route) -> bool {
+    match route {
+        Route::Typed => policy.chatops().enabled,
+        Route::Relayed => policy.concierge_is_on() && policy.daemon_takes_relays(),
+    }
+}
+
+/// With no yes, the asker's own word approved it.
+fn still_approves(policy: &Policy, verb: &Verb, warrant: &Warrant) -> bool {
+    let Warrant { route, asker, approver, confirmer, .. } = warrant;
+    let person = &approver.as_ref().unwrap_or(asker).sender;
+    let is_listed = match route {
+        Route::Typed => policy.daemon_allows(person),
+        Route::Relayed => policy.concierge_allows(person),
+    };
+    let needs_another = approver.is_some() && policy.concierge().distinct_approver;
+    is_listed
+        && policy.may_approve(verb, person)
+        && !(needs_another && *person == asker.sender)
+        && confirmer.as_ref().is_none_or(|word| policy.daemon_allows(&word.sender))
+}
+
+/// Starts a command, and drops those up to it that fail a check.
+pub(super) fn claim(cx: Context, id: Seq, executor: Executor) -> Result<Vec<Outcome>> {
+    let start =
+        |order: &Order| Outcome::CommandStarted { id, command: order.command.clone(), executor };
+    let refused = |code| Outcome::Refused { code };
+    if !cx.policy().rules().checks_commands_at_start() {
+        let order = cx.state.outbox.waiting().into_iter().find(|order| order.id == id);
+        return Ok(vec![order.map_or(refused(Code::OutboxEmpty), start)]);
+    }
+    if cx.clock_behind {
+        return Ok(vec![refused(Code::ClockBehind)]);
+    }
+    // A stop may be waiting in the room.
+    if cx.state.delivery.is_lost {
+        return Ok(vec![refused(Code::TransportUnavailable)]);
+    }
+    let (mut outcomes, mut started) = (Vec::new(), None);
+    cx.state.outbox.visit_waiting(cx.lookup, |order| {
+        match cx.state.bar(order, cx.now) {
+            _ if order.id > id => return false,
+            Some(reason) => outcomes.push(order.dropped(reason)),
+            None if order.id == id => started = Some(start(order)),
+            None => {}
+        }
+        true
+    })?;
+    outcomes.push(started.unwrap_or(refused(Code::OutboxEmpty)));
+    Ok(outcomes)
+}
+
+/// After the clock is set back, these have no age that can be trusted.
+pub(super) fn drop_from_the_future(cx: Context) -> Result<Vec<Outcome>> {
+    if !cx.policy().rules().checks_commands_at_start() {
+        return Ok(Vec::new());
+    }
+    let waiting = cx.state.outbox.all_waiting(cx.lookup)?;
+    let ahead = waiting.iter().filter(|order| order.accepted_at > cx.now);
+    Ok(ahead.map(|order| order.dropped(DropReason::Expired)).collect())
+}

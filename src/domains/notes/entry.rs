@@ -1,0 +1,129 @@
+//! What people and programs append: messages and notes.
+
+use serde_json::Value;
+
+use crate::{
+    Error, Result,
+    engine::{NAME_BYTES_MAX, checked_name},
+    time::Timestamp,
+};
+
+/// The most text that one message, note or result may hold.
+pub(crate) const TEXT_BYTES_MAX: usize = 1 << 20;
+/// The deepest nesting of JSON in a note, a row or a policy.
+pub(crate) const JSON_LEVELS_MAX: usize = 64;
+
+/// Something to append, with its optional time and idempotency key.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub(crate) content: Content,
+    pub(crate) at: Option<Timestamp>,
+    pub(crate) key: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Content {
+    Message(Message),
+    Note { topic: String, data: Value },
+}
+
+/// Something that a person said in a room.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Message {
+    pub(crate) sender: String,
+    pub(crate) body: String,
+    pub(crate) to: Option<String>,
+    pub(crate) room: Option<String>,
+}
+
+impl Message {
+    /// A message in the default room, to whoever its body opens by mentioning, or else to everyone.
+    pub fn new(sender: impl Into<String>, body: impl Into<String>) -> Self {
+        Self { sender: sender.into(), body: body.into(), to: None, room: None }
+    }
+
+    /// Addresses it to a persona or a person.
+    #[must_use]
+    pub fn to(self, addressee: impl Into<String>) -> Self {
+        Self { to: Some(addressee.into()), ..self }
+    }
+
+    /// Says it in another room.
+    #[must_use]
+    pub fn room(self, room: impl Into<String>) -> Self {
+        Self { room: Some(room.into()), ..self }
+    }
+}
+
+impl From<Message> for Entry {
+    fn from(message: Message) -> Self {
+        Self { content: Content::Message(message), at: None, key: None }
+    }
+}
+
+impl Entry {
+    /// Any JSON that is worth keeping beside the decisions. No rule reads it.
+    pub fn note(topic: impl Into<String>, data: Value) -> Self {
+        Self { content: Content::Note { topic: topic.into(), data }, at: None, key: None }
+    }
+
+    /// When the room says that it was sent.
+    #[must_use]
+    pub fn at(self, time: Timestamp) -> Self {
+        Self { at: Some(time), ..self }
+    }
+
+    /// Makes appending it again a duplicate, for the life of the ledger.
+    #[must_use]
+    pub fn key(self, key: impl Into<String>) -> Self {
+        Self { key: Some(key.into()), ..self }
+    }
+
+    /// About how much memory it takes.
+    pub(crate) fn rough_bytes(&self) -> usize {
+        match &self.content {
+            Content::Message(message) => size_of::<Self>() + message.body.len(),
+            Content::Note { data, .. } => size_of::<Self>() + data.to_string().len(),
+        }
+    }
+
+    /// Checks every limit, so that a file can be rejected before any of it is written.
+    pub(crate) fn validate(&self) -> Result<()> {
+        if self.key.as_ref().is_some_and(|key| key.is_empty() || key.len() > NAME_BYTES_MAX) {
+            return Err(Error::invalid(format!("`key` must have 1 to {NAME_BYTES_MAX} bytes")));
+        }
+        match &self.content {
+            Content::Message(Message { sender, body, to, room }) => {
+                checked_name("sender", sender)?;
+                to.as_deref().map(|to| checked_name("to", to)).transpose()?;
+                room.as_deref().map(|room| checked_name("room", room)).transpose()?;
+                check_text("body", body)
+            }
+            Content::Note { topic, data } => {
+                checked_name("topic", topic)?;
+                if exceeds_levels(data, JSON_LEVELS_MAX) {
+                    let cause = format!("`data` is nested deeper than {JSON_LEVELS_MAX} levels");
+                    return Err(Error::Invalid(cause));
+                }
+                check_text("data", &data.to_string())
+            }
+        }
+    }
+}
+
+pub(crate) fn check_text(field: &str, text: &str) -> Result<()> {
+    if text.len() > TEXT_BYTES_MAX {
+        let cause = format!("`{field}` has {} bytes; the limit is 1 MiB", text.len());
+        return Err(Error::Invalid(cause));
+    }
+    Ok(())
+}
+
+fn exceeds_levels(value: &Value, levels: usize) -> bool {
+    match value {
+        Value::Array(_) | Value::Object(_) if levels == 0 => true,
+        Value::Array(items) => items.iter().any(|item| exceeds_levels(item, levels - 1)),
+        Value::Object(fields) => fields.values().any(|field| exceeds_levels(field, levels - 1)),
+        _ => false,
+    }
+}

@@ -1,0 +1,26 @@
+//! Appending messages and notes, one at a time or in bulk.
+
+mod bulk;
+mod entry;
+mod history;
+mod intake;
+mod key_survey;
+mod kinds;
+pub(crate) mod operations;
+mod versions;
+
+pub use bulk::Appended;
+pub(crate) use bulk::Bulk;
+pub(crate) use entry::{Content, JSON_LEVELS_MAX, TEXT_BYTES_MAX, check_text};
+pub use entry::{Entry, Message};
+pub(crate) use intake::{EntryAsk, entry_draft, history_draft};
+pub(crate) use kinds::{NotesExtensionFact, NotesExtensionOutcome};
+
+use super::common::Domain;
+
+pub(crate) const NOTES: Domain = Domain {
+    name: "notes",
+    snapshot_version: 1,
+    apply: |_, _, _| Ok(()),
+    operations: &[operations::ALL],
+};

@@ -1,0 +1,22 @@
+//! The policy: who is heard, what may be run, and the caps.
+
+mod intake;
+mod kinds;
+pub(crate) mod operations;
+mod rules;
+
+pub(crate) use intake::{PolicyAsk, policy_draft};
+pub(crate) use kinds::{PolicyExtensionFact, PolicyExtensionOutcome};
+pub use rules::Policy;
+#[cfg(test)]
+pub(crate) use rules::Settings;
+pub(crate) use rules::{Gate, INLINE, ISSUE_HANDLER, Rules, UNKNOWN, stored};
+
+use super::common::Domain;
+
+pub(crate) const POLICY: Domain = Domain {
+    name: "policy",
+    snapshot_version: 1,
+    apply: rules::apply,
+    operations: &[operations::ALL],
+};

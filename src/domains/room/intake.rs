@@ -1,0 +1,139 @@
+//! From what a chat reports to an input.
+
+use super::events::RoomFact;
+use crate::{
+    Error, Result,
+    domains::{
+        common::{Draft, Fact, FactKind, Intake, IntakeContext, Session},
+        delegation::DelegationAction,
+        gate::{Form, Gap, Stance, StopMessage, Utterance},
+        notes::{Entry, entry_draft},
+    },
+    engine::{Seq, Source, checked_name},
+    time::Timestamp,
+};
+use crate::{
+    domains::common::{Key, Record, is_marked},
+    engine::{Sender, Term},
+};
+
+#[derive(Clone, Debug)]
+pub(crate) enum RoomAsk {
+    /// A caption, an edit, an emote or a reaction. It can stop or revoke, and is else only kept.
+    Aside {
+        entry: Entry,
+        /// For a reaction, the chat's id of what it is on.
+        about: Option<String>,
+    },
+    /// Some of the room may have gone unheard.
+    Gap,
+    /// The message with this key was edited or deleted. An `editor` has to be its sender.
+    Retract { key: String, editor: Option<String> },
+    /// Something that happened between the ledger and the chat.
+    Note(RoomFact),
+    /// The posts up to `through` are in the room. `at` and `key` are the room's, for the last.
+    Acknowledge { through: Seq, at: Option<Timestamp>, key: Option<String> },
+    /// The day's checkpoint.
+    Announce { body: String },
+}
+
+impl Intake for RoomAsk {
+    fn free_texts(&mut self) -> Vec<&mut String> {
+        match self {
+            // An entry is masked as it is drafted.
+            Self::Aside { .. } => Vec::new(),
+            // A checkpoint is public, and its signature has to stay as it is.
+            Self::Announce { .. } => Vec::new(),
+            Self::Gap | Self::Retract { .. } | Self::Note(_) | Self::Acknowledge { .. } => {
+                Vec::new()
+            }
+        }
+    }
+
+    fn draft(self, cx: IntakeContext) -> Result<Option<Draft>> {
+        let (session, state) = (cx.session, cx.session.state());
+        let operator = |fact| Draft::new(Source::Operator, fact);
+        Ok(Some(match self {
+            Self::Aside { entry, about } => return aside_draft(session, entry, about.as_deref()),
+            Self::Gap if !state.policy.rules().stops_reach_commands() => return Ok(None),
+            Self::Gap => {
+                let gap = Gap { room: state.policy.default_room() };
+                Draft::new(Source::Room, gap.into())
+            }
+            Self::Retract { key, editor } => {
+                let Some(message) = retractable(session, &key, editor.as_deref())? else {
+                    return Ok(None);
+                };
+                operator(Fact::Room(RoomFact::Retracted { message }))
+            }
+            Self::Note(fact) => Draft::new(fact.info().sources[0], Fact::Room(fact)),
+            Self::Acknowledge { through, at, key } => {
+                if through > session.head().seq {
+                    return Err(Error::invalid(format!(
+                        "`through`: there is no event {through} yet"
+                    )));
+                }
+                key.as_deref().map(|key| checked_name("key", key)).transpose()?;
+                Draft {
+                    at,
+                    key,
+                    ..Draft::new(Source::Room, Fact::Room(RoomFact::Sent { through }))
+                }
+            }
+            Self::Announce { body } => {
+                let room = state.policy.default_room();
+                operator(Fact::Room(RoomFact::Announced { room })).with_text(body)
+            }
+        }))
+    }
+}
+
+/// It is history unless it takes something back. A reaction that does not is not worth an event.
+fn aside_draft(session: &Session, entry: Entry, about: Option<&str>) -> Result<Option<Draft>> {
+    let policy = &session.state().policy;
+    let draft = entry_draft(policy, entry)?;
+    let takes_back = |message: &&Utterance| {
+        let read = message.reading.delegation.as_ref();
+        draft.fact.stop().is_some()
+            || message.reading.reply.stance == Stance::No
+            || read.is_some_and(|read| read.action == DelegationAction::Revoke)
+    };
+    let heard = draft.fact.utterance().filter(takes_back);
+    let Some(utterance) = heard.filter(|_| policy.rules().stops_reach_commands()).cloned() else {
+        return Ok(about.is_none().then_some(Draft { source: Source::Import, ..draft }));
+    };
+    let form = if about.is_some() { Form::Reaction } else { Form::Aside };
+    let about = about.map(|key| reacted_to(session, key)).transpose()?.flatten();
+    let fact = StopMessage { utterance, stop: draft.fact.stop().cloned(), form, about }.into();
+    Ok(Some(Draft { fact, ..draft }))
+}
+
+/// The message that has a chat's id, or for a post of ours the input that it was about.
+fn reacted_to(session: &Session, key: &str) -> Result<Option<Seq>> {
+    let Some(record) = session.keyed(key)? else { return Ok(None) };
+    let Some(Fact::Room(RoomFact::Sent { through })) = record.event.fact() else {
+        return Ok(Some(record.seq()));
+    };
+    Ok(match session.record(*through)?.event.fact() {
+        Some(Fact::Posted(post)) => Some(post.about),
+        _ => None,
+    })
+}
+
+/// The live message that has this key, unless `editor` did not send it, or it is wholly spent
+/// and nothing rests on it.
+fn retractable(session: &Session, key: &str, editor: Option<&str>) -> Result<Option<Seq>> {
+    let is_it = |record: &Record| {
+        let (input, message) = (record.event.input(), record.event.live_utterance());
+        input.is_some_and(|input| input.key.as_deref() == Some(key))
+            && message.is_some_and(|message| {
+                editor.is_none_or(|editor| message.sender == Sender::normalised(editor))
+            })
+    };
+    let Some(message) = session.find_last(Term::key(key), is_it)? else {
+        return Ok(None);
+    };
+    let is_spent = is_marked(&session.past(), &Key::Affirmed(message.seq()))?;
+    let matters = !is_spent || session.state().rests_on(&session.past(), message.seq())?;
+    Ok(matters.then(|| message.seq()))
+}

@@ -1,0 +1,152 @@
+//! The tokens that a server accepts. They live beside the log, never in it, and only as hashes.
+
+use std::{
+    fs,
+    os::unix::fs::MetadataExt,
+    path::PathBuf,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::caller::{Caller, Role};
+use crate::{
+    Error, Result,
+    engine::{
+        id::{Sender, is_plain_name},
+        ledger::{Dir, LOCK_TIMEOUT},
+    },
+    system::files,
+    time::{Timestamp, system_time},
+};
+
+const FILE: &str = "tokens.json";
+const LOCK: &str = "tokens.lock";
+/// Lets scanners, and weftlog's own masking, know a token when they see one.
+const PREFIX: &str = "weftlog_";
+pub(crate) const REVOKED: &str = "the token has been revoked";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Token {
+    pub name: String,
+    pub role: Role,
+    pub created_at: Timestamp,
+    /// The only people whom it may act for. With none, it may act for anyone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub users: Vec<Sender>,
+    /// A token is 256 random bits, so a fast hash with no salt is enough.
+    blake3: String,
+}
+
+/// The inode, length and change time of the file, or nothing if it is absent.
+type Version = Option<(u64, u64, i64, i64)>;
+
+#[derive(Debug)]
+pub(crate) struct Tokens {
+    dir: PathBuf,
+    cached: Mutex<(Version, Vec<Token>)>,
+}
+
+/// A token that a call came with.
+#[derive(Debug)]
+pub(crate) struct Credential {
+    tokens: Arc<Tokens>,
+    hash: String,
+}
+
+impl Credential {
+    pub(super) fn check(&self) -> Result<()> {
+        self.tokens.find(&self.hash)?.map(drop).ok_or_else(|| Error::Forbidden(REVOKED.into()))
+    }
+}
+
+pub(crate) fn new_secret() -> Result<String> {
+    Ok(format!("{PREFIX}{}", hex::encode(files::random::<32>()?)))
+}
+
+/// Comparing hashes shows nothing of a secret through timing.
+pub(crate) fn digest(secret: &str) -> String {
+    blake3::hash(secret.as_bytes()).to_hex().to_string()
+}
+
+impl Tokens {
+    pub(crate) fn of(dir: &Dir) -> Self {
+        Self { dir: dir.path().into(), cached: Mutex::default() }
+    }
+
+    pub(crate) fn list(&self) -> Result<Vec<Token>> {
+        let path = self.dir.join(FILE);
+        let Some(bytes) = files::read_if_present(&path)? else { return Ok(Vec::new()) };
+        serde_json::from_slice(&bytes)
+            .map_err(|cause| Error::damaged(format!("{}: {cause}", path.display())))
+    }
+
+    /// Gives the token, and its secret, which cannot be had again.
+    pub(crate) fn create(
+        &self,
+        role: Role,
+        name: Option<&str>,
+        users: &[String],
+    ) -> Result<(Token, String)> {
+        if role != Role::Agent && !users.is_empty() {
+            return Err(Error::invalid("only an agent's token can be held to some users"));
+        }
+        let users = users.iter().map(|user| Sender::new("user", user)).collect::<Result<_>>()?;
+        if name.is_some_and(|name| !is_plain_name(name)) {
+            return Err(Error::invalid(
+                "a token's name is up to 64 letters, digits, `_` and `-`, and does not start with `-`",
+            ));
+        }
+        let secret = new_secret()?;
+        let blake3 = digest(&secret);
+        let name = name.map_or_else(|| format!("{role}-{}", &blake3[..6]), Into::into);
+        let token = Token { name, role, created_at: system_time()?, users, blake3 };
+        self.edit(|tokens| {
+            if tokens.iter().any(|other| other.name == token.name) {
+                let name = &token.name;
+                return Err(Error::invalid(format!(
+                    "there is already a token named `{name}`; revoke it first"
+                )));
+            }
+            tokens.push(token.clone());
+            Ok((token, secret))
+        })
+    }
+
+    pub(crate) fn revoke(&self, name_or_secret: &str) -> Result<Token> {
+        let hash = digest(name_or_secret);
+        self.edit(|tokens| {
+            let place = tokens.iter().position(|it| it.name == name_or_secret || it.blake3 == hash);
+            place.map(|place| tokens.remove(place)).ok_or_else(|| {
+                Error::invalid("there is no such token; `weftlog token list` names them")
+            })
+        })
+    }
+
+    pub(crate) fn caller(self: &Arc<Self>, secret: &str) -> Result<Option<Caller>> {
+        Ok(self.find(&digest(secret))?.map(|Token { name, role, users, blake3, .. }| {
+            let credential = Some(Arc::new(Credential { tokens: Arc::clone(self), hash: blake3 }));
+            Caller { users, credential, ..Caller::token(name, role) }
+        }))
+    }
+
+    /// Looks at the file each time, so that a revocation holds at once.
+    fn find(&self, hash: &str) -> Result<Option<Token>> {
+        let stat = fs::metadata(self.dir.join(FILE)).ok();
+        let version = stat.map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()));
+        let mut cached = self.cached.lock().unwrap_or_else(PoisonError::into_inner);
+        if cached.0 != version {
+            *cached = (version, self.list()?);
+        }
+        Ok(cached.1.iter().find(|token| token.blake3 == hash).cloned())
+    }
+
+    fn edit<T>(&self, change: impl FnOnce(&mut Vec<Token>) -> Result<T>) -> Result<T> {
+        let _lock = files::lock_file(&self.dir.join(LOCK), LOCK_TIMEOUT)?;
+        let mut tokens = self.list()?;
+        let changed = change(&mut tokens)?;
+        let text = format!("{:#}\n", serde_json::json!(tokens));
+        files::replace_file(&self.dir.join(FILE), text.as_bytes(), 0o600)?;
+        Ok(changed)
+    }
+}

@@ -1,0 +1,65 @@
+//! One event as a line of an export: its row, the bytes that were hashed, and its salted texts.
+
+use serde_json::{Value, json};
+
+use crate::{
+    Error, Result,
+    engine::{
+        id::{Hash, Salt},
+        machine::Machine,
+        record::{Record, Text},
+    },
+};
+
+pub(crate) fn of<M: Machine>(record: &Record<M>) -> Value {
+    let raw = hex::encode(&record.raw);
+    let text = |text: &Text| json!({"salt": text.salt, "text": text.words});
+    let texts: Vec<Option<Value>> =
+        record.texts.iter().map(|slot| slot.as_ref().map(text)).collect();
+    let mut line = record.to_json(record.text());
+    line["raw"] = raw.into();
+    line["texts"] = json!(texts);
+    line
+}
+
+/// The record that a line stands for, if all its readable fields are what `raw` and `texts` give.
+pub(crate) fn record<M: Machine>(line: &Value, previous: Hash) -> Result<Record<M>> {
+    let raw = line["raw"].as_str().and_then(|raw| hex::decode(raw).ok());
+    let raw = raw.ok_or_else(|| Error::damaged("`raw` is missing, or is not hex"))?;
+    let text = |slot: &Value| match slot {
+        Value::Null => Some(None),
+        _ => Some(Some(Text {
+            salt: Salt::from_hex(slot["salt"].as_str()?)?,
+            words: slot["text"].as_str()?.into(),
+        })),
+    };
+    let texts = line["texts"].as_array().and_then(|slots| slots.iter().map(text).collect());
+    let record = Record::from_raw(
+        previous,
+        raw,
+        texts.ok_or_else(|| Error::damaged("`texts` is malformed"))?,
+    )?;
+    let seq = record.seq();
+    if !record.texts_match() {
+        return Err(Error::damaged(format!(
+            "event {seq} has text that does not match its commitment"
+        )));
+    }
+    let expected = of(&record);
+    if *line == expected {
+        return Ok(record);
+    }
+    let names =
+        [&expected, line].into_iter().filter_map(Value::as_object).flat_map(|fields| fields.keys());
+    Err(Error::damaged(
+        match { names }.find(|name| line.get(name) != expected.get(name)).map(String::as_str) {
+            Some("hash") => format!(
+                "event {seq} does not have the hash that the chain gives; it or the line before was changed"
+            ),
+            name => format!(
+                "the `{}` of event {seq} is not what its bytes give",
+                name.unwrap_or_default()
+            ),
+        },
+    ))
+}

@@ -1,0 +1,201 @@
+//! The thread behind a shared ledger. It commits queued requests with one sync for each group,
+//! those of operators and the chat first, and lends the ledger to a process that waits for its lock.
+
+use std::{
+    collections::VecDeque,
+    fs::File,
+    sync::{
+        atomic::{AtomicBool, AtomicU64, Ordering},
+        mpsc::{Receiver, RecvTimeoutError},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+use tokio::sync::{oneshot, watch};
+
+use super::{Ledger, lock::HANDOVER};
+use crate::{
+    Error, Result,
+    engine::{access::Caller, id::Seq, log::Append, machine::Machine, write::ReplyOf},
+    system::files::is_locked,
+    time::Timestamp,
+};
+
+const GROUP_MAX: usize = 256;
+/// A stop can find one group of agents' requests ahead of it, so such a group is closed after this long.
+const GROUP_WITHOUT_PRIORITY_TIME: Duration = Duration::from_millis(2);
+/// How often it looks for another process's wait, and for its writes.
+const LOOK_EVERY: Duration = Duration::from_millis(20);
+
+type ReplySender<M> = oneshot::Sender<Result<ReplyOf<M>>>;
+
+pub(super) enum Job<M: Machine> {
+    Commit(Box<Pending<M>>),
+    /// Answered once the store is seen to be within reach.
+    Probe(oneshot::Sender<()>),
+    Stop,
+}
+
+pub(super) struct Pending<M: Machine> {
+    pub caller: Caller,
+    pub manual_time: Option<Timestamp>,
+    pub request: M::Request,
+    pub reply: ReplySender<M>,
+}
+
+#[derive(Default)]
+pub(super) struct CommitStats {
+    pub groups: AtomicU64,
+    pub is_failing: AtomicBool,
+}
+
+pub(super) fn run<M: Machine>(
+    mut ledger: Ledger<M>,
+    queue: &Receiver<Job<M>>,
+    wanted: &File,
+    head: &watch::Sender<Seq>,
+    stats: &CommitStats,
+) {
+    let announce = |seq: Seq| head.send_if_modified(|head| std::mem::replace(head, seq) != seq);
+    let (mut looked, mut is_stopping) = (Instant::now(), false);
+    let (mut with_priority, mut others, mut probes) =
+        (VecDeque::new(), VecDeque::new(), Vec::new());
+    loop {
+        let is_idle = with_priority.is_empty() && others.is_empty();
+        if is_idle && is_stopping {
+            break;
+        }
+        let first = match queue.recv_timeout(if is_idle { LOOK_EVERY } else { Duration::ZERO }) {
+            Err(RecvTimeoutError::Disconnected) if is_idle => break,
+            first => first.ok(),
+        };
+        for job in first.into_iter().chain(queue.try_iter()) {
+            match job {
+                Job::Commit(it) if it.caller.has_priority() => with_priority.push_back(it),
+                Job::Commit(it) => others.push_back(it),
+                Job::Probe(reply) => probes.push(reply),
+                Job::Stop => is_stopping = true,
+            }
+        }
+        for (waiting, time) in
+            [(&mut with_priority, Duration::MAX), (&mut others, GROUP_WITHOUT_PRIORITY_TIME)]
+        {
+            let mut group = Group { answers: Vec::new(), retries: Vec::new(), stats };
+            let opened = Instant::now();
+            for pending in std::iter::from_fn(|| waiting.pop_front()).take(GROUP_MAX) {
+                group.stage(&mut ledger, *pending);
+                if opened.elapsed() >= time {
+                    break;
+                }
+            }
+            group.commit(&mut ledger);
+            group
+                .retries
+                .into_iter()
+                .rev()
+                .for_each(|pending| waiting.push_front(Box::new(pending)));
+        }
+        ledger.open.as_ref().map(|open| announce(open.session.head().seq));
+        ledger.release();
+        if looked.elapsed() >= LOOK_EVERY {
+            probes.retain(|reply| !reply.is_closed());
+            if !probes.is_empty() && is_within_reach(&mut ledger) {
+                probes.drain(..).for_each(|reply| _ = reply.send(()));
+            }
+            lend_if_wanted(&mut ledger, wanted);
+            ledger.latest_seq().map(announce);
+            looked = Instant::now();
+        }
+    }
+    // A reader that is still at work keeps the store, and the journal has every event.
+    if ledger.acquire_store(Duration::from_secs(1)).is_ok() {
+        ledger.close();
+    }
+}
+
+/// Whether no other thread keeps the store, and no other process the lock.
+fn is_within_reach<M: Machine>(ledger: &mut Ledger<M>) -> bool {
+    let is_free = ledger.acquire_store(LOOK_EVERY).is_ok()
+        && (ledger.open.is_some() || ledger.dir.lock(LOOK_EVERY).is_ok());
+    ledger.release();
+    is_free
+}
+
+fn lend_if_wanted<M: Machine>(ledger: &mut Ledger<M>, wanted: &File) {
+    if is_locked(wanted) && ledger.acquire_store(LOOK_EVERY).is_ok() {
+        if ledger.open.is_some() {
+            ledger.close();
+            thread::sleep(HANDOVER);
+        }
+        ledger.release();
+    }
+}
+
+/// Answers that are held back until what they rest on is durable.
+struct Group<'a, M: Machine> {
+    answers: Vec<Staged<M>>,
+    /// The requests that lost the race for the head, and are to be decided again.
+    retries: Vec<Pending<M>>,
+    stats: &'a CommitStats,
+}
+
+struct Staged<M: Machine> {
+    sender: ReplySender<M>,
+    reply: ReplyOf<M>,
+    /// Kept only where other hosts write too.
+    again: Option<Box<(Caller, Option<Timestamp>, M::Request)>>,
+}
+
+impl<M: Machine> Group<'_, M> {
+    fn stage(&mut self, ledger: &mut Ledger<M>, pending: Pending<M>) {
+        let Pending { caller, manual_time, request, reply: sender } = pending;
+        let again =
+            ledger.upstream.as_ref().map(|_| (caller.clone(), manual_time, request.clone()));
+        ledger.manual_time = manual_time;
+        // Keeping the caller would keep its call counted.
+        let own = std::mem::replace(&mut ledger.caller, caller);
+        let caught_up = if self.answers.is_empty() { ledger.catch_up() } else { Ok(()) };
+        let staged = caught_up.and_then(|()| ledger.stage(request));
+        ledger.caller = own;
+        match staged {
+            Ok(reply) => self.answers.push(Staged { sender, reply, again: again.map(Box::new) }),
+            Err(cause) => {
+                // A fault closes the store, and with it goes all that was staged.
+                if ledger.open.is_none() {
+                    self.fail(&cause);
+                }
+                let _ = sender.send(Err(cause));
+            }
+        }
+        if ledger.open.as_ref().is_some_and(|open| open.session.needs_tidying()) {
+            self.commit(ledger);
+        }
+    }
+
+    fn commit(&mut self, ledger: &mut Ledger<M>) {
+        if self.answers.is_empty() {
+            return;
+        }
+        match ledger.make_durable() {
+            Ok(Append::Done) => {
+                self.stats.groups.fetch_add(1, Ordering::Relaxed);
+                self.stats.is_failing.store(false, Ordering::Relaxed);
+                self.answers.drain(..).for_each(|it| drop(it.sender.send(Ok(it.reply))));
+            }
+            Ok(Append::HeadMoved) => self.retries.extend(self.answers.drain(..).filter_map(|it| {
+                let (caller, manual_time, request) = *it.again?;
+                Some(Pending { caller, manual_time, request, reply: it.sender })
+            })),
+            Err(cause) => self.fail(&cause),
+        }
+    }
+
+    fn fail(&mut self, cause: &Error) {
+        tracing::warn!("{cause}");
+        self.stats.is_failing.store(true, Ordering::Relaxed);
+        for Staged { sender, .. } in self.answers.drain(..) {
+            let _ = sender.send(Err(Error::Unavailable(cause.to_string())));
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Submitting a request: limits, deciding, and the sync that comes before the reply.
+
+use std::time::Instant;
+
+use super::Ledger;
+use crate::{
+    Result,
+    engine::{
+        log::{Append, lost_race},
+        machine::Machine,
+        session::Session,
+        write::{ReplyOf, WriteRequest},
+    },
+};
+
+impl<M: Machine> Ledger<M> {
+    /// Decides a request, and returns once it and its outcomes are durable. After an error, nothing
+    /// was acknowledged.
+    pub(crate) fn submit(&mut self, mut request: M::Request) -> Result<ReplyOf<M>> {
+        self.caller.check_token()?;
+        let (bytes, is_dry_run) = (request.text_bytes(), request.is_dry_run());
+        if !is_dry_run {
+            self.caller.check_write_rate()?;
+        }
+        let was_free = self.lease.as_ref().is_some_and(|lease| !lease.is_held);
+        let reply = self.write_until_first(request, bytes);
+        if was_free {
+            self.release();
+        }
+        if !is_dry_run && reply.as_ref().is_ok_and(M::Request::is_recorded) {
+            self.caller.count_write(bytes);
+        }
+        reply
+    }
+
+    /// Catches up and decides again for as long as other hosts write first.
+    fn write_until_first(&mut self, request: M::Request, bytes: usize) -> Result<ReplyOf<M>> {
+        if self.upstream.is_none() {
+            return self.write(request, bytes)?.ok_or_else(lost_race);
+        }
+        let started = Instant::now();
+        loop {
+            self.catch_up()?;
+            match self.write(request.clone(), bytes)? {
+                Some(reply) => return Ok(reply),
+                None if started.elapsed() < self.lock_timeout => {}
+                None => return Err(lost_race()),
+            }
+        }
+    }
+
+    /// `None` if another host wrote first.
+    fn write(&mut self, mut request: M::Request, bytes: usize) -> Result<Option<ReplyOf<M>>> {
+        request.read_ahead(self, bytes)?;
+        if let Some(lease) = self.lease.as_ref().filter(|lease| !lease.is_held) {
+            let reply =
+                lease.shared.submit_blocking(self.caller.clone(), self.manual_time, request);
+            return reply.map(Some);
+        }
+        let reply = self.stage(request)?;
+        let (is_write, made) = (self.has_staged(), self.make_durable());
+        if let Some(lease) = self.lease.as_ref().filter(|_| is_write) {
+            lease.shared.set_failing(made.is_err());
+        }
+        Ok((made? == Append::Done).then_some(reply))
+    }
+
+    /// Takes in what other hosts have written. Nothing may be staged.
+    pub(crate) fn catch_up(&mut self) -> Result<()> {
+        if self.upstream.is_none() {
+            return Ok(());
+        }
+        self.opened()?.session.catch_up().inspect_err(|_| self.close())
+    }
+
+    /// The reply may be passed on only after [`Self::make_durable`].
+    pub(crate) fn stage(&mut self, request: M::Request) -> Result<ReplyOf<M>> {
+        if !request.is_dry_run() {
+            self.dir.check_writable()?;
+        }
+        if let Some(reply) = request.precondition(self.session()?) {
+            return Ok(reply);
+        }
+        if !request.is_dry_run() {
+            self.resume_if_restored()?;
+        }
+        self.writing(|session, writer| request.stage(session, writer))
+    }
+
+    pub(crate) fn make_durable(&mut self) -> Result<Append> {
+        let append = self.opened()?.session.try_flush().inspect_err(|_| self.close())?;
+        self.after_commit(|ledger| ledger.tidy_by(Session::tidy_and_settle));
+        Ok(append)
+    }
+}

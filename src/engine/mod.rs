@@ -1,0 +1,70 @@
+//! An event-sourced, append-only ledger for any [`Machine`]. It knows no domain.
+
+mod access;
+mod audit;
+mod codec;
+mod draft;
+mod event;
+mod extension;
+mod fold;
+mod id;
+mod json;
+mod ledger;
+mod log;
+mod machine;
+mod record;
+mod session;
+mod state;
+mod store;
+#[cfg(test)]
+mod tests;
+mod write;
+
+#[cfg(test)]
+pub(crate) use access::tokens::new_secret;
+pub(crate) use access::{
+    Caller, Quotas, Role,
+    tokens::{self, REVOKED, Token, Tokens},
+};
+pub(crate) use audit::{
+    Anchor, Decided, Depth, InputCheck, OutputFile, Point, Proof, Relation, Repair, RestingCommand,
+    Reviser, Revision, Scan, Stretch, check_proof, export, is_device, push_bounded, repair_ledger,
+    sql,
+};
+pub use audit::{Diff, Divergence, Replay, Verification};
+pub(crate) use codec::{decode, encode};
+pub(crate) use draft::{Draft, KeyUse, versioned_key};
+pub(crate) use event::{Body, Clock, Event, Input, Source};
+pub(crate) use extension::Extension;
+pub(crate) use fold::Fold;
+#[cfg(test)]
+pub(crate) use fold::{Archived, BLOCK_EVENTS, Unsealed, cache_version};
+#[cfg(test)]
+pub(crate) use id::Hash;
+#[cfg(feature = "internal-bench")]
+pub(crate) use id::Salt;
+pub use id::Seq;
+pub(crate) use id::{
+    Bytes, NAME_BYTES_MAX, Sender, checked_name, handle_type, is_plain_name, name_type, word_enum,
+};
+pub(crate) use ledger::{
+    DEFAULT_NAME, Dir, LOCK_TIMEOUT, Ledger, Progress, Records, SharedLedger, origin,
+};
+#[cfg(test)]
+pub(crate) use ledger::{Label, copy_ledger};
+#[cfg(any(test, feature = "internal-bench"))]
+pub(crate) use log::Log;
+pub(crate) use machine::{Lifecycle, Machine};
+#[cfg(test)]
+pub(crate) use record::{Head, Text};
+pub(crate) use record::{Record, record_in};
+pub(crate) use session::Session;
+#[cfg(test)]
+pub(crate) use session::StoreBuilder;
+#[cfg(test)]
+pub(crate) use state::apply;
+pub(crate) use state::{Archive, ArchiveKey, Context, Lookup, Meta};
+#[cfg(test)]
+pub(crate) use store::{Caches, Store};
+pub(crate) use store::{Term, is_panic_caught};
+pub(crate) use write::{WriteRequest, Writer};

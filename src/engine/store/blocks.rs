@@ -1,0 +1,337 @@
+//! The log as sled holds it: sealed blocks with their caches, then a tail of recent events.
+
+use std::{cell::RefCell, collections::VecDeque, ops::Range, path::Path, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    KeyFilter,
+    batch::{self, Links},
+    index::{self, Term},
+    kv::{Changes, Key, Kv, Table},
+};
+use crate::{
+    Error, Result,
+    engine::{
+        codec::{decode, encode},
+        id::Seq,
+        machine::Machine,
+        record::{Head, Record, record_in},
+    },
+    time::Timestamp,
+};
+
+const MANIFEST: Key = Key(Table::Manifest, 0, 0);
+/// So that a page of the directory is one chunk.
+const SPANS_PER_PAGE: usize = 128;
+const DECODED_BLOCKS_KEPT: usize = 4;
+
+/// Written with every change, so that anything missing is noticed.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Manifest {
+    blocks: usize,
+    sealed: Head,
+    head: Head,
+    /// How many blocks have caches, and which version made them.
+    cached_blocks: usize,
+    cache_version: u32,
+}
+
+/// What a block covers, for finding a position or a time without reading it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Span {
+    pub last: Seq,
+    pub recorded_min: Timestamp,
+    pub at_min: Timestamp,
+    pub at_max: Timestamp,
+}
+
+impl Span {
+    pub(crate) fn of<M: Machine>(records: &[Record<M>]) -> Self {
+        let events = || records.iter().map(|record| &record.event);
+        Self {
+            last: records.last().map(Record::seq).unwrap_or_default(),
+            recorded_min: events().map(|event| event.recorded_at).min().unwrap_or_default(),
+            at_min: events().map(|event| event.at()).min().unwrap_or_default(),
+            at_max: events().map(|event| event.at()).max().unwrap_or_default(),
+        }
+    }
+}
+
+/// What the folds derived from one block. All of it can be computed again from the events.
+pub(crate) struct Caches {
+    /// The state after the block's last event.
+    pub snapshot: Vec<u8>,
+    /// What its events wrote to the archive.
+    pub archive: Vec<u8>,
+    /// Without repeats.
+    pub terms: Vec<Term>,
+}
+
+/// A block as stored, which can be unpacked after the store is released.
+pub(crate) struct Packed {
+    bytes: Vec<u8>,
+    first: Seq,
+    last: Seq,
+}
+
+impl Packed {
+    pub(crate) fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Its chain, if that and all its texts are intact. [`Self::unpack`] says what is wrong if not.
+    pub(crate) fn links(&self) -> Option<Links> {
+        let links = batch::links(&batch::decompress("a block", &self.bytes).ok()?, self.first)?;
+        (links.head.seq == self.last).then_some(links)
+    }
+
+    pub(crate) fn unpack<M: Machine>(&self) -> Result<Vec<Record<M>>> {
+        let what = format!("the block of events {} to {}", self.first, self.last);
+        let records = batch::decode(&what, &batch::decompress(&what, &self.bytes)?)?;
+        if !records.iter().map(|record| record.seq().0).eq(self.first.0..=self.last.0) {
+            return Err(Error::damaged(format!("{what} holds other events")));
+        }
+        Ok(records)
+    }
+}
+
+pub(crate) struct Blocks<M: Machine> {
+    kv: Kv,
+    manifest: Manifest,
+    spans: Vec<Span>,
+    /// Every event after the last block. sled has those up to `manifest.head`.
+    tail: Vec<Record<M>>,
+    /// The key and length of each value that sled holds the tail in.
+    tail_values: Vec<(Key, usize)>,
+    decoded: RefCell<VecDeque<(usize, Arc<[Record<M>]>)>>,
+    /// It may be moved to a later opening of the same store, if the lock is held in between.
+    pub key_filter: RefCell<KeyFilter>,
+}
+
+impl<M: Machine> Blocks<M> {
+    pub(super) fn open(dir: &Path, cache_version: u32) -> Result<Self> {
+        let kv = Kv::open(dir)?;
+        let stored = kv.get(MANIFEST)?.map(|bytes| decode("the manifest", &bytes)).transpose()?;
+        let mut manifest: Manifest = stored.unwrap_or_default();
+        if manifest.cache_version != cache_version {
+            manifest = Manifest { cached_blocks: 0, cache_version, ..manifest };
+        }
+        let mut spans: Vec<Span> = Vec::new();
+        for page in 0..manifest.blocks.div_ceil(SPANS_PER_PAGE) {
+            let what = "the list of blocks";
+            let bytes = kv.require(Key(Table::Directory, page as u64, 0), what)?;
+            spans.extend(decode::<Vec<Span>>(what, &bytes)?);
+        }
+        let sealed = spans.last().map(|span| span.last).unwrap_or_default();
+        if (spans.len(), sealed) != (manifest.blocks, manifest.sealed.seq) {
+            return Err(Error::damaged("the list of blocks disagrees with the manifest"));
+        }
+        let (tail, tail_values, decoded, key_filter) = Default::default();
+        let mut blocks = Self { kv, manifest, spans, tail, tail_values, decoded, key_filter };
+        while blocks.head().seq < manifest.head.seq {
+            let first = blocks.head().seq.next();
+            let (key, what) = (Key(Table::Tail, first.0, 0), format!("event {first}"));
+            let bytes = blocks.kv.require(key, &what)?;
+            blocks.extend(batch::decode(&what, &bytes)?)?;
+            blocks.tail_values.push((key, bytes.len()));
+            if blocks.head().seq < first {
+                return Err(Error::damaged(format!("{what} is missing from sled")));
+            }
+        }
+        Ok(blocks)
+    }
+
+    /// Fails if sled finds damage in anything that it holds.
+    pub(super) fn check_all(&self) -> Result<()> {
+        self.kv.read_all()
+    }
+
+    /// Fails unless sled can give back every event after `base`. Opening has read the tail.
+    pub(super) fn check_after(&self, base: Seq) -> Result<()> {
+        let mut later = self.block_of(base.next())..self.spans.len();
+        later.try_for_each(|block| self.packed(block).map(drop))
+    }
+
+    pub(crate) fn head(&self) -> Head {
+        self.tail.last().map_or(self.manifest.sealed, Record::head)
+    }
+
+    /// Adds to the tail in memory; [`Self::save_tail`] gives it to sled.
+    pub(super) fn extend(&mut self, records: impl IntoIterator<Item = Record<M>>) -> Result<()> {
+        for record in records {
+            if !record.follows(self.head()) {
+                let (seq, head) = (record.seq(), self.head().seq);
+                return Err(Error::damaged(format!("event {seq} does not follow event {head}")));
+            }
+            self.tail.push(record);
+        }
+        Ok(())
+    }
+
+    fn saved_events(&self) -> usize {
+        (self.manifest.head.seq.0.saturating_sub(self.manifest.sealed.seq.0)) as usize
+    }
+
+    pub(super) fn save_tail(&mut self) -> Result<()> {
+        let unsaved = self.saved_events()..self.tail.len();
+        if unsaved.is_empty() {
+            return self.settle();
+        }
+        let mut changes = Changes::default();
+        let value = put_tail(&mut changes, &self.tail[unsaved]);
+        self.commit(changes, Manifest { head: self.head(), ..self.manifest })?;
+        self.tail_values.extend(value);
+        self.settle()
+    }
+
+    fn commit(&mut self, mut changes: Changes, manifest: Manifest) -> Result<()> {
+        changes.put(MANIFEST, &encode(&manifest));
+        self.kv.start(changes)?;
+        self.manifest = manifest;
+        Ok(())
+    }
+
+    /// Returns once sled has on disk all that it was given. Until then, a write may yet fail.
+    pub(crate) fn settle(&self) -> Result<()> {
+        self.kv.settle()
+    }
+
+    /// Turns the first `count` events of the tail into a block, in one transaction, which another
+    /// core carries out. After an error, the store has to be dropped.
+    pub(crate) fn seal(&mut self, count: usize, caches: &Caches) -> Result<()> {
+        let block = self.spans.len();
+        if block + 1 >= index::BLOCKS_MAX {
+            return Err(Error::Unavailable("the ledger is full; start a new one".into()));
+        }
+        let sealed: Arc<[Record<M>]> = self.tail.drain(..count).collect();
+        let still_saved = &self.tail[..self.saved_events().saturating_sub(count)];
+        let Some(last) = sealed.last().map(Record::head) else { return Ok(()) };
+        let mut changes = self.cache_changes(block, caches)?;
+        let (key, records) = (Key(Table::Block, block as u64, 0), Arc::clone(&sealed));
+        changes.put_with(key, move || batch::compress(&batch::encode(&records)));
+        let (page, span) = (block / SPANS_PER_PAGE, Span::of(&sealed));
+        let spans = [&self.spans[page * SPANS_PER_PAGE..], &[span]].concat();
+        changes.put(Key(Table::Directory, page as u64, 0), &encode(&spans));
+        for &(key, bytes) in &self.tail_values {
+            changes.remove(key, bytes);
+        }
+        let value = put_tail(&mut changes, still_saved);
+        let head = still_saved.last().map_or(last, Record::head);
+        let (blocks, cached_blocks) = (block + 1, block + 1);
+        self.commit(
+            changes,
+            Manifest { blocks, sealed: last, head, cached_blocks, ..self.manifest },
+        )?;
+        tracing::debug!(block, last = last.seq.0, "sealed");
+        self.spans.push(span);
+        self.tail_values = value.into_iter().collect();
+        self.keep_decoded(block, sealed);
+        Ok(())
+    }
+
+    fn cache_changes(&self, block: usize, caches: &Caches) -> Result<Changes> {
+        let mut changes = Changes::default();
+        changes.put(Key(Table::Snapshot, block as u64, 0), &batch::compress(&caches.snapshot)?);
+        changes.put(Key(Table::Archive, block as u64, 0), &batch::compress(&caches.archive)?);
+        index::add(&self.kv, &mut changes, block, &caches.terms)?;
+        self.key_filter.borrow_mut().add(&caches.terms);
+        Ok(changes)
+    }
+
+    /// The blocks before this number have caches.
+    pub(crate) fn cached_blocks(&self) -> usize {
+        self.manifest.cached_blocks
+    }
+
+    /// Disowns every cache, so that [`Self::cache_next`] writes them again.
+    pub(crate) fn drop_caches(&mut self) {
+        self.manifest.cached_blocks = 0;
+    }
+
+    /// Stores the caches of the first block that has none.
+    pub(crate) fn cache_next(&mut self, caches: &Caches) -> Result<()> {
+        let block = self.cached_blocks();
+        let changes = self.cache_changes(block, caches)?;
+        self.commit(changes, Manifest { cached_blocks: block + 1, ..self.manifest })
+    }
+
+    pub(crate) fn spans(&self) -> &[Span] {
+        &self.spans
+    }
+
+    pub(crate) fn tail(&self) -> &[Record<M>] {
+        &self.tail
+    }
+
+    /// The block that holds `seq`; the count of blocks if it is in the tail.
+    pub(crate) fn block_of(&self, seq: Seq) -> usize {
+        self.spans.partition_point(|span| span.last < seq)
+    }
+
+    pub(crate) fn packed(&self, block: usize) -> Result<Packed> {
+        let before = block.checked_sub(1).and_then(|block| self.spans.get(block));
+        let first = before.map(|span| span.last).unwrap_or_default().next();
+        let last = self.spans.get(block).map_or(first, |span| span.last);
+        let what = format!("the block of events {first} to {last}");
+        let bytes = self.kv.require(Key(Table::Block, block as u64, 0), &what)?;
+        Ok(Packed { bytes, first, last })
+    }
+
+    pub(crate) fn block(&self, block: usize) -> Result<Arc<[Record<M>]>> {
+        if let Some((_, records)) = self.decoded.borrow().iter().find(|kept| kept.0 == block) {
+            return Ok(Arc::clone(records));
+        }
+        let records: Arc<[Record<M>]> = self.packed(block)?.unpack()?.into();
+        self.keep_decoded(block, Arc::clone(&records));
+        Ok(records)
+    }
+
+    pub(crate) fn record(&self, seq: Seq) -> Result<Option<Record<M>>> {
+        match self.block_of(seq) {
+            block if block < self.spans.len() => Ok(record_in(&self.block(block)?, seq).cloned()),
+            _ => Ok(record_in(&self.tail, seq).cloned()),
+        }
+    }
+
+    fn keep_decoded(&self, block: usize, records: Arc<[Record<M>]>) {
+        let mut decoded = self.decoded.borrow_mut();
+        decoded.truncate(DECODED_BLOCKS_KEPT - 1);
+        decoded.push_front((block, records));
+    }
+
+    pub(crate) fn snapshot(&self, block: usize) -> Result<Vec<u8>> {
+        self.cache(Table::Snapshot, block, "a snapshot")
+    }
+
+    pub(crate) fn archive(&self, block: usize) -> Result<Vec<u8>> {
+        self.cache(Table::Archive, block, "part of the archive")
+    }
+
+    fn cache(&self, table: Table, block: usize, what: &str) -> Result<Vec<u8>> {
+        batch::decompress(what, &self.kv.require(Key(table, block as u64, 0), what)?)
+    }
+
+    /// The blocks within `among` that may hold `term`, in order.
+    pub(crate) fn find(&self, term: Term, among: Range<usize>) -> Result<Vec<usize>> {
+        if term.is_key() {
+            let filter = &mut self.key_filter.borrow_mut();
+            if filter.rules_out(term) {
+                return Ok(Vec::new());
+            }
+            index::tend(filter, &self.kv, self.cached_blocks())?;
+        }
+        index::find(&self.kv, self.cached_blocks(), term, among)
+    }
+
+    pub(crate) fn each_index_entry(&self, visit: impl FnMut(u64)) -> Result<()> {
+        index::each(&self.kv, self.cached_blocks(), visit)
+    }
+}
+
+fn put_tail<M: Machine>(changes: &mut Changes, records: &[Record<M>]) -> Option<(Key, usize)> {
+    let key = Key(Table::Tail, records.first()?.seq().0, 0);
+    let bytes = batch::encode(records);
+    changes.put(key, &bytes);
+    Some((key, bytes.len()))
+}

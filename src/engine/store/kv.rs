@@ -1,0 +1,228 @@
+//! sled, with its sharp edges covered. No other module calls it.
+//!
+//! Values of any size are stored in chunks, every write is synced, and a panic is an error.
+
+mod changes;
+mod write;
+
+use std::{
+    cell::Cell,
+    collections::BTreeSet,
+    fs::{self, File},
+    io::ErrorKind,
+    panic::{AssertUnwindSafe, catch_unwind},
+    path::Path,
+    sync::Arc,
+    thread,
+    time::Duration,
+};
+
+pub(super) use changes::Changes;
+pub(crate) use changes::{Key, Table};
+
+use self::write::Write;
+use super::{sled_files, sled_tip::Tip};
+use crate::{
+    Error, Result,
+    error::Doing,
+    system::files::{exists, lock_within, sync_dir},
+};
+
+/// A leaf holds up to 17 values, and one over 128 KB goes to `blobs/`, which sled never syncs.
+pub(super) const CHUNK_BYTES_MAX: usize = 7000;
+pub(super) const LENGTH_BYTES: usize = 4;
+/// The length of what [`Key::chunk`] gives.
+pub(super) const KEY_BYTES: usize = 15;
+/// A damaged length must not decide what is allocated.
+const RESERVED_BYTES_MAX: usize = 8 << 20;
+const CACHE_BYTES: u64 = 16 << 20;
+/// sled's own lock outlives a drop by some milliseconds.
+const HANDOVER_WAIT: Duration = Duration::from_secs(10);
+/// Each of the 256 shards of sled's cache evicts only after 64 lookups, so a scan, which looks at
+/// a page a few times, would keep hundreds of megabytes. Looking again costs little.
+const LOOKUPS_PER_FULL_CHUNK: usize = 2;
+
+thread_local! {
+    static INSIDE_SLED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether a panic on this thread is sled's, and so will be reported as an error.
+pub(crate) fn is_panic_caught() -> bool {
+    INSIDE_SLED.get() || thread::current().name().is_some_and(|name| name.starts_with("sled-"))
+}
+
+pub(super) struct Kv {
+    /// `None` only while it is being dropped.
+    db: Option<Arc<sled::Db>>,
+    /// sled's `db` file, for the `fdatasync` that its own flush leaves out.
+    file: Arc<File>,
+    /// The write that was started last, until something has waited for it.
+    underway: Cell<Option<Write>>,
+    /// After a failed write or a panic, it is not used again.
+    wedged: Cell<bool>,
+    /// sled finished its last write, and only the sync after it failed.
+    is_flushed: Cell<bool>,
+    /// The removals of the last changes.
+    needless: Cell<BTreeSet<Vec<u8>>>,
+}
+
+impl Kv {
+    pub(super) fn open(dir: &Path) -> Result<Self> {
+        // After a power cut, sled's first try can wipe what misled it along with what it needed.
+        Self::try_open(dir)?.or_else(|_| Self::try_open(dir)?)
+    }
+
+    /// The inner error says that sled wiped events, which are back in place.
+    fn try_open(dir: &Path) -> Result<Result<Self>> {
+        let is_new = !exists(&dir.join("db"))?;
+        fs::create_dir_all(dir).doing(format_args!("create {}", dir.display()))?;
+        let path = dir.join("db");
+        let file = File::options().create(true).truncate(false).read(true).write(true).open(&path);
+        let file = file.doing(format_args!("open {}", path.display()))?;
+        lock_within(&file, HANDOVER_WAIT, &path)?;
+        file.unlock().doing("unlock sled")?;
+        // Opening takes a snapshot, which must not point at what a killed writer left unsynced.
+        file.sync_data().doing("sync sled")?;
+        let snapshot = sled_files::prepare(dir)?;
+        let tip = snapshot.map(|snapshot| Tip::read(&snapshot, &file)).transpose()?.flatten();
+
+        let config = sled::Config::new().path(dir).flush_every_ms(None).cache_capacity(CACHE_BYTES);
+        let wedged = Cell::new(false);
+        let db = guarded(&wedged, || config.open());
+        if let Some(tip) = tip
+            && tip.is_wiped(&file)?
+        {
+            drop(db);
+            tip.put_back(&file)?;
+            return Ok(Err(Error::damaged("sled cannot read the end of its log")));
+        }
+        let kv = Self {
+            db: Some(db?.into()),
+            file: file.into(),
+            underway: Cell::default(),
+            wedged,
+            is_flushed: Cell::new(false),
+            needless: Cell::default(),
+        };
+        // Opening renames a snapshot and wipes segments for reuse, and syncs neither.
+        sync_dir(dir)?;
+        if is_new {
+            kv.apply(Changes::default())?;
+            dir.parent().map(sync_dir).transpose()?;
+        } else {
+            kv.file.sync_data().doing("sync sled")?;
+        }
+        Ok(Ok(kv))
+    }
+
+    /// sled, with every write so far on disk.
+    fn settled(&self) -> Result<&Arc<sled::Db>> {
+        let db = self.db.as_ref().filter(|_| !self.wedged.get());
+        let unusable = || Error::Unavailable("sled failed earlier, and is no longer in use".into());
+        let db = db.ok_or_else(unusable)?;
+        if let Some(Err(failure)) = self.underway.take().map(|write| write.finish(db)) {
+            self.wedged.set(true);
+            self.is_flushed.set(failure.is_flushed);
+            return Err(failure.cause);
+        }
+        Ok(db)
+    }
+
+    fn with_db<T>(&self, call: impl FnOnce(&sled::Db) -> sled::Result<T>) -> Result<T> {
+        let db = self.settled()?;
+        guarded(&self.wedged, || call(db))
+    }
+
+    fn chunk(&self, key: &[u8]) -> Result<Option<sled::IVec>> {
+        self.with_db(|db| {
+            let chunk = db.get(key)?;
+            if chunk.as_ref().is_some_and(|chunk| chunk.len() == CHUNK_BYTES_MAX) {
+                (1..LOOKUPS_PER_FULL_CHUNK).try_for_each(|_| db.get(key).map(drop))?;
+            }
+            Ok(chunk)
+        })
+    }
+
+    pub(super) fn get(&self, key: Key) -> Result<Option<Vec<u8>>> {
+        let incomplete = || Error::damaged(format!("sled has lost part of {key:?}"));
+        let Some(first) = self.chunk(&key.chunk(0))? else { return Ok(None) };
+        let (length, start) = first.split_first_chunk::<LENGTH_BYTES>().ok_or_else(incomplete)?;
+        let length = u32::from_le_bytes(*length) as usize;
+        let mut value = Vec::with_capacity(length.min(RESERVED_BYTES_MAX));
+        value.extend_from_slice(start);
+        for index in 1..(LENGTH_BYTES + length).div_ceil(CHUNK_BYTES_MAX) {
+            let chunk = self.chunk(&key.chunk(index))?.ok_or_else(incomplete)?;
+            value.extend_from_slice(&chunk);
+        }
+        if value.len() == length { Ok(Some(value)) } else { Err(incomplete()) }
+    }
+
+    /// A value that has to be there. `what` names it in an error.
+    pub(super) fn require(&self, key: Key, what: &str) -> Result<Vec<u8>> {
+        self.get(key)?.ok_or_else(|| Error::damaged(format!("{what} is missing from sled")))
+    }
+
+    /// sled checks a page only when it reads it, so this is what finds damage anywhere.
+    pub(super) fn read_all(&self) -> Result<()> {
+        self.with_db(|db| db.iter().try_for_each(|entry| entry.map(drop)))
+    }
+
+    /// Begins to store the changes. Whatever uses sled next waits for that, and fails if it did.
+    pub(super) fn start(&self, mut changes: Changes) -> Result<()> {
+        let handles = (Arc::clone(self.settled()?), Arc::clone(&self.file));
+        let needless = self.needless.replace(std::mem::take(&mut changes.removals));
+        // Its removals must not follow a write that never was.
+        let write =
+            Write::start(handles, needless, changes).inspect_err(|_| drop(self.needless.take()))?;
+        self.underway.set(Some(write));
+        Ok(())
+    }
+
+    /// Returns once all changes so far are on disk.
+    pub(super) fn settle(&self) -> Result<()> {
+        self.settled().map(drop)
+    }
+
+    pub(super) fn apply(&self, changes: Changes) -> Result<()> {
+        self.start(changes).and_then(|()| self.settle())
+    }
+}
+
+impl Drop for Kv {
+    fn drop(&mut self) {
+        if !self.wedged.get() {
+            let has_removals = !self.needless.get_mut().is_empty();
+            let closed = if has_removals { self.apply(Changes::default()) } else { self.settle() };
+            closed.unwrap_or_else(|cause| tracing::warn!("closing sled: {cause}"));
+        }
+        let db = self.db.take();
+        // Dropping it in the middle of a batch could hang, or flush half. But it holds sled's lock,
+        // so it has to go if it can, or a server would never get over a full disk.
+        let has_stopped = db.as_ref().is_some_and(|db| db.context.global_error().is_err());
+        if self.wedged.get() && !has_stopped && !self.is_flushed.get() {
+            std::mem::forget(db);
+        } else if let Err(cause) = guarded(&self.wedged, || {
+            drop(db);
+            Ok(())
+        }) {
+            tracing::warn!("closing sled: {cause}");
+        }
+    }
+}
+
+fn guarded<T>(wedged: &Cell<bool>, call: impl FnOnce() -> sled::Result<T>) -> Result<T> {
+    INSIDE_SLED.set(true);
+    let result = catch_unwind(AssertUnwindSafe(call));
+    INSIDE_SLED.set(false);
+    match result {
+        Ok(Ok(value)) => Ok(value),
+        Ok(Err(sled::Error::Io(source))) if source.kind() != ErrorKind::UnexpectedEof => {
+            Err(Error::Io { action: "use sled".into(), source })
+        }
+        Ok(Err(cause)) => Err(Error::damaged(format!("sled cannot read its files: {cause}"))),
+        Err(_) => {
+            wedged.set(true);
+            Err(Error::damaged("sled cannot make sense of its files"))
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The log on disk: sled, behind a redo journal. `docs/storage.md` gives the reasons.
+//!
+//! An append is durable after one `fdatasync` of the journal. sled gets the events at each seal
+//! and at close. The caller holds the ledger's lock for as long as a [`Store`] is open.
+
+mod batch;
+mod blocks;
+#[cfg(test)]
+#[path = "../../../tools/fuzz/blocks.rs"]
+mod fuzz;
+mod index;
+mod journal;
+mod key_filter;
+mod kv;
+mod mark;
+mod recovery;
+mod salvage;
+mod sled_files;
+mod sled_tip;
+
+use std::{fs, path::Path};
+
+pub(crate) use batch::Links;
+pub(crate) use blocks::{Blocks, Caches, Packed, Span};
+pub(crate) use index::Term;
+pub(crate) use key_filter::KeyFilter;
+pub(crate) use kv::is_panic_caught;
+pub(crate) use salvage::Remains;
+
+use self::{journal::Journal, mark::Mark};
+use super::{
+    id::Seq,
+    log::{Append, Log, check_chain},
+    machine::Machine,
+    record::{Head, Record},
+};
+use crate::{Error, Result, error::Doing, system::files};
+
+const JOURNAL_FILE: &str = "journal";
+const HEAD_FILE: &str = "head";
+const SLED_DIR: &str = "sled";
+const SLED_DAMAGED_DIR: &str = "sled.damaged";
+
+/// Only reopening lets the journal start afresh, and gives back the memory of sled's cache.
+const REOPEN_AFTER_JOURNAL_BYTES: u64 = 16 << 20;
+
+pub(crate) struct Store<M: Machine> {
+    pub blocks: Blocks<M>,
+    journal: Journal,
+    mark: Mark,
+    has_written: bool,
+}
+
+impl<M: Machine> Store<M> {
+    /// Caches that another `cache_version` made are treated as absent.
+    pub(crate) fn open(dir: &Path, cache_version: u32) -> Result<Self> {
+        recovery::open(dir, cache_version)
+    }
+
+    pub(crate) fn should_reopen(&self) -> bool {
+        self.journal.used_bytes() > REOPEN_AFTER_JOURNAL_BYTES
+    }
+
+    /// Gives sled the events that so far only the journal has.
+    pub(crate) fn close(mut self) -> Result<()> {
+        self.blocks.save_tail()?;
+        if self.has_written { self.mark.sync() } else { Ok(()) }
+    }
+}
+
+impl<M: Machine> Log<M> for Store<M> {
+    fn head(&self) -> Result<Head> {
+        Ok(self.blocks.head())
+    }
+
+    fn append(&mut self, expected: Head, records: Vec<Record<M>>) -> Result<Append> {
+        if expected != self.blocks.head() {
+            return Ok(Append::HeadMoved);
+        }
+        if records.is_empty() {
+            return Ok(Append::Done);
+        }
+        let head = check_chain(expected, &records)?;
+        self.journal.append(head, &batch::encode(&records))?;
+        self.has_written = true;
+        // The commit is durable by now, so it has to be acknowledged.
+        if let Err(cause) = self.mark.set(head) {
+            tracing::warn!("{cause}");
+        }
+        self.blocks.extend(records).map(|()| Append::Done)
+    }
+
+    fn read(&self, first: Seq, last: Seq) -> Result<Vec<Record<M>>> {
+        let read = |seq| {
+            let record = self.blocks.record(Seq(seq))?;
+            record.ok_or_else(|| Error::damaged(format!("event {seq} is missing")))
+        };
+        (first.0..=last.0).map(read).collect()
+    }
+}
+
+/// Makes an empty store in `dir`.
+pub(crate) fn create_store(dir: &Path) -> Result<()> {
+    fs::create_dir(dir).doing(format_args!("create {}", dir.display()))?;
+    Mark::open(&dir.join(HEAD_FILE))?;
+    Journal::create(&dir.join(JOURNAL_FILE), Head::default())?;
+    dir.parent().map_or(Ok(()), files::sync_dir)
+}
+
+/// The last acknowledged head, read without the lock. It is only a hint that something changed.
+pub(crate) fn peek_head(dir: &Path) -> Option<Seq> {
+    Mark::read(&dir.join(HEAD_FILE)).ok().flatten().map(|head| head.seq)
+}

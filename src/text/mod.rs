@@ -1,0 +1,11 @@
+//! Pure functions over text: tokens, phrases, masking and escaping.
+
+pub(crate) mod emoji;
+pub(crate) mod escape;
+pub(crate) mod excerpt;
+pub(crate) mod grep;
+pub(crate) mod normalise;
+pub(crate) mod phrases;
+pub(crate) mod secrets;
+pub(crate) mod token;
+pub(crate) mod words;
