@@ -50,14 +50,21 @@ FAULTS = [
         "dropped.push(order.dropped(off.reason))",
         "()",
     ),
-    Fault("a named stop reaches all", "gate/rules/stop.rs", "it.is_named(name)", "true"),
+    Fault(
+        "a named stop reaches all", "gate/rules/stop.rs", "it.is_named(name)", "true"
+    ),
     Fault(
         "a command waits for ever",
         "gate/rules/start.rs",
         "(*accepted_at..=deadline).contains(&now)",
         "true",
     ),
-    Fault("a removed action starts", "gate/rules/start.rs", "policy.admits(command)", "true"),
+    Fault(
+        "a removed action starts",
+        "gate/rules/start.rs",
+        "policy.admits(command)",
+        "true",
+    ),
     Fault("a frozen action starts", "gate/rules/start.rs", "cap != Some(0)", "true"),
     Fault(
         "a former approver's command starts",
@@ -85,12 +92,29 @@ FAULTS = [
         "true",
     ),
     Fault(
-        "an unsent echo counts", "gate/rules/concierge/echo.rs", "delivery.is_external()", "false"
+        "an unsent echo counts",
+        "gate/rules/concierge/echo.rs",
+        "delivery.is_external()",
+        "false",
     ),
-    Fault("an echo never expires", "gate/rules/concierge/echo.rs", "now <= expires_at", "true"),
-    Fault("a nonce is skipped", "gate/rules/daemon.rs", "!needs_nonce(cx, command)", "true"),
-    Fault("a nonce is anyone's", "gate/rules/daemon.rs", "*owner == word.sender", "true"),
-    Fault("a nonce never expires", "gate/rules/daemon.rs", "cx.now <= *expires_at", "true"),
+    Fault(
+        "an echo never expires",
+        "gate/rules/concierge/echo.rs",
+        "now <= expires_at",
+        "true",
+    ),
+    Fault(
+        "a nonce is skipped",
+        "gate/rules/daemon.rs",
+        "!needs_nonce(cx, command)",
+        "true",
+    ),
+    Fault(
+        "a nonce is anyone's", "gate/rules/daemon.rs", "*owner == word.sender", "true"
+    ),
+    Fault(
+        "a nonce never expires", "gate/rules/daemon.rs", "cx.now <= *expires_at", "true"
+    ),
     Fault(
         "a nonce is reusable",
         "gate/rules/daemon.rs",
@@ -122,10 +146,10 @@ FAULTS = [
         "grant.committed.as_ref()",
         "grant.committed.as_ref().or(Some(&grant.granted))",
     ),
+    Fault("a revoked grant authorises", DELEGATION, "grant.ended.is_none()", "true"),
     Fault(
-        "a revoked grant authorises", DELEGATION, "grant.ended.is_none()", "true"
+        "a card is anyone's", DELEGATION, "(!is_bound || card.agent == agent)", "true"
     ),
-    Fault("a card is anyone's", DELEGATION, "(!is_bound || card.agent == agent)", "true"),
     Fault("a card is reusable", DELEGATION, "CardState::Used", "card.recorded"),
     Fault(
         "mail enters the wrong turn",
@@ -139,7 +163,12 @@ FAULTS = [
         "source == Source::Operator",
         "true",
     ),
-    Fault("a memory is everyone's", "desk/rules/mod.rs", "memory.sender == *sender", "true"),
+    Fault(
+        "a memory is everyone's",
+        "desk/rules/mod.rs",
+        "memory.sender == *sender",
+        "true",
+    ),
 ]
 
 

@@ -64,7 +64,7 @@ pub(crate) use extension_kinds;
 /// [`Extension`]: crate::engine::Extension
 macro_rules! join_extension_kinds {
     ($name:ident: $kind_trait:ident { $($domain:ident($kinds:ty),)* }) => {
-        #[derive(Clone, Debug, PartialEq, schemars::JsonSchema)]
+        #[derive(Clone, Debug, PartialEq)]
         pub(crate) enum $name {
             $($domain($kinds),)*
         }

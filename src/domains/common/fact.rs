@@ -89,6 +89,7 @@ pub(crate) enum Fact {
     #[strum(transparent)]
     Room(RoomFact),
     #[strum(transparent)]
+    #[schemars(skip)]
     Extension(ExtensionFact),
 }
 

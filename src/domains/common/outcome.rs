@@ -120,6 +120,7 @@ pub(crate) enum Outcome {
     #[strum(serialize = "relay.forwarded")]
     Forwarded { command: Command, warrant: Box<Warrant> },
     #[strum(transparent)]
+    #[schemars(skip)]
     Extension(ExtensionOutcome),
 }
 

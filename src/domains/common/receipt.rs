@@ -89,7 +89,7 @@ pub struct Heard {
 }
 
 impl Heard {
-    /// The message, for naming it in [`Request::propose`](crate::domains::common::request::Request::propose) or a relay.
+    /// The message, for naming it in [`Request::propose`](crate::Request::propose) or a relay.
     pub fn message(&self) -> Message {
         Message::new(&self.sender, &self.body)
     }

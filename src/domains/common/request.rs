@@ -12,7 +12,7 @@ use crate::{
     engine::Seq,
 };
 
-/// Something to ask of the ledger. Pass it to [`Ledger::submit`](crate::engine::Ledger::submit).
+/// Something to ask of the ledger. Pass it to [`Ledger::submit`](crate::Ledger::submit).
 ///
 /// A request cannot set the time, a reading, a nonce or an outcome: the write path does.
 #[derive(Clone, Debug)]

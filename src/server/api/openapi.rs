@@ -1,7 +1,10 @@
 //! The OpenAPI document, made from the operations' arguments and the types of their replies.
 
-use schemars::transform::ReplaceBoolSchemas;
-use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
+use schemars::{
+    JsonSchema, Schema, SchemaGenerator,
+    generate::SchemaSettings,
+    transform::{RecursiveTransform, ReplaceBoolSchemas},
+};
 use serde_json::{Value, json};
 
 use super::{
@@ -23,7 +26,8 @@ pub(crate) fn openapi() -> Value {
     // Client generators reject `true` where a schema belongs.
     let mut no_bools = ReplaceBoolSchemas::default();
     no_bools.skip_additional_properties = true;
-    let mut generator = settings.with_transform(no_bools).into_generator();
+    let settings = settings.with_transform(no_bools).with_transform(RecursiveTransform(join_words));
+    let mut generator = settings.into_generator();
     let mut paths = own_routes(&mut generator);
     for entry in registry::all() {
         let readers = if entry.spec.may_write { &[Role::Operator] } else { READERS };
@@ -41,6 +45,11 @@ pub(crate) fn openapi() -> Value {
     }
     let mut schemas = generator.take_definitions(true);
     schemas.insert("Problem".into(), problem_schema());
+    // Later releases add codes, and a generated client would reject those that it does not know.
+    schemas.insert(
+        "Code".into(),
+        json!({"type": "string", "description": "Why a request was refused."}),
+    );
     json!({
         "openapi": "3.1.0",
         "info": {
@@ -167,4 +176,18 @@ fn input<T: JsonSchema>() -> Value {
 
 fn json_of(schema: &Value) -> Value {
     json!({"application/json": {"schema": schema}})
+}
+
+/// An enum with documented variants is a `oneOf` of constants, which client generators cannot parse.
+fn join_words(schema: &mut Schema) {
+    let variants = schema.get("oneOf").and_then(Value::as_array).into_iter().flatten();
+    let words = variants.map(|variant| match variant.get("const") {
+        Some(word) => word.is_string().then(|| vec![word.clone()]),
+        None => variant.get("enum")?.as_array().cloned(),
+    });
+    if let Some(words) = words.collect::<Option<Vec<_>>>().filter(|words| !words.is_empty()) {
+        schema.remove("oneOf");
+        schema.insert("type".into(), "string".into());
+        schema.insert("enum".into(), words.concat().into());
+    }
 }

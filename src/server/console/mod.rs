@@ -57,7 +57,7 @@ pub(crate) fn serve_alone(
     ready: impl FnOnce(&str),
 ) -> Result<()> {
     ledger.caller = own_reader();
-    let (shared, _keeper) = ledger.share()?;
+    let (shared, _committer) = ledger.share()?;
     let_go(&mut shared.ledger(own_reader()));
     let (gateway, _) = Gateway::new(shared, None, &listener)?;
     let token = tokens::new_secret()?;

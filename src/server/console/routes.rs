@@ -73,7 +73,7 @@ async fn show_overview(reader: Reader) -> Response {
     show(reader, move |ledger| overview::view(ledger, &findings)).await
 }
 
-/// What a page that follows the log asks for. It takes no turn at the ledger.
+/// What a page that follows the log asks for. It does not wait for the store.
 async fn head(reader: Reader) -> String {
     reader.console.gateway.shared.head().borrow().to_string()
 }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use super::parts;
 use crate::{Error, Result, engine::Diff, text::escape};
 
-/// Each projection of [`crate::engine::Ledger::show`], with its rows by name.
+/// Each projection of `weftlog show`, with its rows by name.
 pub(super) fn projections(all: &Value) -> impl Iterator<Item = (&str, Map<String, Value>)> {
     all.as_object()
         .into_iter()

@@ -16,7 +16,7 @@ use crate::{
     text::escape,
 };
 
-pub(super) struct RoomLink {
+pub(super) struct Link {
     pub role: &'static str,
     pub tone: Tone,
     /// `None` for a link that should be there, and is not.
@@ -26,11 +26,11 @@ pub(super) struct RoomLink {
 
 pub(super) struct Chain {
     command: Option<String>,
-    links: Vec<RoomLink>,
+    links: Vec<Link>,
 }
 
-fn link(role: &'static str, tone: Tone, seq: Option<Seq>, note: impl ToString) -> RoomLink {
-    RoomLink { role, tone, seq, note: note.to_string() }
+fn link(role: &'static str, tone: Tone, seq: Option<Seq>, note: impl ToString) -> Link {
+    Link { role, tone, seq, note: note.to_string() }
 }
 
 /// One for each relay request, and each command that a person typed.
@@ -70,7 +70,7 @@ fn blamed(code: Code) -> &'static str {
 }
 
 /// `steps[index]` is the request.
-fn to_the_gate(relay: &Relay, steps: &[Step], index: usize) -> Vec<RoomLink> {
+fn to_the_gate(relay: &Relay, steps: &[Step], index: usize) -> Vec<Link> {
     let request = steps[index].event.seq();
     let outcomes = steps[index..].iter().map(|step| &step.event);
     let mut outcomes = outcomes.take_while(|row| row.event().commit() == request);
@@ -101,7 +101,7 @@ fn to_the_gate(relay: &Relay, steps: &[Step], index: usize) -> Vec<RoomLink> {
 }
 
 /// What the daemon and the executor did with a request, as far as `later` tells.
-fn from_the_gate(request: Seq, later: &[Step]) -> Vec<RoomLink> {
+fn from_the_gate(request: Seq, later: &[Step]) -> Vec<Link> {
     let (mut nonce, mut result, mut accepted) = (None, None, None);
     for row in later.iter().map(|step| &step.event) {
         let at = Some(row.seq());
@@ -147,7 +147,7 @@ fn from_the_gate(request: Seq, later: &[Step]) -> Vec<RoomLink> {
 }
 
 impl Chain {
-    pub(super) fn link_in(&self, scene: &Scene) -> Option<&RoomLink> {
+    pub(super) fn link_in(&self, scene: &Scene) -> Option<&Link> {
         self.links.iter().find(|link| link.seq.is_some_and(|seq| scene.holds(seq)))
     }
 
