@@ -20,7 +20,7 @@ use crate::Result;
 const ENGINE_CACHE_VERSION: u32 = 9;
 
 pub(crate) const BLOCK_EVENTS: usize = 1024;
-/// Long messages close a block early, which bounds the memory that reading one takes.
+/// Long messages close a block early, which bounds how long sealing it can hold up a stop.
 const BLOCK_BYTES: usize = 1 << 20;
 
 pub(crate) type Archived<M> = BTreeMap<<M as Machine>::Key, Vec<u8>>;

@@ -50,7 +50,7 @@ static PERMISSIONS: Phrases = Phrases::new(
 );
 
 /// Prohibitions that mean the same wherever they stand.
-static PROHIBITIONS: Phrases = Phrases::new(
+pub(super) static PROHIBITIONS: Phrases = Phrases::new(
     "you cant|cannot|mustnt|shouldnt|maynt, you can|may|must|should|will|shall not|never|stop,
     you can|may|must|should|will|shall no longer, you no longer can|may, you need|have to stop,
     youre not|never allowed|authorized|authorised|permitted|free? to,
@@ -66,7 +66,7 @@ static PROHIBITIONS: Phrases = Phrases::new(
     take|taking back|away your|my|the? permission|approval to|for",
 );
 /// Prohibitions that have to open a clause: not "I don't render" or "don't stop taking notes".
-static IMPERATIVES: Phrases = Phrases::new(
+pub(super) static IMPERATIVES: Phrases = Phrases::new(
     "stop|quit|cease|dont|never|revoke, do not, no more|longer, hold off on?, refrain from,
     can|could|would|will you please? stop|not",
 );
@@ -170,10 +170,13 @@ fn capability<'a>(cursor: &mut Cursor, vocabulary: &'a Vocabulary) -> Option<&'a
 /// Moves past the longest phrase of any capability.
 pub(super) fn phrase<'a>(cursor: &mut Cursor, vocabulary: &'a Vocabulary) -> Option<&'a str> {
     let start = *cursor;
+    // Nearly every phrase is ruled out by its first letter, which all forms of a word share.
+    let letter = start.peek()?.letters().next();
     let (capability, after) = vocabulary
         .capabilities
         .iter()
         .flat_map(|capability| capability.phrases.iter().map(move |words| (capability, words)))
+        .filter(|(_, words)| words.first().is_none_or(|it| it.len() < 2 || Some(it[0]) == letter))
         .filter_map(|(capability, words)| Some((capability, after_phrase(start, words)?)))
         .min_by_key(|(_, after)| after.remaining())?;
     *cursor = after;
@@ -194,6 +197,7 @@ pub(super) fn is_form_of(token: &Token, word: &[u8]) -> bool {
     let spells =
         |stem: &[u8], suffix: &[u8]| token.letters().eq(stem.iter().chain(suffix).copied());
     let Some((&last, stem)) = word.split_last() else { return false };
+
     spells(word, b"")
         || spells(word, b"s")
         || spells(word, b"ing")

@@ -7,7 +7,7 @@ use super::{Vocabulary, context::OPENERS, delegation, refusal, remember};
 use crate::{
     domains::delegation::{CardId, DelegationId, EVERY_GRANT, EVERY_HOLD},
     text::{
-        phrases::{Cursor, Phrases},
+        phrases::{Cursor, Phrases, Sieve},
         token::Token,
     },
 };
@@ -72,6 +72,9 @@ pub(super) fn read(
     revoked: &mut Vec<String>,
 ) {
     for sentence in tokens.split_inclusive(Token::ends_sentence) {
+        if !may_revoke(sentence) {
+            continue;
+        }
         let is_question = Cursor(&sentence[sentence.len() - 1..]).at_question();
         if is_question && !URGINGS.occurs_in(sentence) {
             continue;
@@ -92,6 +95,24 @@ pub(super) fn read(
             }
         }
     }
+}
+
+/// Most sentences have no phrase that a revocation needs, and need no closer reading.
+fn may_revoke(sentence: &[Token]) -> bool {
+    static NEEDED: [&Phrases; 8] = [
+        &REVOKING,
+        &ENDED,
+        &AGAINST,
+        &WITHDRAWING,
+        &UNNAMED,
+        &HOLDS,
+        &delegation::PROHIBITIONS,
+        &delegation::IMPERATIVES,
+    ];
+    static FIRST_WORDS: Sieve = Sieve::of(&NEEDED);
+    sentence.iter().enumerate().any(|(at, token)| {
+        FIRST_WORDS.may_have(token) && NEEDED.iter().any(|it| it.opens(&sentence[at..]))
+    })
 }
 
 /// "pause rendering", "revoke grant-3" and "rendering is no longer allowed".

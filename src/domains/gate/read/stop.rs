@@ -10,11 +10,11 @@ use super::{
     stop_names::{self, Object},
     stop_words::*,
 };
-use crate::text::phrases::Phrases;
+
 use crate::{
     domains::gate::events::{Force, Stop, StopName},
     text::{
-        phrases::Cursor,
+        phrases::{Cursor, Phrases, Sieve},
         token::{Kind, Token},
     },
 };
@@ -40,6 +40,9 @@ pub(super) struct Orders {
 
 pub(super) fn read(tokens: &[Token], vocabulary: &Vocabulary) -> Orders {
     let mut orders = Orders::default();
+    if !may_have_order(tokens) {
+        return orders;
+    }
     let mut cursor = Cursor(tokens);
     let topic = topic(&mut cursor, vocabulary);
     orders.has_bare_order = topic.is_some() && cursor.eat(&PROHIBITIONS);
@@ -92,6 +95,29 @@ pub(super) fn read(tokens: &[Token], vocabulary: &Vocabulary) -> Orders {
     }
     orders.reaches_everything |= orders.has_bare_order && AS_WELL.occurs_in(tokens);
     orders
+}
+
+/// Most messages have no phrase that an order starts with, and need no closer reading.
+fn may_have_order(tokens: &[Token]) -> bool {
+    static OPENINGS: [&Phrases; 12] = [
+        &ORDERS,
+        &URGENT_ORDERS,
+        &WEAK_ORDERS,
+        &NEGATIONS,
+        &PROHIBITIONS,
+        &INABILITIES,
+        &BARE_REFUSALS,
+        &RETRACTIONS,
+        &TAKING_BACK,
+        &DOUBTS,
+        &REGRETS,
+        &HESITATIONS,
+    ];
+    static FIRST_WORDS: Sieve = Sieve::of(&OPENINGS);
+    tokens.iter().enumerate().any(|(at, token)| {
+        FIRST_WORDS.may_have(token) && OPENINGS.iter().any(|it| it.opens(&tokens[at..]))
+            || refusal::is_drawn_out(token)
+    })
 }
 
 /// Moves past a "wait" that names no command, as in "wait, who's getting lunch?".

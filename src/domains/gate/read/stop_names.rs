@@ -179,8 +179,12 @@ fn inflected<'a>(token: &Token, vocabulary: &'a Vocabulary) -> Option<Cue<'a>> {
     static BUILT_IN: [Verb; 5] = Verb::BUILT_IN;
     let declared = vocabulary.actions.iter().map(|action| (&action.verb, Some(action)));
     let mut verbs = declared.chain(BUILT_IN.iter().map(|verb| (verb, None)));
+    let letter = token.letters().next();
     let (verb, action) = verbs.find(|(verb, _)| {
         let name = verb.name();
+        if name.len() > 1 && name.bytes().next() != letter {
+            return false;
+        }
         delegation::is_form_of(token, name.as_bytes())
             || token.letters().eq(name.bytes().chain(*b"ment"))
             || token.letters().eq(name.trim_end_matches('e').bytes().chain(*b"ion"))
