@@ -20,6 +20,8 @@ use crate::{
 const WAITS_MAX: usize = 32;
 /// How many of an agent's or an auditor's calls compute at once. The rest queue.
 const WORKING_MAX: usize = 4;
+/// Reading more text than this keeps a core busy for milliseconds.
+const LONG_TEXT_BYTES: usize = 64 << 10;
 const HANDLERS_PER_TOKEN_MAX: usize = 4;
 /// For all who use the ledger. Agents cannot take the last two.
 const HANDLERS_MAX: usize = 8;
@@ -108,6 +110,7 @@ struct Quota {
     calls: Arc<Semaphore>,
     waits: Arc<Semaphore>,
     working: Arc<Semaphore>,
+    long_texts: Arc<Semaphore>,
     handlers: Arc<Semaphore>,
     /// For its text, and for the number of its writes.
     buckets: Mutex<[Bucket; 2]>,
@@ -129,6 +132,7 @@ pub(crate) struct Call {
     /// Kept from its first wait on, so that a wait is never refused halfway.
     wait: Mutex<Option<Permit>>,
     work: Mutex<Option<Permit>>,
+    long_text: Mutex<Option<Permit>>,
 }
 
 impl Quotas {
@@ -145,6 +149,7 @@ impl Quotas {
             calls: Semaphore::new(calls_max),
             waits: Semaphore::new(WAITS_MAX.min(calls_max / 2)),
             working: Semaphore::new(if has_priority { usize::MAX } else { WORKING_MAX }),
+            long_texts: Semaphore::new(1),
             handlers: Semaphore::new(HANDLERS_PER_TOKEN_MAX),
             buckets: Mutex::new([TEXT_BYTES, WRITES].map(Bucket::new)),
         };
@@ -154,8 +159,8 @@ impl Quotas {
         let shared = (!has_priority).then(|| {
             self.calls_without_priority.take_now("agents and auditors have", "calls in progress")
         });
-        let (wait, work) = Default::default();
-        let call = Call { quota, _permits: (own, shared.transpose()?), wait, work };
+        let (wait, work, long_text) = Default::default();
+        let call = Call { quota, _permits: (own, shared.transpose()?), wait, work, long_text };
         Ok(Caller { call: Some(Arc::new(call)), ..caller })
     }
 }
@@ -173,7 +178,9 @@ impl Caller {
 
     /// Lets another of the token's calls work, until [`Ledger::resume_work`].
     pub(crate) fn pause_work(&self) {
-        self.call.iter().for_each(|call| *locked(&call.work) = None);
+        if let Some(call) = &self.call {
+            (*locked(&call.work), *locked(&call.long_text)) = (None, None);
+        }
     }
 
     /// Operators and the chat are never kept from writing, since the write may be a stop.
@@ -206,10 +213,27 @@ impl<M: Machine> Ledger<M> {
     /// Waits until fewer than [`WORKING_MAX`] of the token's other calls are at work.
     pub(crate) fn resume_work(&self) -> Result<()> {
         let Some(call) = &self.caller.call else { return Ok(()) };
-        let (mut work, started) = (locked(&call.work), Instant::now());
-        while work.is_none() {
-            *work = call.quota.working.take_within(CANCEL_POLL);
-            if work.is_some() {
+        self.wait_for(&call.quota.working, &call.work)
+    }
+
+    /// Comes before any work on a write's text. An agent's long texts are read one at a time, and only
+    /// while it may write, so that they leave a core for stops.
+    pub(crate) fn admit_text(&self, bytes: usize) -> Result<()> {
+        let is_limited = bytes > LONG_TEXT_BYTES && !self.caller.has_priority();
+        let Some(call) = self.caller.call.as_ref().filter(|_| is_limited) else { return Ok(()) };
+        self.wait_for(&call.quota.long_texts, &call.long_text)?;
+        self.caller.check_write_rate().inspect_err(|_| {
+            // Else a client that ignores Retry-After would fill the cores with uploads alone.
+            self.caller.pause_work();
+            thread::sleep(RETRY_AFTER);
+        })
+    }
+
+    fn wait_for(&self, semaphore: &Arc<Semaphore>, held: &Mutex<Option<Permit>>) -> Result<()> {
+        let (mut permit, started) = (locked(held), Instant::now());
+        while permit.is_none() {
+            *permit = semaphore.take_within(CANCEL_POLL);
+            if permit.is_some() {
                 break;
             }
             self.check_cancelled()?;

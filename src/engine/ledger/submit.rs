@@ -22,6 +22,9 @@ impl<M: Machine> Ledger<M> {
         if !is_dry_run {
             self.caller.check_write_rate()?;
         }
+        if !self.holds_lease() {
+            self.admit_text(bytes)?;
+        }
         let was_free = self.lease.as_ref().is_some_and(|lease| !lease.is_held);
         let reply = self.write_until_first(request, bytes);
         if was_free {

@@ -31,6 +31,7 @@ pub(super) fn router() -> Router<Arc<Gateway>> {
                 let (body, now) = (read_body(body).await?, manual_time(&headers)?);
                 entry.check(&caller)?;
                 let is_quick = body.len() <= QUICK_BODY_BYTES_MAX && now.is_none();
+                let text_bytes = if entry.spec.may_write { body.len() } else { 0 };
                 let parse = move |caller: &Caller| entry.call(caller, parse_json(&body)?);
                 match is_quick
                     .then(|| parse(&caller))
@@ -40,14 +41,14 @@ pub(super) fn router() -> Router<Arc<Gateway>> {
                     Some((request, reply)) => {
                         Ok(json(reply(gateway.shared.submit(caller, request).await??)?))
                     }
-                    None => run(&gateway, caller, now, parse).await,
+                    None => run(&gateway, caller, (now, text_bytes), parse).await,
                 }
             };
         let got =
             async move |State(gateway): Shared, caller: Caller, headers: HeaderMap, uri: Uri| {
                 let (arguments, now) = (query_arguments(&uri)?, manual_time(&headers)?);
                 entry.check(&caller)?;
-                run(&gateway, caller, now, move |caller| entry.call(caller, arguments)).await
+                run(&gateway, caller, (now, 0), move |caller| entry.call(caller, arguments)).await
             };
         let methods = if entry.takes_post() { post(posted) } else { MethodRouter::new() };
         router.route(&entry.path(), if entry.spec.may_write { methods } else { methods.get(got) })
@@ -73,11 +74,12 @@ fn manual_time(headers: &HeaderMap) -> Result<Option<Timestamp>> {
 async fn run(
     gateway: &Gateway,
     caller: Caller,
-    now: Option<Timestamp>,
+    (now, text_bytes): (Option<Timestamp>, usize),
     parse: impl FnOnce(&Caller) -> Result<Call> + Send + 'static,
 ) -> Answered<Response> {
     let answered = gateway.with_service(caller, move |mut service| {
         let ledger = &mut service.ledger;
+        ledger.admit_text(text_bytes)?;
         let call = parse(&ledger.caller)?;
         now.map(|now| ledger.set_time(now)).transpose()?;
         // A write joins a group only if its handle does not hold the store.

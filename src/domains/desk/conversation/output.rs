@@ -24,6 +24,7 @@ impl Desk<'_> {
         options: &Options,
         is_raw: bool,
     ) -> Result<Reply> {
+        self.ledger.admit_text(output.len())?;
         let translation = translate(&output, options);
         let result = if translation.failed { Ending::Failed } else { Ending::Ok };
         let report = Report { result, is_error: false, output, answer: translation.text.clone() };
@@ -37,6 +38,7 @@ impl Desk<'_> {
         if output.trim().is_empty() {
             return Err(Error::invalid("there is no error to read; pipe one in, or give --body"));
         }
+        self.ledger.admit_text(output.len())?;
         let explained = read::explain_error(&output);
         let answer = explained.text.clone();
         let report = Report { result: Ending::Failed, is_error: true, output, answer };

@@ -216,7 +216,9 @@ fn words(line: &str) -> String {
 /// Whether `words` has the phrase, with or without its spaces, alone or as an exception's name.
 fn has_phrase(words: &str, phrase: &str) -> bool {
     let words = words.as_bytes();
-    memchr::memchr_iter(b' ', words).any(|space| {
+    // Looking only where its first letter opens a word is many times quicker on a long line.
+    let opening = [b' ', phrase.as_bytes()[0]];
+    memchr::memmem::find_iter(words, &opening).any(|space| {
         let mut rest = words[space + 1..].iter();
         let mut letters = phrase.bytes().filter(|&byte| byte != b' ');
         letters.all(|letter| rest.find(|&&byte| byte != b' ') == Some(&letter))
