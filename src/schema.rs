@@ -113,6 +113,7 @@ fn the_event_schema_is_current() {
             "at": generator.subschema_for::<Timestamp>(),
             "source": {"enum": ["operator", "room", "agent", "import", "rules"]},
             "actor": {"type": "string", "description": "For an input, the system user who wrote it."},
+            "from_chat": {"const": true, "description": "A bridge or a transport wrote it."},
             "key": {"type": "string"},
             "clock_behind": {"const": true},
             "cause": {"type": "integer", "description": "For an outcome, its input."},

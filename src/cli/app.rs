@@ -9,7 +9,10 @@ use std::{
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{Done, Failure, output::Output};
+use super::{
+    Done, Failure,
+    output::{Output, note},
+};
 use crate::{
     Error, Result,
     adapters::import::read_text,
@@ -131,6 +134,13 @@ impl App {
     pub(super) fn out(&mut self) -> &mut Output {
         self.service.iter_mut().for_each(|service| service.ledger.release());
         self.bar.finish_and_clear();
+        if let Some(Service { ledger, .. }) = &mut self.service
+            && let writes @ 1.. = std::mem::take(&mut ledger.masked_writes)
+        {
+            self.out.is_masked = true;
+            let place = if writes > 1 { format!(", in {writes} texts") } else { String::new() };
+            note(&format!("note: what looks like a secret was recorded as [redacted]{place}"));
+        }
         &mut self.out
     }
 

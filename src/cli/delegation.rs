@@ -10,10 +10,28 @@ use crate::domains::{
     },
 };
 
-const GRANT_COLUMNS: [&str; 7] =
-    ["id", "capability", "scope", "mode", "state", "granted_by", "committed_by"];
-const CARD_COLUMNS: [&str; 7] =
-    ["id", "capability", "scope", "state", "expires_at", "agent", "action"];
+const GRANT_COLUMNS: [&str; 9] = [
+    "id",
+    "capability",
+    "scope",
+    "mode",
+    "state",
+    "suspended",
+    "granted_by",
+    "committed_by",
+    "entered_by",
+];
+const CARD_COLUMNS: [&str; 9] = [
+    "id",
+    "capability",
+    "scope",
+    "state",
+    "expires_at",
+    "agent",
+    "answered_by",
+    "entered_by",
+    "action",
+];
 
 /// Commit, use and revoke what operators have let the agent do
 #[derive(Subcommand)]

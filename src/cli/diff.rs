@@ -57,6 +57,7 @@ impl Diff {
 }
 
 pub(super) fn print(out: &mut Output, diff: &crate::engine::Diff) {
+    let (diff, left_out) = diff.within_windows();
     for change in &diff.changes {
         let path = change["path"].as_str().unwrap_or_default();
         let (old, new) = (diff.before.pointer(path).unwrap_or(&Value::Null), &change["value"]);
@@ -66,6 +67,7 @@ pub(super) fn print(out: &mut Output, diff: &crate::engine::Diff) {
             _ => out.styled(CHANGED, format!("~ {path}  {} → {}", brief(old), brief(new))),
         }
     }
+    left_out.into_iter().for_each(|note| out.line(note));
     let first = diff.first_divergence.unwrap_or_default();
     let shared = count(first.previous().0, "event");
     let changes = count(diff.changes.len() as u64, "change");

@@ -1,5 +1,6 @@
 //! Standard output. Everything that passes through here is escaped for its medium.
 
+use crate::domains::common::operations::registry::marked_as_masked;
 use std::{
     cell::RefCell,
     fmt::Display,
@@ -22,6 +23,8 @@ pub(super) const CHANGED: Style = AnsiColor::Yellow.on_default();
 /// A failed write is remembered, not returned, so that a closed pipe cannot hide a verdict.
 pub(super) struct Output {
     pub is_json: bool,
+    /// The next JSON value answers a write whose text was masked.
+    pub is_masked: bool,
     writer: BufWriter<Box<dyn Write>>,
     is_coloured: bool,
     has_written: bool,
@@ -36,6 +39,7 @@ impl Output {
     pub(super) fn to(sink: Box<dyn Write>, is_json: bool, is_coloured: bool) -> Self {
         Self {
             is_json,
+            is_masked: false,
             writer: BufWriter::with_capacity(1 << 16, sink),
             is_coloured,
             has_written: false,
@@ -89,7 +93,12 @@ impl Output {
     }
 
     pub(super) fn json(&mut self, value: &impl Serialize) {
-        self.raw(&escape::json(value));
+        let is_masked = std::mem::take(&mut self.is_masked);
+        self.raw(&if is_masked {
+            escape::json(&marked_as_masked(value))
+        } else {
+            escape::json(value)
+        });
         self.raw("\n");
     }
 

@@ -1,6 +1,7 @@
 //! `query` and `actions`.
 
 use crate::domains::common::operations::Host;
+use serde::Serialize;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
@@ -80,9 +81,12 @@ impl Stream {
         Self { format, columns, rows: 0 }
     }
 
-    fn push(&mut self, out: &mut Output, row: &Value) {
+    fn push(&mut self, out: &mut Output, row: &impl Serialize) {
         match self.format {
-            Format::Csv => out.csv(self.columns.iter().map(|column| plain(&row[column]))),
+            Format::Csv => {
+                let row = json!(row);
+                out.csv(self.columns.iter().map(|column| plain(&row[column])))
+            }
             Format::Array => {
                 out.raw(&format!("{}{}", if self.rows == 0 { "[" } else { "," }, escape::json(row)))
             }
@@ -111,6 +115,9 @@ pub(super) struct Find {
     /// From this sender
     #[arg(long, allow_hyphen_values = true)]
     sender: Option<String>,
+    /// Said in this room
+    #[arg(long, allow_hyphen_values = true)]
+    room: Option<String>,
     /// Within this turn
     #[arg(long, value_name = "ID")]
     turn: Option<String>,
@@ -138,6 +145,7 @@ impl Find {
         let mut query = Query {
             kinds: self.kind,
             sender: self.sender,
+            room: self.room,
             turn: self.turn,
             grep: self.grep,
             ..query
@@ -162,7 +170,10 @@ impl Find {
                 match (row?, &mut stream) {
                     (_, None) => {}
                     (row, Some(_)) if format == Format::Table => print_row(out, &row, found == 0),
-                    (row, Some(stream)) => stream.push(out, &as_json(&row, format)),
+                    (row, Some(stream)) if format == Format::Csv => {
+                        stream.push(out, &csv_fields(&row))
+                    }
+                    (row, Some(stream)) => stream.push(out, &row),
                 }
                 found += 1;
             }
@@ -190,11 +201,9 @@ impl Find {
 }
 
 /// CSV has one column for text, whatever the event calls it.
-fn as_json(row: &Row, format: Format) -> Value {
+fn csv_fields(row: &Row) -> Value {
     let mut json = row.to_json();
-    if format == Format::Csv {
-        json["body"] = json!(row.text());
-    }
+    json["body"] = json!(row.text());
     json
 }
 
@@ -221,8 +230,17 @@ pub(super) struct Actions {
 
 impl Actions {
     pub(super) fn run(self, app: &mut App) -> Done {
-        const SHOWN: [&str; 8] =
-            ["id", "accepted_at", "command", "route", "asker", "approver", "confirmer", "result"];
+        const SHOWN: [&str; 9] = [
+            "id",
+            "accepted_at",
+            "command",
+            "route",
+            "asker",
+            "approver",
+            "confirmer",
+            "result",
+            "entered_by",
+        ];
         let (query, format) = (self.operation.selection.query(app)?, self.formatting.resolve(app));
         let running = app.running_commands()?;
         let (ledger, out) = app.ledger_and_out()?;
@@ -232,10 +250,16 @@ impl Actions {
             if let Some(reason) = action.drop_reason.filter(|_| format == Format::Table) {
                 action.result += &format!(" ({reason})");
             }
-            let action = json!(action);
+            let mut action = json!(action);
             if format != Format::Table {
                 stream.push(out, &action);
                 return Ok(());
+            }
+            if action["proposed_by_agent"] == true {
+                action["asker"] = format!("the agent, citing {}", plain(&action["asker"])).into();
+            }
+            if action["entered_by"].is_null() {
+                action["entered_by"] = "the chat".into();
             }
             if table.len() > TABLE_ROWS_MAX {
                 out.table("", &table);

@@ -177,7 +177,7 @@ fn print_steps(out: &mut Output, steps: &[Step], mut day: Day) {
             style,
             format!("{prefix}{}", shortened(&describe::event(row), STEP_COLUMNS_MAX)),
         );
-        if let Some(message) = row.event().utterance() {
+        if let Some((message, arrival)) = row.event().utterance().zip(row.arrival()) {
             let hearing = match hearing {
                 Some(Hearing::Heard) => "heard; ",
                 Some(Hearing::Withheld) => {
@@ -189,7 +189,7 @@ fn print_steps(out: &mut Output, steps: &[Step], mut day: Day) {
             out.styled(
                 DIM,
                 format!(
-                    "{indent}{hearing}read as {}",
+                    "{indent}{hearing}read as {}; {arrival}",
                     describe_reading(&message.reading, row.event().stop())
                 ),
             );

@@ -9,22 +9,28 @@ use crate::{
     server::{Listener, console},
 };
 
+/// The same each time, so that a URL in a report still opens.
+const USUAL_PORT: u16 = 7879;
+
 /// Look through a ledger or an export in a browser, read-only
 #[derive(Args)]
 #[command(after_help = "Examples:
   weftlog ui
-  weftlog ui --ledger incident.jsonl --port 7879")]
+  weftlog ui --ledger incident.jsonl --port 7880")]
 pub(super) struct Ui {
-    /// The port to listen on, at 127.0.0.1 [default: a free one]
-    #[arg(long, default_value_t = 0, hide_default_value = true)]
-    port: u16,
+    /// The port to listen on, at 127.0.0.1 [default: 7879, or a free one if that is taken]
+    #[arg(long)]
+    port: Option<u16>,
 }
 
 impl Ui {
     pub(super) fn run(self, app: &mut App) -> Done {
         let mut ledger = app.take_ledger()?;
         ledger.progress = Box::new(|_, _| ());
-        let listener = Listener::bind(&format!("127.0.0.1:{}", self.port))
+        let bind = |port: u16| Listener::bind(&format!("127.0.0.1:{port}"));
+        let listener = self
+            .port
+            .map_or_else(|| bind(USUAL_PORT).or_else(|_| bind(0)), bind)
             .map_err(|cause| Error::invalid(cause.to_string().replace("--listen", "--port")))?;
         let url = listener.url();
         Ok(console::serve_alone(ledger, listener, |token| {

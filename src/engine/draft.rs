@@ -1,7 +1,12 @@
 //! An input before it has a place in the log.
 
 use super::{
-    event::Source, id::Seq, machine::Machine, record::Record, session::Session, store::Term,
+    event::Source,
+    id::{Salt, Seq},
+    machine::Machine,
+    record::Record,
+    session::Session,
+    store::Term,
 };
 use crate::{Result, time::Timestamp};
 
@@ -15,11 +20,24 @@ pub(crate) struct Draft<M: Machine> {
     pub texts: Vec<String>,
     /// An earlier input that it is a duplicate of if their contents agree, even with no key.
     pub may_repeat: Option<Seq>,
+    /// Its texts are not all that its writer gave.
+    pub is_masked: bool,
+    /// For its first text, in place of a random one.
+    pub salt: Option<Salt>,
 }
 
 impl<M: Machine> Draft<M> {
     pub(crate) fn new(source: Source, fact: M::Fact) -> Self {
-        Self { source, at: None, key: None, fact, texts: Vec::new(), may_repeat: None }
+        Self {
+            source,
+            at: None,
+            key: None,
+            fact,
+            texts: Vec::new(),
+            may_repeat: None,
+            is_masked: false,
+            salt: None,
+        }
     }
 
     pub(crate) fn with_text(mut self, text: String) -> Self {
@@ -35,12 +53,14 @@ impl<M: Machine> Draft<M> {
     /// With its text erased, there is nothing left to disagree with.
     pub(crate) fn repeats(&self, earlier: &Record<M>) -> bool {
         let Some(input) = earlier.event.input() else { return false };
-        let texts = earlier.texts.iter().flatten().map(|text| &text.words);
+        let mut pairs = earlier.texts.iter().flatten().zip(&self.texts);
+        let is_same_text = earlier.texts.len() == self.texts.len()
+            && pairs.all(|(earlier, own)| M::is_same_text(&self.fact, &earlier.words, own));
         // Exports of one room spell its name and its times differently, so there only text counts.
         let is_alike = || {
             self.source == Source::Import || M::identity(&input.fact, input.at) == self.identity()
         };
-        earlier.texts.iter().any(Option::is_none) || (texts.eq(&self.texts) && is_alike())
+        earlier.texts.iter().any(Option::is_none) || (is_same_text && is_alike())
     }
 }
 

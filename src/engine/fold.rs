@@ -20,8 +20,10 @@ use crate::Result;
 const ENGINE_CACHE_VERSION: u32 = 9;
 
 pub(crate) const BLOCK_EVENTS: usize = 1024;
-/// Long messages close a block early, which bounds how long sealing it can hold up a stop.
-const BLOCK_BYTES: usize = 1 << 20;
+/// Long messages close a block early, which bounds the memory that reading one takes.
+const BLOCK_BYTES: usize = 4 << 20;
+/// In a server a stop can wait for a seal, so blocks are smaller there.
+const SHARED_BLOCK_BYTES: usize = 1 << 20;
 
 pub(crate) type Archived<M> = BTreeMap<<M as Machine>::Key, Vec<u8>>;
 
@@ -118,6 +120,10 @@ impl<M: Machine> Fold<M> {
 
     pub(super) fn fills_a_block(&self) -> bool {
         self.unsealed.events >= BLOCK_EVENTS || self.unsealed.bytes >= BLOCK_BYTES
+    }
+
+    pub(super) fn fills_a_shared_block(&self) -> bool {
+        self.fills_a_block() || self.unsealed.bytes >= SHARED_BLOCK_BYTES
     }
 
     /// Closes the block, and gives its caches.

@@ -1,7 +1,8 @@
 //! Events as JSON: the rows of a query and the lines of an export.
 
-use serde::Serialize;
-use serde_json::{Map, Value, json};
+use crate::text::json::is_respelt;
+use serde::{Serialize, Serializer, ser::SerializeMap};
+use serde_json::{Map, Value, json, value::RawValue};
 
 use super::{event::Body, machine::Machine, record::Record};
 
@@ -18,7 +19,8 @@ impl<M: Machine> Record<M> {
         let own = match &event.body {
             Body::Input(input) => {
                 set("source", json!(input.source));
-                set("actor", json!(input.actor));
+                set("actor", input.actor.to_string().into());
+                input.actor.is_chat().then(|| set("from_chat", json!(true)));
                 input.key.as_ref().map(|key| set("key", json!(key)));
                 input.clock_behind.then(|| set("clock_behind", json!(true)));
                 fields(&input.fact)
@@ -39,6 +41,40 @@ impl<M: Machine> Record<M> {
         }
         row.insert("hash".into(), json!(self.hash));
         row.into()
+    }
+
+    /// `fields` are its JSON, which a caller may have added to.
+    pub(crate) fn with_exact_numbers(&self, fields: Value) -> ExactJson<'_> {
+        ExactJson { fields, verbatim: self.respelt_text() }
+    }
+
+    /// A field whose numbers a `Value` would change, with its own text.
+    pub(super) fn respelt_text(&self) -> Option<(&'static str, &RawValue)> {
+        let (name, text) = (M::json_text(self.event.fact()?)?, self.text()?);
+        Some((name, serde_json::from_str(text).ok()?)).filter(|_| is_respelt(text))
+    }
+}
+
+/// An event's JSON, in which the numbers of a text that is JSON keep their digits.
+pub(crate) struct ExactJson<'a> {
+    fields: Value,
+    verbatim: Option<(&'static str, &'a RawValue)>,
+}
+
+impl Serialize for ExactJson<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Some(((exact, text), fields)) = self.verbatim.zip(self.fields.as_object()) else {
+            return self.fields.serialize(serializer);
+        };
+        let mut map = serializer.serialize_map(Some(fields.len()))?;
+        for (name, value) in fields {
+            if name == exact {
+                map.serialize_entry(name, text)?
+            } else {
+                map.serialize_entry(name, value)?
+            }
+        }
+        map.end()
     }
 }
 

@@ -95,11 +95,21 @@ pub(crate) trait Machine:
         encode(&(at, fact))
     }
 
+    /// Whether a text repeats the one that was recorded under the same idempotency key.
+    fn is_same_text(_fact: &Self::Fact, recorded: &str, given: &str) -> bool {
+        recorded == given
+    }
+
     /// What the index knows an event by, besides its kind and its idempotency key.
     fn terms(_record: &Record<Self>, _terms: &mut Vec<Term>) {}
 
     /// Adjusts the JSON of a fact, whose texts are already in it.
     fn adjust_json(_fact: &Self::Fact, _row: &mut Map<String, Value>) {}
+
+    /// The field that shows a fact's first text as the JSON that it is, if it is that.
+    fn json_text(_fact: &Self::Fact) -> Option<&'static str> {
+        None
+    }
 
     /// A commit's outcomes in a word, for the report of a replay.
     fn verdict(outcomes: &[&Self::Outcome]) -> String {

@@ -23,7 +23,7 @@ mod write;
 #[cfg(test)]
 pub(crate) use access::tokens::new_secret;
 pub(crate) use access::{
-    Caller, Quotas, Role,
+    Caller, Principal, Quotas, Role,
     tokens::{self, REVOKED, Token, Tokens},
 };
 pub(crate) use audit::{

@@ -17,7 +17,7 @@ use crate::{Error, Result, system::mutex::locked};
 /// After an error from a method that takes `&mut self`, the fold may be ahead of the log, and
 /// the session has to be dropped.
 pub(crate) struct Session<M: Machine> {
-    dir: PathBuf,
+    pub(super) dir: PathBuf,
     store: Store<M>,
     /// Includes `staged`.
     fold: Fold<M>,
@@ -228,10 +228,11 @@ impl<M: Machine> Session<M> {
     }
 
     /// Between commits: begins to seal a full block, and reopens the store when it asks for that.
-    pub(super) fn tidy(mut self) -> Result<Self> {
-        if !self.fold.fills_a_block() {
-            return Ok(self);
-        }
+    pub(super) fn tidy(self) -> Result<Self> {
+        if self.fold.fills_a_block() { self.seal_and_reopen() } else { Ok(self) }
+    }
+
+    fn seal_and_reopen(mut self) -> Result<Self> {
         self.flush()?;
         self.seal()?;
         if self.store.should_reopen() { self.reopen() } else { Ok(self) }
@@ -241,6 +242,12 @@ impl<M: Machine> Session<M> {
     pub(super) fn tidy_and_settle(self) -> Result<Self> {
         let session = self.tidy()?;
         session.blocks().settle().map(|()| session)
+    }
+
+    /// The same, for a store that threads share.
+    pub(super) fn tidy_shared(self) -> Result<Self> {
+        let session = if self.fold.fills_a_shared_block() { self.seal_and_reopen()? } else { self };
+        session.tidy_and_settle()
     }
 
     pub(crate) fn needs_tidying(&self) -> bool {

@@ -46,6 +46,11 @@ pub(crate) trait WriteRequest<M: Machine>: Clone + Send + 'static {
         true
     }
 
+    /// Whether a reply says that some of the text was masked.
+    fn is_masked(_reply: &Self::Reply) -> bool {
+        false
+    }
+
     /// Slow work that comes first, and may leave the store free meanwhile.
     fn read_ahead(&mut self, _ledger: &mut Ledger<M>, _text_bytes: usize) -> Result<()> {
         Ok(())
@@ -122,9 +127,11 @@ impl Stamp<'_> {
     fn input<M: Machine>(
         &self,
         head: Head,
-        Draft { source, at, key, fact, texts, .. }: Draft<M>,
+        Draft { source, at, key, fact, texts, salt: mut first_salt, .. }: Draft<M>,
     ) -> Result<Record<M>> {
-        let salted = texts.into_iter().map(|words| Ok(Text { salt: salt()?, words }));
+        let salted = texts
+            .into_iter()
+            .map(|words| Ok(Text { salt: first_salt.take().map_or_else(salt, Ok)?, words }));
         let input = Input {
             actor: self.actor.clone(),
             source,

@@ -4,6 +4,7 @@ pub(crate) mod emoji;
 pub(crate) mod escape;
 pub(crate) mod excerpt;
 pub(crate) mod grep;
+pub(crate) mod json;
 pub(crate) mod normalise;
 pub(crate) mod phrases;
 pub(crate) mod secrets;

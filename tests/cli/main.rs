@@ -14,3 +14,4 @@ mod rooms;
 mod scenarios;
 mod secrets;
 mod service;
+mod truth;

@@ -45,7 +45,7 @@ pub(super) struct Size {
     #[arg(long, default_value_t = 15_000)]
     messages: u64,
     /// For `stop`: how many are timed under each load
-    #[arg(long, default_value_t = 500, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = 3000, value_parser = clap::value_parser!(u32).range(1..))]
     stops: u32,
     /// For `stop`: the time between two, which a debug build needs to be longer
     #[arg(long, default_value_t = 10)]

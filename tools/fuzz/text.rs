@@ -154,11 +154,12 @@ fn desk_readers() {
         let reading = desk::read::request(&text, &menu, policy.vocabulary());
         assert!(reading.evidence.is_sorted_by(|one, next| one.percent >= next.percent));
         assert!(reading.evidence.iter().all(|evidence| evidence.percent <= 100));
-        for teaching in reading.teaching.iter().chain([&desk::read::taught(&text)]) {
+        for teaching in reading.teaching.iter().chain([&desk::read::taught(&text, 2)]) {
             assert!(text.is_char_boundary(teaching.start_byte as usize));
         }
-        let claim = desk::read::Claim::new(&text);
-        assert_ne!(claim.contradicts(&claim), Some(true), "it contradicts itself");
+        let teaching = desk::read::taught(&text, 2);
+        let lesson = desk::read::Lesson::new(&teaching, &text);
+        assert_ne!(lesson.contradicts(teaching.words(&text)), Some(true), "it contradicts itself");
         Ok(format!("{reading:?}"))
     });
 }
@@ -170,6 +171,11 @@ fn tool_output() {
         let options = |exit_code| desk::translate::Options { exit_code, ..Default::default() };
         assert!(translate(&text, &options(Some(1))).failed, "a failure was told as a success");
         let told = translate(&text, &options(None));
-        Ok(format!("{:?} {} {:?}", told.kind, told.failed, desk::read::error(&text)))
+        Ok(format!(
+            "{:?} {} {:?}",
+            told.kind,
+            told.failed,
+            desk::read::error(&text, &Policy::default())
+        ))
     });
 }

@@ -25,6 +25,15 @@ pub(super) fn set(text: &str, preamble: &str, body: &str) -> Result<String> {
     Ok([text, &gap, BEGIN, eol, &body, END, eol].concat())
 }
 
+/// Moves the block to the top if it ends past `limit`, where its reader would not get to it.
+pub(super) fn keep_within(text: String, limit: usize) -> Result<String> {
+    let Some(inside) = find(&text)?.filter(|inside| inside.end > limit) else { return Ok(text) };
+    let start = text[..inside.start - 1].rfind('\n').map_or(0, |at| at + 1);
+    let end = text[inside.end..].find('\n').map_or(text.len(), |at| inside.end + at + 1);
+    let eol = line_ending(&text);
+    Ok([text[start..end].trim_end(), eol, eol, &text[..start], &text[end..]].concat())
+}
+
 /// The bytes between the markers. A marker counts only on a line of its own.
 fn find(text: &str) -> Result<Option<Range<usize>>> {
     let broken =

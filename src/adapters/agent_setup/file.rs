@@ -19,7 +19,7 @@ pub(super) struct Edit {
     pub(super) change: Change,
     target: PathBuf,
     existing: Option<Metadata>,
-    text: String,
+    pub(super) text: String,
 }
 
 impl Edit {
@@ -52,7 +52,7 @@ impl Edit {
             Some(_) if text == old => Action::Unchanged,
             Some(_) => Action::Updated,
         };
-        Ok(Self { change: Change { path, action }, target, existing, text })
+        Ok(Self { change: Change { path, action, unread_bytes: 0 }, target, existing, text })
     }
 
     /// Writes the text beside the target, from where a rename is atomic.

@@ -27,6 +27,9 @@ pub(crate) struct Change {
     /// Relative to the project, with symbolic links followed.
     pub(crate) path: PathBuf,
     pub(crate) action: Action,
+    /// How much of its end the provider does not read.
+    #[serde(skip)]
+    pub(crate) unread_bytes: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
@@ -45,7 +48,11 @@ pub(crate) fn install(provider: Provider, project: &Path, dry_run: bool) -> Resu
         root.ok_or_else(|| Error::invalid(format!("{} is not a directory", project.display())))?;
 
     let (name, preamble) = provider.instruction_file(&root);
-    let mut edits = vec![Edit::plan(&root, name, |old| block::set(old, preamble, INSTRUCTIONS))?];
+    let limit = provider.instruction_bytes_max();
+    let mut edits = vec![Edit::plan(&root, name, |old| {
+        block::keep_within(block::set(old, preamble, INSTRUCTIONS)?, limit)
+    })?];
+    edits[0].change.unread_bytes = edits[0].text.len().saturating_sub(limit);
     if let Some(name) = provider.hook_file(&root) {
         edits.push(Edit::plan(&root, name, |old| hook::add(old, provider, name))?);
     }

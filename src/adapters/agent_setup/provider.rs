@@ -55,6 +55,11 @@ impl Provider {
         }
     }
 
+    /// How much of that file it reads, unless it is configured otherwise.
+    pub(super) fn instruction_bytes_max(self) -> usize {
+        if self == Self::Codex { 32 << 10 } else { usize::MAX }
+    }
+
     /// The file for a session-start command whose output reaches the model, if there is one.
     pub(super) fn hook_file(self, root: &Path) -> Option<&'static str> {
         match self {

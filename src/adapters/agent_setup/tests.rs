@@ -272,6 +272,6 @@ fn names_are_spelled_alike_everywhere() {
     for name in names.split(' ') {
         assert_eq!(Provider::from_str(name, false).unwrap().to_string(), name);
     }
-    let change = Change { path: "AGENTS.md".into(), action: Action::Created };
+    let change = Change { path: "AGENTS.md".into(), action: Action::Created, unread_bytes: 0 };
     assert_eq!(json!(change), json!({ "path": "AGENTS.md", "action": "created" }));
 }

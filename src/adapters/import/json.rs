@@ -1,11 +1,11 @@
 //! One line of JSON, with errors that name the field.
 
 use serde::de::DeserializeOwned;
-use serde_json::{Value, error::Category};
+use serde_json::error::Category;
 
 use crate::{
     Error, Result,
-    domains::notes::JSON_LEVELS_MAX,
+    domains::notes::{JSON_LEVELS_MAX, NoteData},
     text::excerpt::{excerpt, quoted},
 };
 
@@ -31,11 +31,11 @@ pub(super) fn object<T: DeserializeOwned>(line: &str) -> Result<T> {
 }
 
 /// Parses the `data` cell of a table.
-pub(super) fn note_data(cell: &str) -> Result<Value> {
+pub(super) fn note_data(cell: &str) -> Result<NoteData> {
     if is_deeper(cell, JSON_LEVELS_MAX) {
         return Err(too_deep("`data`"));
     }
-    serde_json::from_str(cell)
+    NoteData::parse(cell)
         .map_err(|error| Error::Invalid(format!("`data` is not JSON: {}", cause(&error))))
 }
 

@@ -1,12 +1,12 @@
 //! The fields of one input, and the entry that they make.
 
-use serde::{Deserialize, Deserializer};
-use serde_json::Value;
+use serde::{Deserialize, Deserializer, de};
+use serde_json::{Value, value::RawValue};
 
 use super::json;
 use crate::{
     Error, Result,
-    domains::notes::{Content, Entry, Message},
+    domains::notes::{Content, Entry, Message, NoteData},
     text::excerpt::quoted,
     time::Timestamp,
 };
@@ -23,11 +23,12 @@ pub(super) struct Row {
     pub(super) key: Option<String>,
     pub(super) topic: Option<String>,
     #[serde(default, deserialize_with = "even_if_null")]
-    pub(super) data: Option<Value>,
+    pub(super) data: Option<NoteData>,
 }
 
-fn even_if_null<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(field).map(Some)
+fn even_if_null<'de, D: Deserializer<'de>>(field: D) -> Result<Option<NoteData>, D::Error> {
+    let text = Box::<RawValue>::deserialize(field)?;
+    NoteData::parse(text.get()).map(Some).map_err(|cause| de::Error::custom(json::cause(&cause)))
 }
 
 impl Row {

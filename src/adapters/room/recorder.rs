@@ -10,7 +10,7 @@ use crate::{
         policy::Policy,
         room::{Post, RoomAsk, RoomFact},
     },
-    engine::{Sender, Seq},
+    engine::{Principal, Sender, Seq},
     system::cancel::Cancel,
     time::Timestamp,
 };
@@ -110,7 +110,12 @@ impl Recorder<'_> {
     /// Says whether the ledger could hold it. The only refusal is a conflict of keys, which means
     /// that the event is recorded already.
     fn write(&mut self, ask: impl Into<Request>) -> Result<bool> {
-        match self.ledger.submit(ask.into()) {
+        let chat = Principal::Chat(Box::new(self.ledger.caller.actor.clone()));
+        let own = std::mem::replace(&mut self.ledger.caller.actor, chat);
+        // What the room said is no part of the answer to whoever made this process catch up.
+        let (masked_writes, written) = (self.ledger.masked_writes, self.ledger.submit(ask.into()));
+        (self.ledger.caller.actor, self.ledger.masked_writes) = (own, masked_writes);
+        match written {
             // One event that no ledger can hold must not keep out all those after it.
             Err(Error::Invalid(cause)) => {
                 tracing::warn!("an event of the room was passed over: {cause}");

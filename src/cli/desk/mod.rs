@@ -29,7 +29,7 @@ use crate::{
   weftlog desk chat
   weftlog desk route 'is everything healthy?' --config weftlog.toml
   weftlog desk translate --exit-code 101    with a test run on standard input
-  weftlog desk teach 'remember that we freeze deploys on Fridays' --user @alice:example.org
+  weftlog desk teach 'remember that we use pnpm' --user @alice:example.org
   weftlog desk install --provider claude-code")]
 pub(super) enum DeskCommand {
     #[group(skip)]

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{App, BodyFile, Done, print_fields};
 use crate::{
     cli::{
-        output::{BOLD, Output, PLAIN, note, plain},
+        output::{BAD, BOLD, Output, PLAIN, note, plain},
         succeed_if,
     },
     domains::{
@@ -154,6 +154,7 @@ fn print_status(out: &mut Output, message: &MailMessage) {
         ("overdue", "overdue"),
         ("source-turn", "sourceTurnId"),
         ("delivery-mode", "deliveryMode"),
+        ("delivery-error", "lastDeliveryError"),
         ("handling", "handlingStatus"),
         ("imported", "imported"),
     ];
@@ -183,5 +184,9 @@ fn print_thread(out: &mut Output, messages: &[MailMessage]) {
                 .map(|name| plain(&message[name]));
         out.styled(BOLD, format!("{id}  {from} → {to}  {at}  {status}  {subject}"));
         out.paragraph(PLAIN, "    ", &body);
+        if message["deliveryStatus"] == "failed" {
+            let why = message["lastDeliveryError"].as_str().map(|why| format!(": {why}"));
+            out.styled(BAD, format!("  not delivered{}", why.unwrap_or_default()));
+        }
     }
 }

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     Result,
     domains::{
-        common::{Event, Ledger, Outcome},
+        common::{Event, Ledger, Outcome, Row},
         gate::{CommandResult, DropReason, Route, Verb, Word},
     },
     engine::{Sender, Seq},
@@ -43,10 +43,14 @@ pub(crate) struct Action {
     pub finished_at: Option<Timestamp>,
     /// Why it was dropped.
     pub drop_reason: Option<DropReason>,
+    /// The message of `asker` that the agent cited does not read as this command.
+    pub proposed_by_agent: bool,
+    /// The users or tokens that entered its ask, yes or confirm. Null if all came from the chat.
+    pub entered_by: Option<String>,
 }
 
 impl Action {
-    pub(crate) const COLUMNS: [&str; 14] = [
+    pub(crate) const COLUMNS: [&str; 16] = [
         "seq",
         "id",
         "command",
@@ -61,9 +65,12 @@ impl Action {
         "result",
         "finished_at",
         "drop_reason",
+        "proposed_by_agent",
+        "entered_by",
     ];
 
-    fn accepted(event: &Event) -> Option<Self> {
+    fn accepted(row: &Row) -> Option<Self> {
+        let event = row.event();
         // The daemon answers `status` in the same commit, and what Loom does is not seen here.
         let (id, command, warrant, end) = match event.outcome()? {
             Outcome::CommandAccepted { id, command, warrant } => {
@@ -91,6 +98,8 @@ impl Action {
             result: end.unwrap_or("waiting").into(),
             finished_at: end.map(|_| event.recorded_at),
             drop_reason: None,
+            proposed_by_agent: row.provenance.is_proposed_by_agent,
+            entered_by: row.provenance.entered_by(),
         })
     }
 }
@@ -130,7 +139,7 @@ impl Ledger {
             let (mut held, mut first_left_out) = (BTreeMap::<Seq, Action>::new(), None);
             for row in self.query(&query)? {
                 let row = row?;
-                match Action::accepted(row.event()).filter(is_wanted) {
+                match Action::accepted(&row).filter(is_wanted) {
                     Some(action) if first_left_out.is_some() || held.len() == held_max => {
                         first_left_out.get_or_insert(action.seq);
                     }

@@ -23,4 +23,4 @@ pub use query::{Query, Rows};
 pub(crate) use recheck::ReadingCheck;
 pub use story::Story;
 pub(crate) use story::{Hearing, Step};
-pub(crate) use why::{Explanation, Subject};
+pub(crate) use why::{Explanation, Subject, life_of};

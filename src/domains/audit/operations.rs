@@ -1,5 +1,6 @@
 //! Reading the record: actions, projections, replay, diffs and proofs.
 
+use crate::domains::gate::Verb;
 use std::collections::{BTreeMap, BTreeSet};
 
 use clap::Args;
@@ -182,7 +183,7 @@ impl Operation for ReplayLog {
 /// Trace an event, or what was done to a target, back to the people and the policy behind it
 #[derive(Args, Deserialize)]
 pub(crate) struct Why {
-    /// An event's number or position, or a target
+    /// An event's number or position, a target, or a verb
     #[arg(value_name = "SEQ|TARGET")]
     pub subject: String,
 }
@@ -205,7 +206,10 @@ impl Operation for Why {
         let last_word = self.subject.split_whitespace().last().unwrap_or_default().to_owned();
         let position = Position::parse(&self.subject, |_| Err(Error::invalid("not a position")));
         let ledger = host.ledger()?;
-        let of_target = ledger.why(&Subject::Target(last_word))?;
+        let mut of_target = ledger.why(&Subject::Target(last_word))?;
+        if !of_target.found && position.is_err() && self.subject.parse::<Verb>().is_ok() {
+            of_target = ledger.why(&Subject::Verb(self.subject.to_lowercase()))?;
+        }
         Ok(match position.map(|position| ledger.why(&Subject::Event(position))) {
             Ok(Ok(explanation)) => Explained { explanation, hides_a_target: of_target.found },
             Ok(Err(cause)) if !of_target.found => return Err(cause.into()),

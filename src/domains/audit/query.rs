@@ -1,5 +1,6 @@
 //! Finding events. The index and the list of blocks narrow the search; the events decide it.
 
+use crate::domains::gate::Room;
 use std::{collections::BTreeSet, ops::RangeInclusive};
 
 use regex::Regex;
@@ -21,6 +22,8 @@ pub struct Query {
     pub kinds: Vec<String>,
     /// Events whose `sender` is this one, in any ASCII case.
     pub sender: Option<String>,
+    /// Messages and posts in this room.
+    pub room: Option<String>,
     /// Events during a turn with this id, and requests that name it.
     pub turn: Option<String>,
     /// Events about a command with this target, such as `42` or `sweep-issue-9-1`.
@@ -39,6 +42,7 @@ pub struct Query {
 struct Filter {
     kinds: Option<Vec<&'static str>>,
     sender: Option<Sender>,
+    room: Option<Room>,
     turn: Option<(String, Vec<RangeInclusive<Seq>>)>,
     target: Option<String>,
     seqs: RangeInclusive<Seq>,
@@ -85,6 +89,7 @@ impl Filter {
         Ok(Self {
             kinds: (!query.kinds.is_empty()).then(|| kinds_named(&query.kinds)).transpose()?,
             sender: query.sender.as_deref().map(|name| Sender::new("sender", name)).transpose()?,
+            room: query.room.as_deref().map(|name| Room::new("room", name)).transpose()?,
             turn: turn
                 .map(|id| Ok::<_, Error>((id.into(), position::turns(session, id)?)))
                 .transpose()?,
@@ -144,6 +149,7 @@ impl Filter {
         };
         self.kinds.as_ref().is_none_or(|kinds| kinds.contains(&event.kind()))
             && self.sender.as_ref().is_none_or(|sender| event.sender() == Some(sender))
+            && self.room.as_ref().is_none_or(|room| event.room() == Some(room))
             && self.turn.as_ref().is_none_or(is_in_turn)
             && self.target.as_ref().is_none_or(|target| event.targets().any(|own| own == target))
             && self.since.is_none_or(|since| since <= event.at())

@@ -47,7 +47,7 @@ impl Ledger {
         for row in self.query(&through_head)? {
             let row = if with_text { row? } else { without_text(row?.record) };
             let mut fields = row.to_json();
-            let json = Sql::Text(fields.to_string());
+            let json = Sql::Text(serde_json::to_string(&row).map_err(crate::Error::invalid)?);
             // One column holds the text, whatever the event calls it.
             fields["body"] = row.text().into();
             let cells = COLUMNS.iter().map(|name| cell(&fields[name])).chain([json]);

@@ -5,7 +5,11 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{position::Position, query::canonical_target, story::Step};
+use super::{
+    position::Position,
+    query::{Query, canonical_target},
+    story::Step,
+};
 use crate::{
     Result,
     domains::{
@@ -27,6 +31,8 @@ const CHAINS_MAX: usize = 20;
 pub(crate) enum Subject {
     Event(Position),
     Target(String),
+    /// Commands with this verb, whatever their targets.
+    Verb(String),
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -55,6 +61,7 @@ impl Ledger {
         let (seqs, omitted) = match subject {
             Subject::Event(position) => (vec![position.resolve(self.session()?)?.max(Seq(1))], 0),
             Subject::Target(target) => attempts(self, &canonical_target(target))?,
+            Subject::Verb(verb) => attempts_with_verb(self, verb)?,
         };
         let explain = |seq| {
             self.give_way();
@@ -78,7 +85,7 @@ fn made_by(id: &str) -> Option<Seq> {
 }
 
 /// The events about one delegation, card, message or inbox item, up to `last`.
-fn life_of(session: &Session, subject: Seq, last: Seq) -> Result<Vec<Record>> {
+pub(crate) fn life_of(session: &Session, subject: Seq, last: Seq) -> Result<Vec<Record>> {
     let mut life = Vec::new();
     session.each_near(Facet::Subject(subject), subject, |record| {
         let is_about_it = record.seq() <= last && record.event.subjects().any(|own| own == subject);
@@ -117,19 +124,51 @@ fn attempts(ledger: &mut Ledger, target: &str) -> Result<(Vec<Seq>, usize)> {
             |record: &&Record| attempt_of(&record.event).is_none_or(|attempt| attempt == subject);
         return Ok((life.iter().rfind(is_its_own).map(Record::seq).into_iter().collect(), 0));
     }
-    let (mut latest, mut omitted) = (VecDeque::<(Seq, Seq)>::new(), 0);
+    let mut attempts = Attempts::default();
     ledger.each_near(Facet::Target(target), Seq(1), |record| {
-        let is_about_it = record.event.targets().any(|own| own == target);
-        if let Some(request) = attempt_of(&record.event).filter(|_| is_about_it) {
-            latest.retain(|(earlier, _)| *earlier != request);
-            latest.push_back((request, record.seq()));
-            if latest.len() > CHAINS_MAX {
-                latest.pop_front();
-                omitted += 1;
-            }
+        if record.event.targets().any(|own| own == target) {
+            attempts.note(&record.event);
         }
     })?;
-    Ok((latest.into_iter().map(|(_, seq)| seq).collect(), omitted))
+    Ok(attempts.finish())
+}
+
+/// The index has no verbs, so this reads every verdict.
+fn attempts_with_verb(ledger: &mut Ledger, verb: &str) -> Result<(Vec<Seq>, usize)> {
+    let kinds =
+        ["command.accepted", "command.refused", "nonce.issued", "relay.refused", "relay.forwarded"];
+    let (query, mut attempts) =
+        (Query { kinds: kinds.map(Into::into).into(), ..Query::default() }, Attempts::default());
+    for row in ledger.query(&query)? {
+        let row = row?;
+        if row.outcome().and_then(Outcome::command).is_some_and(|it| it.verb.name() == verb) {
+            attempts.note(row.event());
+        }
+    }
+    Ok(attempts.finish())
+}
+
+#[derive(Default)]
+struct Attempts {
+    /// Each request, with the last event of it.
+    latest: VecDeque<(Seq, Seq)>,
+    omitted: usize,
+}
+
+impl Attempts {
+    fn note(&mut self, event: &Event) {
+        let Some(request) = attempt_of(event) else { return };
+        self.latest.retain(|(earlier, _)| *earlier != request);
+        self.latest.push_back((request, event.seq));
+        if self.latest.len() > CHAINS_MAX {
+            self.latest.pop_front();
+            self.omitted += 1;
+        }
+    }
+
+    fn finish(self) -> (Vec<Seq>, usize) {
+        (self.latest.into_iter().map(|(_, seq)| seq).collect(), self.omitted)
+    }
 }
 
 fn chain(session: &Session, seq: Seq) -> Result<Chain> {

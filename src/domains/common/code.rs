@@ -114,6 +114,7 @@ codes! {
     OriginWithdrawn "origin-withdrawn" "someone has said stop since the ask; the person has to ask again"
     CommandNotWaiting "command-not-waiting" "no command with that id is waiting to start; `weftlog outbox abort` ends one that is running"
     TooManyCards "too-many-cards" "this agent has 256 open approval cards; some have to be answered or expire first"
+    DelegationSuspended "delegation-suspended" "the policy no longer has that capability, so nothing can be allowed under it"
 }
 
 impl fmt::Display for Code {

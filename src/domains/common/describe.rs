@@ -12,10 +12,11 @@ use crate::{
 };
 
 pub(crate) fn event(row: &Row) -> String {
-    match &row.event().body {
+    let own = match &row.event().body {
         Body::Input(input) => input.fact.describe(row),
         Body::Outcome { outcome, .. } => outcome.describe(row),
-    }
+    };
+    row.provenance.words().into_iter().fold(own, |own, how| format!("{own} ({how})"))
 }
 
 pub(crate) fn numbers(seqs: &[Seq]) -> String {

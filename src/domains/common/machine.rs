@@ -1,5 +1,6 @@
 //! The domains as one state machine, and the engine's types for it.
 
+use crate::domains::notes::is_same_data;
 use std::path::Path;
 
 use serde_json::{Map, Value};
@@ -118,6 +119,14 @@ impl Machine for Weftlog {
 
     fn identity(fact: &Fact, at: Option<Timestamp>) -> Vec<u8> {
         identity(fact, at)
+    }
+
+    fn is_same_text(fact: &Fact, recorded: &str, given: &str) -> bool {
+        if let Fact::Note { .. } = fact { is_same_data(recorded, given) } else { recorded == given }
+    }
+
+    fn json_text(fact: &Fact) -> Option<&'static str> {
+        matches!(fact, Fact::Note { .. }).then_some("data")
     }
 
     fn terms(record: &Record, terms: &mut Vec<Term>) {

@@ -8,18 +8,33 @@ use crate::{
     text::secrets,
 };
 
-/// The text as the log may hold it under this policy.
-pub(crate) fn masked(policy: &Policy, text: String) -> String {
-    match policy.settings().secrets.mask.then(|| secrets::mask(&text)) {
-        Some(Cow::Owned(masked)) => masked,
-        _ => text,
-    }
+/// Makes text what the log may hold under this policy. Says whether that changed it.
+pub(crate) fn mask(policy: &Policy, text: &mut String) -> bool {
+    mask_with(secrets::mask, policy, text)
+}
+
+/// The same for something that a person will approve by reading it.
+pub(crate) fn mask_command(policy: &Policy, text: &mut String) -> bool {
+    mask_with(secrets::mask_command, policy, text)
+}
+
+fn mask_with(masker: fn(&str) -> Cow<str>, policy: &Policy, text: &mut String) -> bool {
+    let Some(Cow::Owned(masked)) = policy.settings().secrets.mask.then(|| masker(text)) else {
+        return false;
+    };
+    *text = masked;
+    true
+}
+
+pub(crate) fn masked(policy: &Policy, mut text: String) -> String {
+    mask(policy, &mut text);
+    text
 }
 
 impl Ask {
-    pub(super) fn mask(&mut self, policy: &Policy) {
-        for text in self.free_texts() {
-            *text = masked(policy, std::mem::take(text));
-        }
+    /// Says whether anything was masked.
+    pub(super) fn mask(&mut self, policy: &Policy) -> bool {
+        self.free_texts().into_iter().filter_map(|text| mask(policy, text).then_some(())).count()
+            > 0
     }
 }

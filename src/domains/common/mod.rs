@@ -13,6 +13,7 @@ mod mask;
 pub(crate) mod operations;
 mod outcome;
 mod posts;
+mod provenance;
 mod read_ahead;
 mod receipt;
 mod request;
@@ -32,9 +33,10 @@ pub(crate) use machine::{
     Archive, Body, Context, Draft, Event, Fold, Input, Ledger, Lookup, Record, Records, Session,
     SharedLedger, Weftlog,
 };
-pub(crate) use mask::masked;
+pub(crate) use mask::{mask, mask_command, masked};
 pub(crate) use outcome::Outcome;
 pub(crate) use posts::{PostContext, PostDraft};
+pub(crate) use provenance::Arrival;
 pub(crate) use read_ahead::Readings;
 pub(crate) use receipt::message_id;
 pub use receipt::{Heard, Receipt, Refusal, Verdict};

@@ -9,6 +9,7 @@ use super::{
     mask::masked,
     request::Request,
 };
+use crate::domains::delegation::DelegationAsk;
 use crate::{
     Error, Result,
     domains::{
@@ -28,7 +29,8 @@ const ROUNDS_MAX: usize = 16;
 /// What was made of a request ahead of time. Whatever is missing is made as it is drafted.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Readings {
-    pub is_masked: bool,
+    /// Whether masking changed anything, once it has been done.
+    pub is_masked: Option<bool>,
     /// The whole input, if it depends on nothing but the basis.
     pub draft: Option<Draft>,
     /// With the open targets that it was read for.
@@ -67,6 +69,7 @@ impl Ask {
     pub(super) fn text_bytes(&mut self) -> usize {
         let whole = match &*self {
             Ask::Notes(EntryAsk::Append(entry) | EntryAsk::Overhear(entry)) => entry.rough_bytes(),
+            Ask::Delegation(DelegationAsk::Authorize { action, .. }) => action.len(),
             ask => cited_bodies(ask).map(String::len).sum(),
         };
         whole + self.free_texts().iter().map(|text| text.len()).sum::<usize>()
@@ -101,7 +104,9 @@ impl Ledger {
         let (mut basis, mut comparisons) = (self.basis(&request.ask)?, Comparisons::default());
         for _ in 0..ROUNDS_MAX {
             self.give_way();
+            let earlier = request.readings.is_masked;
             request.readings = self.read(&mut request.ask, &basis, &mut comparisons)?;
+            request.readings.is_masked = request.readings.is_masked.max(earlier);
             self.caller.check_token()?;
             let now = self.basis(&request.ask)?;
             if now.policy.settings() == basis.policy.settings()
@@ -135,8 +140,7 @@ impl Ledger {
 
     fn read(&mut self, ask: &mut Ask, basis: &Basis, seen: &mut Comparisons) -> Result<Readings> {
         let (policy, vocabulary) = (&basis.policy, basis.policy.vocabulary());
-        ask.mask(policy);
-        let mut readings = Readings { is_masked: true, ..Readings::default() };
+        let mut readings = Readings { is_masked: Some(ask.mask(policy)), ..Readings::default() };
         for claimed in cited_bodies(ask) {
             let body = masked(policy, claimed.clone());
             let reading = read::message(&body, None, vocabulary);

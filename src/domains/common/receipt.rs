@@ -1,5 +1,7 @@
 //! What a caller gets back from the write path.
 
+use super::provenance::Provenance;
+use crate::domains::delegation::{DelegationFact, DelegationOutcome};
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -40,17 +42,20 @@ pub struct Refusal {
     pub seq: Option<Seq>,
     /// With `approval-required`, the card that an operator has to approve.
     pub card: Option<String>,
+    /// Whether something in the request was recorded as `[redacted]`.
+    pub is_masked: bool,
 }
 
 impl Refusal {
     pub(crate) fn new(code: Code) -> Self {
-        Self { code, message: code.reason().into(), seq: None, card: None }
+        Self { code, message: code.reason().into(), seq: None, card: None, is_masked: false }
     }
 
     pub(crate) fn to_json(&self) -> Value {
         let mut json = json!({"ok": false, "code": self.code, "message": self.message});
         self.seq.into_iter().for_each(|seq| json["seq"] = json!(seq));
         self.card.iter().for_each(|card| json["card"] = json!(card));
+        self.is_masked.then(|| json["masked"] = true.into());
         json
     }
 
@@ -109,6 +114,7 @@ pub struct Receipt {
     events: Vec<Row>,
     heard: Vec<Heard>,
     is_duplicate: bool,
+    is_masked: bool,
     head: Seq,
 }
 
@@ -124,6 +130,11 @@ impl Receipt {
     /// Whether the key had been used for the same content, so that nothing was added.
     pub fn is_duplicate(&self) -> bool {
         self.is_duplicate
+    }
+
+    /// Whether something in the request was recorded as `[redacted]`.
+    pub fn is_masked(&self) -> bool {
+        self.is_masked
     }
 
     /// The ledger's last event, after this request.
@@ -176,7 +187,7 @@ impl Receipt {
 }
 
 impl Session {
-    pub(super) fn receipt(&self, written: &Written) -> Result<Verdict<Receipt>> {
+    pub(super) fn receipt(&self, written: &Written, is_masked: bool) -> Result<Verdict<Receipt>> {
         let records: &[Record] = match written {
             Written::Staged(first) => &self.staged()[*first..],
             Written::Rehearsed(records) => records,
@@ -191,11 +202,20 @@ impl Session {
         }
         if let Some(mut refusal) = self.refusal(records)? {
             refusal.seq = refusal.seq.filter(|_| matches!(written, Written::Staged(_)));
+            refusal.is_masked = is_masked;
             return Ok(Err(refusal));
         }
         let fetch = |seq| record_in(records, seq).cloned().map_or_else(|| self.record(seq), Ok);
-        let events =
-            records.iter().map(|record| Row::new(record.clone(), fetch)).collect::<Result<_>>()?;
+        let events = records
+            .iter()
+            .map(|record| match record.event.outcome() {
+                // It can rest on an old block, which is too slow to read for each answer.
+                Some(Outcome::Delegation(DelegationOutcome::Authorized { .. })) => {
+                    Ok(Row::bare(record.clone()))
+                }
+                _ => Row::new(record.clone(), fetch),
+            })
+            .collect::<Result<_>>()?;
         let mut heard = Vec::new();
         if let Some(Outcome::Delivered { messages, .. }) =
             records.get(1).and_then(|record| record.event.outcome())
@@ -213,7 +233,7 @@ impl Session {
             }
         }
         let is_duplicate = matches!(written, Written::Duplicate(_));
-        Ok(Ok(Receipt { events, heard, is_duplicate, head: self.head().seq }))
+        Ok(Ok(Receipt { events, heard, is_duplicate, is_masked, head: self.head().seq }))
     }
 
     /// An input and its outcomes.
@@ -263,9 +283,29 @@ impl Session {
         let dropped = records.iter().filter_map(|record| record.event.outcome()?.dropped()).count();
         let dropped =
             (dropped > 0).then(|| format!("{dropped} dropped; `weftlog actions` says why"));
-        let detail =
-            shapes.or(parent).or(card.clone()).or(dropped).map(|detail| format!(" ({detail})"));
+        let settled = match (fact, code) {
+            (Some(Fact::Delegation(DelegationFact::Answer { card, .. })), Code::CardSettled) => {
+                self.state().delegations.cards.get(card).map(|it| it.standing(self.meta().now))
+            }
+            _ => None,
+        };
+        let proposed = match (records.first(), code) {
+            (Some(request), Code::AuthorizationSamePerson) => {
+                let origin = Provenance::of(&request.event, |seq| self.record(seq))?;
+                origin
+                    .is_proposed_by_agent
+                    .then(|| "nobody asked for it; the agent proposed it".to_owned())
+            }
+            _ => None,
+        };
+        let detail = shapes
+            .or(parent)
+            .or(card.clone())
+            .or(dropped)
+            .or(settled)
+            .or(proposed)
+            .map(|detail| format!(" ({detail})"));
         let message = format!("{}{}", code.reason(), detail.unwrap_or_default());
-        Ok(Some(Refusal { code, message, seq: Some(seq), card }))
+        Ok(Some(Refusal { code, message, seq: Some(seq), card, is_masked: false }))
     }
 }

@@ -11,6 +11,7 @@ use super::{
     fact::Fact,
     machine::{Event, Record},
     outcome::Outcome,
+    provenance::{Arrival, Provenance},
 };
 use crate::{
     Result,
@@ -28,18 +29,23 @@ pub struct Row {
     pub(crate) record: Record,
     /// A post's whole text, with what it quotes filled in.
     spliced: Option<String>,
+    pub(crate) provenance: Provenance,
 }
 
 impl Row {
     /// The event with nothing but its own text.
     pub(crate) fn bare(record: Record) -> Self {
-        Self { record, spliced: None }
+        Self { record, spliced: None, provenance: Provenance::default() }
     }
 
-    /// `fetch` gets the earlier event that a post quotes.
-    pub(crate) fn new(record: Record, fetch: impl FnOnce(Seq) -> Result<Record>) -> Result<Self> {
+    /// `fetch` gets the earlier events that it quotes or tells of.
+    pub(crate) fn new(
+        record: Record,
+        mut fetch: impl FnMut(Seq) -> Result<Record>,
+    ) -> Result<Self> {
         let (Some(quote), Some(own)) = (quote_of(&record.event), record.text()) else {
-            return Ok(Self::bare(record));
+            let provenance = Provenance::of(&record.event, fetch)?;
+            return Ok(Self { provenance, ..Self::bare(record) });
         };
         let quoted = fetch(quote.of)?;
         let part = quoted
@@ -48,7 +54,7 @@ impl Row {
         let (before, after) =
             own.split_at_checked(quote.insert_at_byte as usize).unwrap_or((own, ""));
         let spliced = Some([before, part.unwrap_or(ERASED), after].concat());
-        Ok(Self { record, spliced })
+        Ok(Self { spliced, ..Self::bare(record) })
     }
 
     /// Its place in the log.
@@ -91,6 +97,11 @@ impl Row {
         self.event().input().map(|input| input.actor.to_string()).unwrap_or_default()
     }
 
+    /// How a person's message reached the ledger.
+    pub(crate) fn arrival(&self) -> Option<Arrival> {
+        self.event().input().filter(|input| input.fact.utterance().is_some()).map(Arrival::of)
+    }
+
     pub(crate) fn event(&self) -> &Event {
         &self.record.event
     }
@@ -107,7 +118,8 @@ impl Row {
         })
     }
 
-    /// The same object that `query --format jsonl` prints.
+    /// The same object that `query --format jsonl` prints. A `Value` rounds a note's numbers past
+    /// 64 bits; serialising the row, or [`Self::text`], keeps them.
     pub fn to_json(&self) -> Value {
         self.record.to_json(self.text())
     }
@@ -115,7 +127,7 @@ impl Row {
 
 impl Serialize for Row {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.to_json().serialize(serializer)
+        self.record.with_exact_numbers(self.to_json()).serialize(serializer)
     }
 }
 

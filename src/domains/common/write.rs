@@ -36,8 +36,9 @@ impl WriteRequest<Weftlog> for Request {
     type Reply = Verdict<Receipt>;
 
     fn stage(self, session: &mut Session, writer: Writer) -> Result<Verdict<Receipt>> {
-        let verdict = match session.write(self, writer)? {
-            Ok(written) => session.receipt(&written)?,
+        let mut is_masked = false;
+        let verdict = match session.write(self, writer, &mut is_masked)? {
+            Ok(written) => session.receipt(&written, is_masked)?,
             Err(refusal) => Err(refusal),
         };
         match &verdict {
@@ -61,6 +62,10 @@ impl WriteRequest<Weftlog> for Request {
         verdict.as_ref().map_or_else(|refusal| refusal.seq.is_some(), |it| !it.events().is_empty())
     }
 
+    fn is_masked(verdict: &Verdict<Receipt>) -> bool {
+        verdict.as_ref().map_or_else(|refusal| refusal.is_masked, Receipt::is_masked)
+    }
+
     fn read_ahead(&mut self, ledger: &mut Ledger, text_bytes: usize) -> Result<()> {
         ledger.read_ahead(self, text_bytes)
     }
@@ -72,7 +77,12 @@ impl WriteRequest<Weftlog> for Request {
 
 impl Session {
     /// Decides a request and stages its events. They are durable only after [`Session::flush`].
-    fn write(&mut self, request: Request, writer: Writer) -> Result<Verdict<Written>> {
+    fn write(
+        &mut self,
+        request: Request,
+        writer: Writer,
+        is_masked: &mut bool,
+    ) -> Result<Verdict<Written>> {
         let is_poll = request.ask.is_poll();
         let lacks_the_room =
             !request.has_caught_up && request.needs_the_room(|| Ok(self.state().policy.rules()))?;
@@ -92,6 +102,7 @@ impl Session {
             }
             return Ok(Ok(Written::Idle));
         };
+        *is_masked = draft.is_masked;
         if !(request.is_dry_run && writer.caller.role == Role::Auditor) {
             Weftlog::check_write(writer.caller, draft.source, &draft.fact)?;
         }
@@ -189,11 +200,10 @@ pub(crate) fn draft_of(
     mut readings: Readings,
     now: Timestamp,
 ) -> Result<Option<Draft>> {
-    if readings.draft.is_some() {
-        return Ok(readings.draft.take());
-    }
-    if !readings.is_masked {
-        ask.mask(&session.state().policy);
-    }
-    ask.draft(IntakeContext { session, readings: &readings, now })
+    let is_masked = readings.is_masked.unwrap_or_else(|| ask.mask(&session.state().policy));
+    let draft = match readings.draft.take() {
+        None => ask.draft(IntakeContext { session, readings: &readings, now })?,
+        ready => ready,
+    };
+    Ok(draft.map(|draft| Draft { is_masked: draft.is_masked || is_masked, ..draft }))
 }

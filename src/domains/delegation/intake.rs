@@ -1,10 +1,11 @@
 //! From a ruling, an answer or an ask for permission to an input.
 
 use super::events::{CardId, DelegationFact, DelegationId, Ruling};
+use crate::text::secrets::REDACTED;
 use crate::{
     Result,
     domains::{
-        common::{Draft, Fact, Intake, IntakeContext},
+        common::{Draft, Fact, Intake, IntakeContext, mask_command},
         notes::check_text,
     },
     engine::{Sender, Source, checked_name},
@@ -20,7 +21,8 @@ pub(crate) enum DelegationAsk {
 impl Intake for DelegationAsk {
     fn free_texts(&mut self) -> Vec<&mut String> {
         match self {
-            Self::Authorize { action, .. } => vec![action],
+            // It is masked as it is drafted, since its card is bound to the unmasked text.
+            Self::Authorize { .. } => Vec::new(),
             Self::Rule { .. } | Self::AnswerCard { .. } => Vec::new(),
         }
     }
@@ -55,14 +57,23 @@ impl Intake for DelegationAsk {
                 );
                 let raised = card.filter(|card| state.delegations.cards.contains_key(card));
                 let raised = raised.map(|card| session.record(card.0)).transpose()?;
-                let is_cards_action = raised.is_some_and(|request| request.text() == Some(&action));
-                agent(Fact::Delegation(DelegationFact::Authorize {
-                    capability,
-                    scope,
-                    card,
-                    is_cards_action,
-                }))
-                .with_text(action)
+                let mut shown = action.clone();
+                let is_masked = mask_command(&state.policy, &mut shown);
+                // Two actions can be shown alike, so the salt of such a text is a digest of the whole.
+                let is_partial = shown.contains(REDACTED);
+                let digest = |seq| is_partial.then(|| session.keyed_salt(seq, &action)).transpose();
+                let is_cards_action = match raised
+                    .as_ref()
+                    .and_then(|it| Some((it.seq(), it.texts.first()?.as_ref()?)))
+                {
+                    Some((seq, text)) => {
+                        text.words == shown && digest(seq)?.is_none_or(|it| it == text.salt)
+                    }
+                    None => false,
+                };
+                let salt = digest(session.head().seq.next())?;
+                let fact = DelegationFact::Authorize { capability, scope, card, is_cards_action };
+                Draft { is_masked, salt, ..agent(Fact::Delegation(fact)).with_text(shown) }
             }
         }))
     }

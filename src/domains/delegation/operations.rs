@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::{
     events::{ANY_SCOPE, CardId, DelegationId, Mode, Ruling},
     intake::DelegationAsk,
-    rules::{CardView, GrantView},
+    rules::{CardView, Grant, GrantView},
 };
 use crate::domains::common::{
-    Receipt, Request, Row,
+    Arrival, Event, Receipt, Request, Row,
     operations::{
         AGENTS, Answer, Host, OPERATORS, Operation, Spec, Submission, True, chosen, parsed,
         parsed_if_given, reads,
@@ -36,13 +36,18 @@ pub(crate) struct Decided {
     #[serde(flatten)]
     pub outcome: Row,
     ok: True,
+    /// For a ruling or an answer, the user or token that entered it under `sender`'s name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    entered_by: Option<String>,
 }
 
 fn decided(receipt: Receipt) -> Answer<Decided> {
-    Ok(Decided {
-        outcome: receipt.into_events().into_iter().nth(1).ok_or_else(unexpected)?,
-        ok: True,
-    })
+    let outcome = receipt.into_events().into_iter().nth(1).ok_or_else(unexpected)?;
+    Ok(Decided { entered_by: outcome.provenance.entered_by(), outcome, ok: True })
+}
+
+fn entered_by(event: &Event) -> Option<String> {
+    Arrival::of(event.input()?).entered_by().map(Into::into)
 }
 
 fn or_any(scope: Option<String>) -> String {
@@ -99,6 +104,10 @@ pub(crate) struct ListedGrant {
     id: DelegationId,
     #[serde(flatten)]
     grant: GrantView,
+    /// The user or token that entered its commit.
+    entered_by: Option<String>,
+    /// The policy no longer has its capability, so it allows nothing.
+    suspended: bool,
 }
 
 impl Operation for ListGrants {
@@ -107,9 +116,19 @@ impl Operation for ListGrants {
 
     fn run(self, host: &mut dyn Host) -> Answer<Vec<ListedGrant>> {
         let at = host.optional_position("--at", self.at.as_deref())?;
-        Ok(host.ledger()?.read_state(at.as_ref(), |state, _, now| {
-            let grants = state.delegations.grants.iter();
-            Ok(grants.map(|(&id, grant)| ListedGrant { id, grant: grant.view(now) }).collect())
+        Ok(host.ledger()?.read_state(at.as_ref(), |state, past, now| {
+            let listed = |(&id, grant): (&DelegationId, &Grant)| {
+                let commit =
+                    grant.committed.as_ref().map(|act| past.event(act.seq)).transpose()?.flatten();
+                let suspended = !state.policy.has_capability(&grant.capability);
+                Ok(ListedGrant {
+                    id,
+                    grant: grant.view(now),
+                    entered_by: commit.and_then(|it| entered_by(&it)),
+                    suspended,
+                })
+            };
+            state.delegations.grants.iter().map(listed).collect()
         })?)
     }
 }
@@ -127,6 +146,8 @@ pub(crate) struct ListedCard {
     action: Option<String>,
     /// Who raised it.
     agent: String,
+    /// The user or token that entered its answer.
+    entered_by: Option<String>,
 }
 
 impl Operation for ListCards {
@@ -139,7 +160,15 @@ impl Operation for ListCards {
         let (mut records, mut listed) = (ledger.records(), Vec::new());
         for (id, card) in cards {
             let action = records.get(id.0)?.text().map(Into::into);
-            listed.push(ListedCard { id, card: card.view(now), action, agent: card.agent });
+            let answer = card.answered.as_ref().map(|act| records.get(act.seq)).transpose()?;
+            let entered_by = answer.and_then(|it| entered_by(&it.event));
+            listed.push(ListedCard {
+                id,
+                card: card.view(now),
+                action,
+                agent: card.agent,
+                entered_by,
+            });
         }
         Ok(listed)
     }

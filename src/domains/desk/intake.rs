@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{
     events::{DeskFact, Ending, Enquiry, Kin, MemoryId, Scope},
-    read::{self as read, Claim},
+    read::{self as read, Lesson},
     reading::Teaching,
     rules::Guest,
 };
@@ -117,7 +117,8 @@ impl DeskReader<'_> {
     ) -> Result<Draft> {
         let texts: Vec<String> = ask.texts().into_iter().map(|text| text.clone()).collect();
         texts.iter().try_for_each(|text| check_text("text", text))?;
-        let error = |report: &Report| report.is_error.then(|| read::error(&report.output));
+        let policy = self.policy;
+        let error = |report: &Report| report.is_error.then(|| read::error(&report.output, policy));
         let fact = match ask {
             DeskAsk::Greet { .. } => DeskFact::Greet { sender },
             DeskAsk::Request { text, provider, emulate } => {
@@ -131,7 +132,7 @@ impl DeskReader<'_> {
                 DeskFact::Output { sender, exit_code, result: report.result, error: error(&report) }
             }
             DeskAsk::Teach { text, scope } => {
-                let reading = read::taught(checked_words(&text)?);
+                let reading = read::taught(checked_words(&text)?, policy.rules().reader());
                 if !reading.words(&text).contains(char::is_alphanumeric) {
                     return Err(Error::invalid("there is nothing in that to remember"));
                 }
@@ -187,14 +188,13 @@ impl DeskReader<'_> {
 
     /// The rules never see text, so the comparison is made here and recorded.
     fn kin(&mut self, teaching: &Teaching, text: &str) -> Result<Vec<Kin>> {
-        let (claim, mut kin) = (Claim::new(teaching.words(text)), Vec::new());
+        let (lesson, mut kin) = (Lesson::new(teaching, text), Vec::new());
         for &id in &self.basis.known {
             self.records.ledger.caller.check_token()?;
             let contradicts = match self.comparisons.get(&id.0) {
                 Some(compared) => *compared,
                 None => {
-                    let memory = self.records.get(id.0)?.taught().map(Claim::new);
-                    memory.and_then(|memory| claim.contradicts(&memory))
+                    self.records.get(id.0)?.taught().and_then(|memory| lesson.contradicts(memory))
                 }
             };
             self.comparisons.insert(id.0, contradicts);

@@ -4,7 +4,7 @@
 use super::{
     describe,
     events::{DeskFact, DeskOutcome, Routing},
-    read::{self, Claim},
+    read::{self, Lesson},
     rules,
 };
 use crate::{
@@ -51,9 +51,9 @@ impl FactKind for DeskFact {
     fn reader_versions(&self, policy: &Policy) -> Vec<(u16, u16)> {
         match self {
             Self::Request(enquiry) => vec![(enquiry.reading.reader, policy.rules().reader())],
-            Self::Teach { reading, .. } => vec![(reading.reader, read::VERSION)],
+            Self::Teach { reading, .. } => vec![(reading.reader, policy.rules().reader())],
             Self::Attempt { error, .. } | Self::Output { error, .. } => {
-                error.iter().map(|error| (error.reader, read::VERSION)).collect()
+                error.iter().map(|error| (error.reader, policy.rules().reader())).collect()
             }
             Self::Greet { .. } | Self::Recall { .. } | Self::Forget { .. } | Self::Close { .. } => {
                 Vec::new()
@@ -67,9 +67,9 @@ impl FactKind for DeskFact {
             Self::Request(enquiry) => {
                 *enquiry.reading = read::request(text, &policy.desk().menu(), policy.vocabulary())
             }
-            Self::Teach { reading, .. } => *reading = read::taught(text),
+            Self::Teach { reading, .. } => *reading = read::taught(text, policy.rules().reader()),
             Self::Attempt { error, .. } | Self::Output { error, .. } => {
-                *error = error.map(|_| read::error(text))
+                *error = error.map(|_| read::error(text, policy))
             }
             Self::Greet { .. } | Self::Recall { .. } | Self::Forget { .. } | Self::Close { .. } => {
                 return None;
@@ -81,10 +81,12 @@ impl FactKind for DeskFact {
     /// The rules take the write path's word that a teaching repeats or contradicts a memory.
     fn recheck(&self, found: &mut Verification, decided: &Decided<Weftlog>) -> Result<()> {
         let Decided { input, past, .. } = decided;
-        let Some((words, (_, kin))) = input.taught().zip(self.teaching()) else { return Ok(()) };
-        let (seq, claim) = (input.seq(), Claim::new(words));
+        let Some((text, (teaching, kin))) = input.text().zip(self.teaching()) else {
+            return Ok(());
+        };
+        let (seq, lesson) = (input.seq(), Lesson::new(teaching, text));
         for kin in kin {
-            let is_borne_out = |old| claim.contradicts(&Claim::new(old)) == Some(kin.contradicts);
+            let is_borne_out = |old| lesson.contradicts(old) == Some(kin.contradicts);
             let is_earlier = (Seq(1)..seq).contains(&kin.id.0);
             if !is_earlier || !past.record(kin.id.0)?.taught().is_none_or(is_borne_out) {
                 found.add_problem(format!(

@@ -49,7 +49,7 @@ pub(crate) fn input(row: &Row, fact: &Fact) -> String {
             });
             let (command, sender, origin) =
                 (asked(&relay.asked), &relay.sender, cited(&relay.origin, "body"));
-            format!("{command}, asked by {sender} ({origin}){}", yes.unwrap_or_default())
+            format!("{command}, {} {sender} ({origin}){}", asker_role(row), yes.unwrap_or_default())
         }
         Fact::Claim { id, .. } => format!("{actor}'s executor takes command {id}"),
         Fact::Report { id, result } => {
@@ -115,15 +115,15 @@ pub(crate) fn outcome(row: &Row, outcome: &Outcome) -> String {
         Outcome::NonceIssued { command, sender, expires_at, warrant, .. } => {
             format!(
                 "`{command}` ({}) waits for {sender} to confirm by {expires_at}",
-                people(warrant)
+                people(row, warrant)
             )
         }
         Outcome::NonceRedeemed { command, sender, .. } => format!("{sender} confirms `{command}`"),
         Outcome::CommandAccepted { command, warrant, .. } => {
-            format!("`{command}`: {}", people(warrant))
+            format!("`{command}`: {}", people(row, warrant))
         }
         Outcome::Forwarded { command, warrant } => {
-            format!("`{command}` goes to Loom's daemon: {}", people(warrant))
+            format!("`{command}` goes to Loom's daemon: {}", people(row, warrant))
         }
         Outcome::CommandStarted { id, command, .. } => format!("`{command}` (command {id})"),
         Outcome::CommandFinished { command, result, .. } => format!("`{command}`: {result}"),
@@ -142,9 +142,20 @@ pub(crate) fn outcome(row: &Row, outcome: &Outcome) -> String {
     }
 }
 
-fn people(Warrant { route, asker, approver, confirmer, .. }: &Warrant) -> String {
+fn asker_role(row: &Row) -> &'static str {
+    if row.provenance.is_proposed_by_agent {
+        "proposed by the agent, which cites"
+    } else {
+        "asked by"
+    }
+}
+
+fn people(row: &Row, Warrant { route, asker, approver, confirmer, .. }: &Warrant) -> String {
     let asker = match route {
         Route::Typed => format!("typed by a person, {}", asker.sender),
+        Route::Relayed if row.provenance.is_proposed_by_agent => {
+            format!("{} {}", asker_role(row), asker.sender)
+        }
         Route::Relayed => format!("relayed by the agent, asked by {}", asker.sender),
     };
     let approver = approver.as_ref().map(|word| format!(", approved by {}", word.sender));

@@ -33,6 +33,9 @@ pub(super) fn input(row: &Row, fact: &MailFact) -> String {
         }
         MailFact::StartRun { agent } => format!("{agent}'s runner starts a turn"),
         MailFact::Next { agent } => format!("{agent}'s runner asks for what is due"),
+        MailFact::EndRun { agent, undelivered: true, .. } => {
+            format!("{agent}'s runner reports that its turn never started")
+        }
         MailFact::EndRun { agent, result, .. } => {
             format!("{agent}'s runner reports its turn as {result}")
         }

@@ -282,3 +282,11 @@ impl MailOutcome {
         }
     }
 }
+
+/// A request is open again, since its reply never reached the agent that asked.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub(crate) struct Reopened {
+    pub id: MailId,
+    pub reply: MailId,
+}

@@ -3,7 +3,7 @@
 
 use super::{
     describe,
-    events::{Address, Agent, ItemAction, MailFact, MailOutcome},
+    events::{Address, Agent, ItemAction, MailFact, MailOutcome, Reopened},
     rules,
 };
 use crate::{
@@ -16,7 +16,9 @@ use crate::{
 };
 
 extension_kinds!(MailExtensionFact: Fact {});
-extension_kinds!(MailExtensionOutcome: Outcome {});
+extension_kinds!(MailExtensionOutcome: Outcome {
+    Reopened = "mail.reopened", 1;
+});
 
 impl FactKind for MailFact {
     fn info(&self) -> FactInfo<'_> {
@@ -113,6 +115,24 @@ impl OutcomeKind for MailOutcome {
 
     fn cites(&self) -> Vec<Seq> {
         Vec::new()
+    }
+
+    fn post(&self, _: &PostContext) -> Result<Option<PostDraft>> {
+        Ok(None)
+    }
+}
+
+impl OutcomeKind for Reopened {
+    fn info(&self) -> OutcomeInfo<'_> {
+        OutcomeInfo { subjects: [Some(self.id.0), None], ..OutcomeInfo::default() }
+    }
+
+    fn describe(&self, _: &Row) -> String {
+        format!("{} is open again, since its reply {} did not arrive", self.id, self.reply)
+    }
+
+    fn cites(&self) -> Vec<Seq> {
+        vec![self.reply.0]
     }
 
     fn post(&self, _: &PostContext) -> Result<Option<PostDraft>> {

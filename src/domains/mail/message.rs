@@ -43,6 +43,9 @@ pub(crate) struct OwnMail {
     pub delivery_mode: Option<Entrance>,
     pub delivered_at: Option<Timestamp>,
     pub delivered_turn_id: Option<RunId>,
+    /// While its delivery stands as failed, the reason that the runner gave.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_delivery_error: Option<String>,
     pub handling_status: Handling,
     pub held: bool,
     /// The answer to a write has only the latest 20.

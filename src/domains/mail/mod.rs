@@ -28,7 +28,7 @@ use super::common::Domain;
 
 pub(crate) const MAIL: Domain = Domain {
     name: "mail",
-    snapshot_version: 1,
+    snapshot_version: 2,
     apply: |state, archive, event| state.mail.apply(archive, event),
     operations: &[operations::messages::ALL, operations::team::ALL, operations::inbox::ALL],
 };

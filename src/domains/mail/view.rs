@@ -96,6 +96,7 @@ pub(super) fn letter_with(
         delivery_mode: transit.into.map(|(_, entrance)| entrance),
         delivered_at: transit.delivered_at,
         delivered_turn_id: transit.into.map(|(run, _)| run),
+        last_delivery_error: text_of(records, transit.failure, "reason")?,
         handling_status: attempts.status,
         held: letter.is_held(),
         handling_attempts: tries,

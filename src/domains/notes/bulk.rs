@@ -130,12 +130,14 @@ impl<'a> Bulk<'a> {
     }
 
     fn push_draft(&mut self, mut draft: Draft, needs_lookup: bool) -> Result<Verdict<bool>> {
+        let is_masked = draft.is_masked;
         let is_new = self.ledger.writing(|session, writer| {
             match if needs_lookup { session.earlier_use(&mut draft)? } else { Ok(None) } {
                 Ok(None) => session.write_draft(draft, writer).map(|()| Ok(true)),
                 earlier => Ok(earlier.map(|_| false)),
             }
         })?;
+        self.ledger.masked_writes += u64::from(is_masked);
         self.done.appended += u64::from(is_new == Ok(true));
         self.done.duplicates += u64::from(is_new == Ok(false));
         (self.ledger.progress)(self.done.appended + self.done.duplicates, None);

@@ -1,5 +1,6 @@
 //! What people and programs append: messages and notes.
 
+use crate::text::json;
 use serde_json::Value;
 
 use crate::{
@@ -24,7 +25,36 @@ pub struct Entry {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Content {
     Message(Message),
-    Note { topic: String, data: Value },
+    Note { topic: String, data: NoteData },
+}
+
+/// A note's JSON as it is recorded.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct NoteData {
+    pub json: String,
+    /// If so, `json` is empty, since printing it could overflow the stack.
+    is_too_deep: bool,
+}
+
+impl NoteData {
+    /// Each number keeps the digits that it is written with.
+    pub(crate) fn parse(text: &str) -> serde_json::Result<Self> {
+        let plain = Self::from(text.parse::<Value>()?);
+        Ok(if json::is_respelt(text) { Self { json: json::compact(text), ..plain } } else { plain })
+    }
+}
+
+impl From<Value> for NoteData {
+    fn from(data: Value) -> Self {
+        let is_too_deep = exceeds_levels(&data, JSON_LEVELS_MAX);
+        Self { json: if is_too_deep { String::new() } else { data.to_string() }, is_too_deep }
+    }
+}
+
+/// Release 0.1.0 recorded `1.50` as `1.5`, and the same note under its key is still a duplicate.
+pub(crate) fn is_same_data(recorded: &str, given: &str) -> bool {
+    let is_respelling = || given.parse::<Value>().is_ok_and(|it| *it.to_string() == *recorded);
+    recorded == given || !json::is_rounded(given) && is_respelling()
 }
 
 /// Something that a person said in a room.
@@ -64,7 +94,11 @@ impl From<Message> for Entry {
 impl Entry {
     /// Any JSON that is worth keeping beside the decisions. No rule reads it.
     pub fn note(topic: impl Into<String>, data: Value) -> Self {
-        Self { content: Content::Note { topic: topic.into(), data }, at: None, key: None }
+        Self {
+            content: Content::Note { topic: topic.into(), data: data.into() },
+            at: None,
+            key: None,
+        }
     }
 
     /// When the room says that it was sent.
@@ -83,7 +117,7 @@ impl Entry {
     pub(crate) fn rough_bytes(&self) -> usize {
         match &self.content {
             Content::Message(message) => size_of::<Self>() + message.body.len(),
-            Content::Note { data, .. } => size_of::<Self>() + data.to_string().len(),
+            Content::Note { data, .. } => size_of::<Self>() + data.json.len(),
         }
     }
 
@@ -101,11 +135,11 @@ impl Entry {
             }
             Content::Note { topic, data } => {
                 checked_name("topic", topic)?;
-                if exceeds_levels(data, JSON_LEVELS_MAX) {
+                if data.is_too_deep {
                     let cause = format!("`data` is nested deeper than {JSON_LEVELS_MAX} levels");
                     return Err(Error::Invalid(cause));
                 }
-                check_text("data", &data.to_string())
+                check_text("data", &data.json)
             }
         }
     }

@@ -34,15 +34,18 @@ impl Ledger {
 
     /// Says whether the request was new.
     fn stage_history(&mut self, ask: Ask, at: Option<Timestamp>) -> Result<bool> {
+        let mut is_masked = false;
         let is_new = self.writing(|session, writer| {
             let draft = draft_of(session, ask, Default::default(), writer.wall)?;
             let Some(draft) = draft else { return Ok(false) };
+            is_masked = draft.is_masked;
             let mut draft = Draft { at, ..draft };
             match session.earlier_use(&mut draft)?.map_err(Error::invalid)? {
                 Some(_) => Ok(false),
                 None => session.write_draft(draft, writer).map(|()| true),
             }
         })?;
+        self.masked_writes += u64::from(is_masked);
         self.tidy()?;
         self.flush_and_give_way().map(|()| is_new)
     }

@@ -1,10 +1,10 @@
 //! From a message or a note to an input.
 
-use super::entry::{Content, Entry, Message};
+use super::entry::{Content, Entry, Message, NoteData};
 use crate::{
     Result,
     domains::{
-        common::{Draft, Fact, Intake, IntakeContext, masked},
+        common::{Draft, Fact, Intake, IntakeContext, mask},
         gate::{Room, Utterance, read},
         policy::Policy,
     },
@@ -38,15 +38,17 @@ impl Intake for EntryAsk {
 
 pub(crate) fn entry_draft(policy: &Policy, entry: Entry) -> Result<Draft> {
     entry.validate()?;
-    let Entry { content, at, key } = entry;
+    let Entry { mut content, at, key } = entry;
+    let is_masked = match &mut content {
+        Content::Note { data: NoteData { json: text, .. }, .. }
+        | Content::Message(Message { body: text, .. }) => mask(policy, text),
+    };
     let draft = match content {
         Content::Note { topic, data } => {
             let topic = topic.trim().to_owned();
-            Draft::new(Source::Operator, Fact::Note { topic })
-                .with_text(masked(policy, data.to_string()))
+            Draft::new(Source::Operator, Fact::Note { topic }).with_text(data.json)
         }
         Content::Message(Message { sender, body, to, room }) => {
-            let body = masked(policy, body);
             let to = to.map(|to| addressee(policy, &to));
             let to = to.or_else(|| read::leading_mention(&body, policy.vocabulary()));
             let to = Sender::new("to", to.as_deref().unwrap_or("*"))?;
@@ -62,7 +64,7 @@ pub(crate) fn entry_draft(policy: &Policy, entry: Entry) -> Result<Draft> {
             Draft::new(Source::Room, Fact::message(utterance, stop)).with_text(body)
         }
     };
-    Ok(Draft { at, key, ..draft })
+    Ok(Draft { at, key, is_masked, ..draft })
 }
 
 /// The same as history, which asks for nothing and authorises nothing.

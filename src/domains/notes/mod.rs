@@ -11,7 +11,9 @@ mod versions;
 
 pub use bulk::Appended;
 pub(crate) use bulk::Bulk;
-pub(crate) use entry::{Content, JSON_LEVELS_MAX, TEXT_BYTES_MAX, check_text};
+pub(crate) use entry::{
+    Content, JSON_LEVELS_MAX, NoteData, TEXT_BYTES_MAX, check_text, is_same_data,
+};
 pub use entry::{Entry, Message};
 pub(crate) use intake::{EntryAsk, entry_draft, history_draft};
 pub(crate) use kinds::{NotesExtensionFact, NotesExtensionOutcome};

@@ -4,7 +4,7 @@ use clap::Args;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::entry::Entry;
+use super::entry::{Content, Entry, NoteData};
 use crate::{
     Error,
     domains::common::{
@@ -56,6 +56,9 @@ pub(crate) struct EntryAppended {
     outcomes: Vec<Row>,
     /// What weftlog then posted in the room.
     said: Vec<String>,
+    /// Present if something in it was recorded as `[redacted]`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    masked: Option<True>,
     /// The outcomes and the posts.
     #[serde(skip)]
     pub consequences: Vec<Row>,
@@ -76,6 +79,7 @@ impl From<Receipt> for EntryAppended {
                 .cloned()
                 .collect(),
             said: receipt.said().collect(),
+            masked: receipt.is_masked().then_some(True),
             consequences: receipt.into_events().into_iter().skip(1).collect(),
         }
     }
@@ -100,8 +104,9 @@ impl Operation for AppendNote {
     type Reply = EntryAppended;
 
     fn run(self, host: &mut dyn Host) -> Answer<EntryAppended> {
-        let data = serde_json::from_str(&self.data)
+        let data = NoteData::parse(&self.data)
             .map_err(|cause| Error::invalid(format!("--data is not JSON: {cause}")))?;
-        self.envelope.append(host, Entry::note(self.topic, data))
+        let content = Content::Note { topic: self.topic, data };
+        self.envelope.append(host, Entry { content, at: None, key: None })
     }
 }

@@ -64,7 +64,9 @@ impl Caller {
     }
 
     pub(crate) fn token(name: String, role: Role) -> Self {
-        Self { role, actor: Principal::Token(name.clone()), ..Self::user(name) }
+        let token = Principal::Token(name.clone());
+        let actor = if role == Role::Room { Principal::Chat(Box::new(token)) } else { token };
+        Self { role, actor, ..Self::user(name) }
     }
 
     /// An operator who lends an agent its access. Events still name the operator.

@@ -7,9 +7,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::Result;
 
 const TOKEN: &str = "token:";
+const CHAT: &str = "chat:";
 const ACTING_AS: &str = " as ";
 
-/// It is stored as the text that it displays as.
+/// It is stored as the text that it displays as, after `chat:` if it is a [`Principal::Chat`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Principal {
     /// A system user, who can write the ledger's directory.
@@ -18,6 +19,8 @@ pub(crate) enum Principal {
     Token(String),
     /// An operator who lends an agent its access.
     ActingAs { operator: Box<Self>, agent: String },
+    /// A bridge or a transport, which passes on what a chat has vouched for.
+    Chat(Box<Self>),
 }
 
 impl Principal {
@@ -25,7 +28,12 @@ impl Principal {
     pub(crate) fn name(&self) -> &str {
         match self {
             Self::User(name) | Self::Token(name) | Self::ActingAs { agent: name, .. } => name,
+            Self::Chat(carrier) => carrier.name(),
         }
+    }
+
+    pub(crate) fn is_chat(&self) -> bool {
+        matches!(self, Self::Chat(_))
     }
 
     fn plain(mut text: String) -> Self {
@@ -40,6 +48,9 @@ impl Principal {
 
 impl From<String> for Principal {
     fn from(text: String) -> Self {
+        if let Some(carrier) = text.strip_prefix(CHAT) {
+            return Self::Chat(Box::new(Self::plain(carrier.into())));
+        }
         // Nearly no name has a space, and looking for one is much quicker.
         match text.contains(' ').then(|| text.rsplit_once(ACTING_AS)).flatten() {
             Some((operator, agent)) => Self::ActingAs {
@@ -57,6 +68,7 @@ impl fmt::Display for Principal {
             Self::User(name) => f.write_str(name),
             Self::Token(name) => write!(f, "{TOKEN}{name}"),
             Self::ActingAs { operator, agent } => write!(f, "{operator}{ACTING_AS}{agent}"),
+            Self::Chat(carrier) => carrier.fmt(f),
         }
     }
 }
@@ -67,6 +79,7 @@ impl Serialize for Principal {
             Self::User(name) => serializer.serialize_str(name),
             Self::Token(name) => serializer.serialize_str(&[TOKEN, name].concat()),
             Self::ActingAs { .. } => serializer.serialize_str(&self.to_string()),
+            Self::Chat(carrier) => serializer.serialize_str(&format!("{CHAT}{carrier}")),
         }
     }
 }

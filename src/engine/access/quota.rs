@@ -26,7 +26,7 @@ const HANDLERS_PER_TOKEN_MAX: usize = 4;
 /// For all who use the ledger. Agents cannot take the last two.
 const HANDLERS_MAX: usize = 8;
 const HANDLERS_OF_AGENTS_MAX: usize = 6;
-const TEXT_BYTES: Rate = Rate { per_sec: 256 << 10, burst: 8 << 20 };
+const TEXT_BYTES: Rate = Rate { per_sec: 256 << 10, burst: 2 << 20 };
 const WRITES: Rate = Rate { per_sec: 4096, burst: 256 << 10 };
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 const CANCEL_POLL: Duration = Duration::from_millis(50);

@@ -49,6 +49,8 @@ pub struct Diff {
     /// The first state, for showing what a change replaces.
     #[serde(skip)]
     pub(crate) before: Value,
+    #[serde(skip)]
+    pub(crate) after: Value,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -65,15 +67,45 @@ pub(crate) enum Relation {
 }
 
 impl Diff {
-    fn new(before: Value, after: &Value, first_divergence: Option<Seq>) -> Self {
-        let changes =
-            json_patch::diff(&before, after).iter().map(|operation| json!(operation)).collect();
-        Self { changes, first_divergence, relation: None, before }
+    pub(crate) fn new(before: Value, after: Value, first_divergence: Option<Seq>) -> Self {
+        let (mut changes, mut aligned) = (Vec::new(), before.clone());
+        compare_lists("", &mut aligned, &after, &mut changes);
+        changes.extend(json_patch::diff(&aligned, &after).iter().map(|operation| json!(operation)));
+        Self { changes, first_divergence, relation: None, before, after }
     }
 
     /// Whether nothing differs.
     pub fn is_empty(&self) -> bool {
         self.changes.is_empty() && self.first_divergence.is_none()
+    }
+}
+
+/// Compares lists by their items, and makes them equal. By position, taking one name out would
+/// seem to change every name after it.
+fn compare_lists(path: &str, before: &mut Value, after: &Value, changes: &mut Vec<Value>) {
+    match (before, after) {
+        (Value::Object(before), Value::Object(after)) => {
+            for (name, field) in before.iter_mut().filter(|(name, _)| after.contains_key(*name)) {
+                let path = format!("{path}/{}", name.replace('~', "~0").replace('/', "~1"));
+                compare_lists(&path, field, &after[name], changes);
+            }
+        }
+        (Value::Array(before), Value::Array(after)) if before != after => {
+            let kept = before.iter().filter(|item| after.contains(item));
+            if kept.eq(after.iter().filter(|item| before.contains(item))) {
+                let gone = before.iter().enumerate().filter(|(_, item)| !after.contains(item));
+                changes.extend(
+                    gone.rev()
+                        .map(|(at, _)| json!({"op": "remove", "path": format!("{path}/{at}")})),
+                );
+                let new = after.iter().enumerate().filter(|(_, item)| !before.contains(item));
+                changes.extend(new.map(|(at, item)| json!({"op": "add", "path": format!("{path}/{at}"), "value": item})));
+            } else {
+                changes.push(json!({"op": "replace", "path": path, "value": after}));
+            }
+            before.clone_from(after);
+        }
+        _ => {}
     }
 }
 
@@ -106,7 +138,7 @@ impl<M: Machine> Ledger<M> {
         let (before, after) = (self.read_at(from, view)?, self.read_at(to, view)?);
         let (earlier, later) = (from.seq.min(to.seq), from.seq.max(to.seq));
         let first = (before != after).then(|| first_change(self, earlier, later, view));
-        Ok(Diff::new(before, &after, first.transpose()?.flatten()))
+        Ok(Diff::new(before, after, first.transpose()?.flatten()))
     }
 
     /// Compares a view at the head with what it would be after a revision of history.
@@ -119,7 +151,7 @@ impl<M: Machine> Ledger<M> {
         let after = replayer.inspect(self, |state, past| view(state, past, state.as_ref().now))?;
         let before = self.read_at(Seq(replay.events).into(), view)?;
         let first = replay.divergences.first().map(|divergence| divergence.seq);
-        Ok((Diff::new(before, &after, first), replay))
+        Ok((Diff::new(before, after, first), replay))
     }
 
     /// Compares two ledgers at their heads. Only one is locked at a time, so they may be the same.
@@ -150,7 +182,7 @@ impl<M: Machine> Ledger<M> {
             (false, false) => Relation::Forked,
         };
         let first = (relation != Relation::Identical).then_some(Seq(shared + 1));
-        Ok(Diff { relation: Some(relation), ..Diff::new(before, &after, first) })
+        Ok(Diff { relation: Some(relation), ..Diff::new(before, after, first) })
     }
 
     fn hash_at(&mut self, seq: u64) -> Result<Hash> {

@@ -144,8 +144,10 @@ struct Staged<M: Machine> {
     sender: ReplySender<M>,
     reply: ReplyOf<M>,
     /// Kept only where other hosts write too.
-    again: Option<Box<(Caller, Option<Timestamp>, M::Request)>>,
+    again: Option<Box<Retry<M>>>,
 }
+
+type Retry<M> = (Caller, Option<Timestamp>, <M as Machine>::Request);
 
 impl<M: Machine> Group<'_, M> {
     fn stage(&mut self, ledger: &mut Ledger<M>, pending: Pending<M>) {

@@ -7,7 +7,12 @@ use signed_note::{Signer, StandardSigner, StandardVerifier, Verifier, generate_k
 use super::dir::Dir;
 use crate::{
     Error, Result,
-    engine::id::Bytes,
+    engine::{
+        id::{Bytes, Salt, Seq},
+        machine::Machine,
+        session::Session,
+    },
+    error::Doing,
     system::files::{read_if_present, replace_file},
 };
 
@@ -69,5 +74,17 @@ impl Dir {
         };
         let key = fs::read_to_string(&path).map_err(|cause| unusable(&cause))?;
         StandardSigner::new(key.trim()).map_err(|_| unusable(&"it is not a signing key"))
+    }
+}
+
+impl<M: Machine> Session<M> {
+    /// A salt that binds event `seq` to `text`. Without the signing key, it tells nothing of that text.
+    pub(crate) fn keyed_salt(&self, seq: Seq, text: &str) -> Result<Salt> {
+        let path = self.dir.with_file_name(SIGNING_KEY);
+        let signing = fs::read(&path).doing(format_args!("read {}", path.display()))?;
+        let key = blake3::derive_key("weftlog keyed salt 1", signing.trim_ascii());
+        let (mut hasher, mut salt) = (blake3::Hasher::new_keyed(&key), [0; 16]);
+        hasher.update(&seq.0.to_le_bytes()).update(text.as_bytes()).finalize_xof().fill(&mut salt);
+        Ok(Bytes(salt))
     }
 }

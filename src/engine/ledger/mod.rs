@@ -61,6 +61,8 @@ pub(crate) struct Ledger<M: Machine> {
     pub(super) lock_timeout: Duration,
     /// Its user neither writes nor waits for changes, so on a full disk a copy will do.
     pub(crate) only_reads: bool,
+    /// How many writes through this handle had text masked, so that its user can be told.
+    pub(crate) masked_writes: u64,
     /// When it took the store, or last looked whether others want it.
     held_since: Instant,
     /// Told how many events a long run has covered, and how many there are if that is known.
@@ -113,6 +115,7 @@ impl<M: Machine> Ledger<M> {
             manual_time: None,
             lock_timeout: LOCK_TIMEOUT,
             only_reads: false,
+            masked_writes: 0,
             held_since: Instant::now(),
             progress: Box::new(|_, _| ()),
         }

@@ -33,6 +33,7 @@ impl<M: Machine> Ledger<M> {
         if !is_dry_run && reply.as_ref().is_ok_and(M::Request::is_recorded) {
             self.caller.count_write(bytes);
         }
+        self.masked_writes += u64::from(reply.as_ref().is_ok_and(M::Request::is_masked));
         reply
     }
 
@@ -92,7 +93,8 @@ impl<M: Machine> Ledger<M> {
 
     pub(crate) fn make_durable(&mut self) -> Result<Append> {
         let append = self.opened()?.session.try_flush().inspect_err(|_| self.close())?;
-        self.after_commit(|ledger| ledger.tidy_by(Session::tidy_and_settle));
+        let tidy = if self.is_shared() { Session::tidy_shared } else { Session::tidy_and_settle };
+        self.after_commit(|ledger| ledger.tidy_by(tidy));
         Ok(append)
     }
 }

@@ -96,6 +96,8 @@ impl Packed {
     }
 }
 
+type NumberedBlock<M> = (usize, Arc<[Record<M>]>);
+
 pub(crate) struct Blocks<M: Machine> {
     kv: Kv,
     manifest: Manifest,
@@ -104,7 +106,7 @@ pub(crate) struct Blocks<M: Machine> {
     tail: Vec<Record<M>>,
     /// The key and length of each value that sled holds the tail in.
     tail_values: Vec<(Key, usize)>,
-    decoded: RefCell<VecDeque<(usize, Arc<[Record<M>]>)>>,
+    decoded: RefCell<VecDeque<NumberedBlock<M>>>,
     /// It may be moved to a later opening of the same store, if the lock is held in between.
     pub key_filter: RefCell<KeyFilter>,
 }

@@ -97,7 +97,7 @@ fn hosts_that_write_at_once_lose_no_write_and_make_none_twice() {
     let each = BLOCK_EVENTS as u64 / 2;
     thread::scope(|scope| {
         for host in &mut hosts {
-            scope.spawn(|| (0..each).for_each(|_| drop(host.submit(add(1)).unwrap())));
+            scope.spawn(|| (0..each).for_each(|_| _ = host.submit(add(1)).unwrap()));
         }
     });
     for host in &mut hosts {

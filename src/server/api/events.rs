@@ -47,6 +47,8 @@ pub(super) struct Selection {
     kind: Option<String>,
     /// From this sender.
     sender: Option<String>,
+    /// Said in this room.
+    room: Option<String>,
     /// Within this turn.
     turn: Option<String>,
     /// About a command with this target.
@@ -89,6 +91,7 @@ impl Selection {
         let query = Query {
             kinds: self.kind.iter().flat_map(|kinds| kinds.split(',')).map(Into::into).collect(),
             sender: self.sender,
+            room: self.room,
             turn: self.turn,
             target: self.target,
             since: position("`since`", self.since)?,

@@ -10,7 +10,8 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{MethodRouter, post},
 };
-use serde_json::{Map, Value};
+use serde::Deserialize;
+use serde_json::{Map, Value, value::RawValue};
 
 use super::{Answered, Gateway, Shared, parse_json, query_string, read_body};
 use crate::{
@@ -32,7 +33,7 @@ pub(super) fn router() -> Router<Arc<Gateway>> {
                 entry.check(&caller)?;
                 let is_quick = body.len() <= QUICK_BODY_BYTES_MAX && now.is_none();
                 let text_bytes = if entry.spec.may_write { body.len() } else { 0 };
-                let parse = move |caller: &Caller| entry.call(caller, parse_json(&body)?);
+                let parse = move |caller: &Caller| entry.call(caller, body_arguments(&body)?);
                 match is_quick
                     .then(|| parse(&caller))
                     .transpose()?
@@ -53,6 +54,19 @@ pub(super) fn router() -> Router<Arc<Gateway>> {
         let methods = if entry.takes_post() { post(posted) } else { MethodRouter::new() };
         router.route(&entry.path(), if entry.spec.may_write { methods } else { methods.get(got) })
     })
+}
+
+/// A note's `data` is passed on as the text that was sent, since a `Value` would round its numbers.
+fn body_arguments(body: &[u8]) -> Result<Map<String, Value>> {
+    #[derive(Deserialize)]
+    struct Sent {
+        data: Box<RawValue>,
+    }
+    let mut arguments: Map<String, Value> = parse_json(body)?;
+    if let Some(data @ (Value::Object(_) | Value::Number(_))) = arguments.get_mut("data") {
+        *data = parse_json::<Sent>(body)?.data.get().into();
+    }
+    Ok(arguments)
 }
 
 fn query_arguments(uri: &Uri) -> Answered<Map<String, Value>> {

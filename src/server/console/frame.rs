@@ -1,5 +1,6 @@
 //! What surrounds a view: as a served page, or as a file that stands alone.
 
+use super::trust::Trust;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
@@ -41,6 +42,7 @@ pub(super) struct Viewer {
     pub ledger: String,
     pub standing: String,
     pub name: String,
+    pub trust: Trust,
 }
 
 pub(super) struct Page {
@@ -85,11 +87,11 @@ impl Page {
                 }
             }
         };
-        self.document(head, bar)
+        self.document(head, bar, viewer.map_or(&Trust::Unsaid, |viewer| &viewer.trust))
     }
 
     /// Its policy admits its own style and script by their hashes, and nothing else.
-    pub(super) fn standalone(&self) -> Markup {
+    pub(super) fn standalone(&self, trust: &Trust) -> Markup {
         let hash = |text: &str| STANDARD.encode(Sha256::digest(text));
         let policy = format!(
             "default-src 'none'; style-src 'sha256-{}'; script-src 'sha256-{}'; \
@@ -102,10 +104,10 @@ impl Page {
             style { (PreEscaped(STYLE)) }
             script type="module" { (PreEscaped(STEPPING)) }
         };
-        self.document(head, html! { span.brand { (PreEscaped(LOGO)) "weftlog" } })
+        self.document(head, html! { span.brand { (PreEscaped(LOGO)) "weftlog" } }, trust)
     }
 
-    fn document(&self, head: Markup, bar: Markup) -> Markup {
+    fn document(&self, head: Markup, bar: Markup, trust: &Trust) -> Markup {
         html! {
             (DOCTYPE)
             html lang="en" {
@@ -118,7 +120,7 @@ impl Page {
                 body {
                     a.skip href="#main" { "Skip to the content" }
                     header.bar { div { (bar) } }
-                    main #main { (self.body) }
+                    main #main .unverified[trust.is_broken()] { (trust.banner()) (self.body) }
                 }
             }
         }

@@ -11,6 +11,7 @@ mod sign_in;
 mod state;
 mod story;
 mod survey;
+mod trust;
 mod views;
 
 use std::sync::Arc;
@@ -18,7 +19,7 @@ use std::sync::Arc;
 use axum::Router;
 pub(crate) use views::turn::turn_file;
 
-use self::{frame::Viewer, survey::Survey};
+use self::{frame::Viewer, survey::Survey, trust::Trust};
 use super::{Gateway, Listener};
 use crate::{
     Result,
@@ -126,12 +127,20 @@ impl Reader {
         self.console.gateway.with_ledger(self.caller, work).await
     }
 
+    /// The same, for a page that says whether the ledger verifies.
+    async fn informed_viewer(&self) -> Viewer {
+        let head = *self.console.gateway.shared.head().borrow();
+        let report = self.console.survey.verification(self, head, false).await;
+        Viewer { trust: Trust::latest(report.as_deref()), ..self.viewer() }
+    }
+
     fn viewer(&self) -> Viewer {
         let Caller { name, role, .. } = &self.caller;
         Viewer {
             ledger: self.console.gateway.shared.dir().shown().display().to_string(),
             standing: if self.console.is_alone() { "read-only".into() } else { role.to_string() },
             name: name.clone(),
+            trust: Trust::Unsaid,
         }
     }
 }

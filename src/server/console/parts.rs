@@ -1,6 +1,7 @@
 //! The small pieces that every view is made of.
 
 use maud::{Markup, html};
+use regex::Regex;
 use serde_json::Value;
 
 use super::params::Params;
@@ -32,7 +33,7 @@ const TONES: [(Tone, &[&str]); 3] = [
     (Tone::Good, &["accepted", "affirmation", "answered", "approved", "committed", "completed",
         "delivered", "handled", "ok", "redeemed", "used"]),
     (Tone::Bad, &["aborted", "denied", "dropped", "failed", "interrupted", "overdue", "refused",
-        "revoked", "stopped", "timed-out", "withheld"]),
+        "revoked", "stopped", "suspended", "timed-out", "withheld"]),
     (Tone::Waiting, &["deferred", "echo", "held", "issued", "open", "pending", "queued", "raised",
         "running", "unknown"]),
 ];
@@ -68,7 +69,14 @@ pub(super) fn badge(word: &str) -> Markup {
 pub(super) fn kind(row: &Row) -> Markup {
     let tone = match row.outcome() {
         Some(Outcome::CommandFinished { result, .. }) => Tone::of(&result.to_string()),
-        Some(Outcome::Delivered { .. } | Outcome::SayAccepted { .. }) | None => Tone::Plain,
+        // A nonce or an echo may be long over, and the event that opened it cannot tell.
+        Some(
+            Outcome::Delivered { .. }
+            | Outcome::SayAccepted { .. }
+            | Outcome::NonceIssued { .. }
+            | Outcome::Echoed { .. },
+        )
+        | None => Tone::Plain,
         Some(_) => Tone::of(row.kind().rsplit('.').next().unwrap_or_default()),
     };
     html! { span class={ "kind " (tone) } { (row.kind()) } }
@@ -120,11 +128,49 @@ pub(super) fn words(row: &Row, chars_max: usize) -> Markup {
         _ => row.command(),
     };
     let words = describe::event(row);
-    match command.as_ref().and_then(|command| words.split_once(&format!("`{command}`"))) {
+    let said = match command.as_ref().and_then(|command| words.split_once(&format!("`{command}`")))
+    {
         Some((before, after)) => html! {
             (escape::html(before)) code { (command.unwrap_or_default()) } (description(after, chars_max))
         },
         None => description(&words, chars_max),
+    };
+    html! { (said) @if row.texts().any(|(_, text)| text.is_none()) { " " (erased()) } }
+}
+
+/// What stands for erased text. Nobody can type it.
+pub(super) fn erased() -> Markup {
+    html! { span.badge.erased { "text erased" } }
+}
+
+/// An event's text, which may have been erased.
+pub(super) fn text(text: Option<&str>, chars_max: usize) -> Markup {
+    text.map_or_else(erased, |text| clipped(text, chars_max))
+}
+
+/// The part of a text around its first match, with each match marked.
+pub(super) fn matches(text: &str, search: &Regex, chars_max: usize) -> Markup {
+    const LEAD_BYTES: usize = 80;
+    let first = search.find(text).map_or(0, |found| found.start());
+    let start = if first < chars_max / 2 {
+        0
+    } else {
+        text.floor_char_boundary(first.saturating_sub(LEAD_BYTES))
+    };
+    let (shown, rest) = cut(&text[start..], chars_max);
+    let (mut runs, mut copied, end) = (Vec::new(), start, start + shown.len());
+    for found in search
+        .find_iter(text)
+        .take_while(|found| found.start() < end)
+        .filter(|found| !found.is_empty())
+    {
+        runs.push((&text[copied..found.start()], &text[found.start()..found.end().min(end)]));
+        copied = found.end().min(end);
+    }
+    html! {
+        @if start > 0 { span.dim { "… " } }
+        @for (before, found) in runs { (escape::html(before)) mark { (escape::html(found)) } }
+        (escape::html(&text[copied..end])) (left_out(rest))
     }
 }
 

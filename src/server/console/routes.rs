@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::{
     Router,
     extract::State,
-    http::{HeaderMap, StatusCode, header::CONTENT_TYPE},
+    http::{HeaderMap, StatusCode, Uri, header::CONTENT_TYPE},
     middleware,
     response::{Html, IntoResponse, Redirect, Response},
     routing::{MethodRouter, any, get, post},
@@ -14,7 +14,7 @@ use axum::{
 use super::{
     Console, Reader,
     failure::Failure,
-    frame::{ASSETS, Page},
+    frame::{ASSETS, Page, Viewer},
     guard::{guard, header},
     params::{Params, url},
     sign_in,
@@ -22,20 +22,26 @@ use super::{
 };
 use crate::{Result, domains::common::Ledger, server::problem::Problem};
 
+/// Well within what the server and proxies take for all of a request's headers.
+const URL_BYTES_MAX: usize = 7 << 10;
+
 pub(super) fn router(console: Console) -> Router {
     let console = Arc::new(console);
     let assets = ASSETS.into_iter().fold(Router::new(), |router, (name, media_type, content)| {
         let asset = async move || ([(CONTENT_TYPE, media_type)], content);
         router.route(&format!("/console/{name}"), get(asset))
     });
-    assets
+    let pages = ["timeline", "event", "turns", "turn", "diff", "what-if", "delegations", "mail"];
+    pages
+        .iter()
+        .fold(assets, |router, page| router.route(&format!("/{page}/"), get(without_slash)))
         .route("/", get(show_overview))
         .route("/timeline", view(timeline::view))
         .route("/event", view(event::view))
         .route("/turns", view(turn::list))
         .route("/turn", view(turn::view))
         .route("/diff", view(diff::positions))
-        .route("/what-if", view(diff::what_if))
+        .route("/what-if", view(diff::what_if).post(what_if))
         .route("/delegations", view(delegations::view).post(decide))
         .route("/mail", view(mail::view))
         .route("/console/head", get(head))
@@ -47,14 +53,33 @@ pub(super) fn router(console: Console) -> Router {
 }
 
 fn view(view: fn(&mut Ledger, &Params) -> Result<Page>) -> MethodRouter<Arc<Console>> {
-    get(move |reader, params: Params| show(reader, move |ledger| view(ledger, &params)))
+    get(async move |reader: Reader, params: Params| {
+        let viewer = reader.informed_viewer().await;
+        show(reader, viewer, move |ledger| view(ledger, &params)).await
+    })
+}
+
+/// The form is posted, since a policy can be too long for a URL. One that fits gets its own.
+async fn what_if(reader: Reader, form: Params) -> Response {
+    let url = form.url("/what-if");
+    if url.len() <= URL_BYTES_MAX {
+        return Redirect::to(&url).into_response();
+    }
+    let viewer = reader.informed_viewer().await;
+    show(reader, viewer, move |ledger| diff::what_if(ledger, &form)).await
+}
+
+/// Sends `/turns/` on to `/turns`.
+async fn without_slash(uri: Uri) -> Redirect {
+    let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+    Redirect::permanent(&format!("{}{query}", uri.path().trim_end_matches('/')))
 }
 
 async fn show(
     reader: Reader,
+    viewer: Viewer,
     view: impl FnOnce(&mut Ledger) -> Result<Page> + Send + 'static,
 ) -> Response {
-    let viewer = reader.viewer();
     match reader.run(view).await {
         Ok(page) => {
             let status = if page.is_invalid { StatusCode::BAD_REQUEST } else { StatusCode::OK };
@@ -70,7 +95,8 @@ async fn show_overview(reader: Reader) -> Response {
         Err(cause) => return Failure::from(cause).shown_to(Some(&reader.viewer())),
     };
     let findings = reader.console.survey.findings(&reader, head).await;
-    show(reader, move |ledger| overview::view(ledger, &findings)).await
+    let viewer = reader.viewer();
+    show(reader, viewer, move |ledger| overview::view(ledger, &findings)).await
 }
 
 /// What a page that follows the log asks for. It does not wait for the store.
@@ -80,7 +106,7 @@ async fn head(reader: Reader) -> String {
 
 /// Sends a form down the write path, which decides whether this caller may.
 async fn decide(reader: Reader, form: Params) -> Response {
-    let viewer = reader.viewer();
+    let viewer = reader.informed_viewer().await;
     let recorded = match reader.run(move |ledger| ledger.submit(delegations::request(&form)?)).await
     {
         Ok(Ok(receipt)) => {
@@ -102,7 +128,11 @@ async fn misspelt(State(console): State<Arc<Console>>, headers: HeaderMap) -> Re
         return Problem::new(StatusCode::NOT_FOUND, "invalid", "see /openapi.json").into_response();
     }
     let reader = sign_in::signed_in(&console, &headers).ok().flatten();
-    unknown().await.shown_to(reader.map(|reader| reader.viewer()).as_ref())
+    let viewer = match reader {
+        Some(reader) => Some(reader.informed_viewer().await),
+        None => None,
+    };
+    unknown().await.shown_to(viewer.as_ref())
 }
 
 pub(super) async fn unknown() -> Failure {

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use serde_json::{Map, Value};
 
 use super::parts;
-use crate::{Error, Result, engine::Diff, text::escape};
+use crate::{engine::Diff, text::escape};
 
 /// Each projection of `weftlog show`, with its rows by name.
 pub(super) fn projections(all: &Value) -> impl Iterator<Item = (&str, Map<String, Value>)> {
@@ -55,14 +55,11 @@ pub(super) fn cell(value: Option<&Value>, other: Option<&Value>) -> Markup {
 }
 
 /// The two states of a diff, with what is the same in both folded away.
-pub(super) fn side_by_side(diff: &Diff, left: &Markup, right: &Markup) -> Result<Markup> {
-    let mut after = diff.before.clone();
-    let patch: json_patch::Patch =
-        serde_json::from_value(diff.changes.clone().into()).map_err(Error::invalid)?;
-    json_patch::patch(&mut after, &patch).map_err(Error::invalid)?;
+pub(super) fn side_by_side(diff: &Diff, left: &Markup, right: &Markup) -> Markup {
+    let (diff, left_out) = diff.within_windows();
     let (mut tables, mut same) = (Vec::new(), Vec::new());
     for (name, before) in projections(&diff.before) {
-        let after = rows(&after[name]);
+        let after = rows(&diff.after[name]);
         let names = before.keys().chain(after.keys().filter(|name| !before.contains_key(*name)));
         let (kept, changed): (Vec<_>, Vec<_>) =
             names.partition(|name| before.get(*name) == after.get(*name));
@@ -95,8 +92,9 @@ pub(super) fn side_by_side(diff: &Diff, left: &Markup, right: &Markup) -> Result
             }
         });
     }
-    Ok(html! {
+    html! {
         @for table in tables { (table) }
+        @if let Some(note) = left_out { p.dim { (note) } }
         @if !same.is_empty() { p.dim { "The same in both: " (same.join(", ")) "." } }
-    })
+    }
 }

@@ -67,10 +67,11 @@ impl<T> Default for Pass<T> {
 
 impl<T: Send + Sync + 'static> Pass<T> {
     /// Starts `work` unless the last answer is current, or the pass is running or resting.
+    /// Unless `wants_fresh`, it waits only if there is no earlier answer.
     async fn latest<F>(
         self: &Arc<Self>,
         head: Seq,
-        rest_factor: u32,
+        (rest_factor, wants_fresh): (u32, bool),
         work: impl FnOnce(Latest<T>) -> F,
     ) -> Latest<T>
     where
@@ -87,6 +88,7 @@ impl<T: Send + Sync + 'static> Pass<T> {
         if is_current || self.schedule().take_if(|free_at| *free_at <= started).is_none() {
             return earlier;
         }
+        let patience = if wants_fresh || earlier.is_none() { PATIENCE } else { Duration::ZERO };
         let (pass, work) = (Arc::clone(self), work(earlier));
         tokio::spawn(async move {
             let (found, through) = match work.await {
@@ -99,7 +101,7 @@ impl<T: Send + Sync + 'static> Pass<T> {
             pass.latest.send_replace(Some(Arc::new(Report { found, through, at, finished })));
             *pass.schedule() = Some(finished + (finished - started) * rest_factor);
         });
-        let _ = tokio::time::timeout(PATIENCE, latest.changed()).await;
+        let _ = tokio::time::timeout(patience, latest.changed()).await;
         self.latest.borrow().clone()
     }
 
@@ -115,11 +117,23 @@ pub(super) struct Survey {
 }
 
 impl Survey {
+    pub(super) async fn verification(
+        &self,
+        reader: &super::Reader,
+        head: Seq,
+        wants_fresh: bool,
+    ) -> Latest<Verification> {
+        self.verification
+            .latest(head, (VERIFY_REST_FACTOR, wants_fresh), |_| reader.clone().run(verify))
+            .await
+    }
+
     pub(super) async fn findings(&self, reader: &super::Reader, head: Seq) -> Findings {
         let (verification, tally) = tokio::join!(
-            self.verification.latest(head, VERIFY_REST_FACTOR, |_| reader.clone().run(verify)),
-            self.tally
-                .latest(head, 0, |earlier| reader.clone().run(|ledger| count(ledger, earlier))),
+            self.verification(reader, head, true),
+            self.tally.latest(head, (0, true), |earlier| reader
+                .clone()
+                .run(|ledger| count(ledger, earlier))),
         );
         Findings { verification, tally }
     }
@@ -146,6 +160,8 @@ fn count(ledger: &mut Ledger, earlier: Latest<Tally>) -> Result<(Tally, Seq)> {
     let cancel = ledger.cancel.clone();
     let rows = ledger.query(&Query { kinds, after, ..Query::default() })?;
     let through = rows.last_seq();
+    // A cap refuses in two events of one commit, and that is one refusal.
+    let mut last_refusal = None;
     for row in rows.take_while(|_| !cancel.is_cancelled()) {
         let row = row?;
         let day = row.recorded_at().day();
@@ -156,7 +172,10 @@ fn count(ledger: &mut Ledger, earlier: Latest<Tally>) -> Result<(Tally, Seq)> {
             Some(Outcome::RelayRefused { .. }) => tally.relays.entry(day).or_default().refused += 1,
             _ => {}
         }
-        if let Some(code) = row.code() {
+        if let Some(code) = row.code()
+            && last_refusal.replace((row.event().commit(), code))
+                != Some((row.event().commit(), code))
+        {
             tally.refusals.entry(code.as_str()).or_insert((code, 0)).1 += 1;
         }
     }

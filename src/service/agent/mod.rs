@@ -2,6 +2,7 @@
 //!
 //! It is a client of the gate like any other agent, and has no way round it.
 
+mod answers;
 mod bot;
 mod turn;
 

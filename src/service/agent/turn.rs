@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
+use super::answers::stock_answer;
 use crate::{
     Result,
     domains::{
@@ -12,7 +13,7 @@ use crate::{
             operations::Host,
         },
         gate::{
-            Advice, Command, GateAsk, Ground, Meter, Proposal, Stance, Topic, Verb,
+            Advice, Command, GateAsk, Ground, Meter, Proposal, Stance, Topic, Utterance, Verb,
             is_for_concierge, narrate_watches, prose, waiting,
         },
     },
@@ -197,6 +198,9 @@ impl Turn {
         if let Some(command) = stopped_ask(&mut service.ledger, heard)? {
             return decline(service, report, heard, &command, Code::OriginWithdrawn);
         }
+        if let Some(answer) = answer_for(&mut service.ledger, heard)? {
+            return self.say_keeping_echoes(service, report, heard, answer);
+        }
         let Ok(receipt) = report.submit(service, Request::propose(heard.message()))? else {
             return Ok(());
         };
@@ -245,9 +249,19 @@ impl Turn {
             }
             pending.echoed_at = Instant::now();
         }
-        let (question, before) =
-            (prose::clarification(&service.ledger.policy()?, ground), echoed(&mut service.ledger)?);
-        say(service, report, unclear, question)?;
+        let question = prose::clarification(&service.ledger.policy()?, ground);
+        self.say_keeping_echoes(service, report, unclear, question)
+    }
+
+    fn say_keeping_echoes(
+        &mut self,
+        service: &mut Service,
+        report: &mut Report,
+        answering: &Heard,
+        body: String,
+    ) -> Result<()> {
+        let before = echoed(&mut service.ledger)?;
+        say(service, report, answering, body)?;
         // Offering a target as a choice voids its echo, which should not cost anyone their request.
         let after = echoed(&mut service.ledger)?;
         let is_voided =
@@ -409,8 +423,8 @@ fn pass_over_chatter(service: &mut Service, report: &mut Report) -> Result<bool>
         for heard in peeked.heard() {
             match need_of(service, heard)? {
                 Need::Turn => return Ok(false),
-                Need::Answer(command, refusal) => answers.push((heard, command, refusal)),
                 Need::Nothing => {}
+                need => answers.push((heard, need)),
             }
         }
         // The handle has held the ledger since it looked, so these are the same messages.
@@ -419,8 +433,12 @@ fn pass_over_chatter(service: &mut Service, report: &mut Report) -> Result<bool>
         }
         report.heard += peeked.heard().len() as u64;
         report.ignored += (peeked.heard().len() - answers.len()) as u64;
-        for (heard, command, refusal) in answers {
-            decline(service, report, heard, &command, refusal)?;
+        for (heard, need) in answers {
+            match need {
+                Need::Answer(command, code) => decline(service, report, heard, &command, code)?,
+                Need::Words(words) => say(service, report, heard, words)?,
+                Need::Nothing | Need::Turn => {}
+            }
         }
         has_taken = true;
     }
@@ -431,12 +449,17 @@ enum Need {
     Nothing,
     /// Only to be told that its command is refused.
     Answer(Command, Code),
+    /// Only to be told this.
+    Words(String),
     Turn,
 }
 
 fn need_of(service: &mut Service, heard: &Heard) -> Result<Need> {
     if let Some(command) = stopped_ask(&mut service.ledger, heard)? {
         return Ok(Need::Answer(command, Code::OriginWithdrawn));
+    }
+    if let Some(answer) = answer_for(&mut service.ledger, heard)? {
+        return Ok(Need::Words(answer));
     }
     let is_answered = is_marked(&service.ledger.session()?.past(), &Key::Answered(heard.seq))?;
     let receipt = service.submit(Request::propose(heard.message()).dry_run())?.ok();
@@ -454,6 +477,17 @@ fn need_of(service: &mut Service, heard: &Heard) -> Result<Need> {
         }
         _ => Need::Turn,
     })
+}
+
+fn answer_for(ledger: &mut Ledger, heard: &Heard) -> Result<Option<String>> {
+    let session = ledger.session()?;
+    let (policy, event) = (&session.state().policy, session.record(heard.seq)?.event);
+    let asks_nothing = |it: &&Utterance| {
+        is_for_concierge(policy, it)
+            && it.reading.command().is_none()
+            && it.reading.reply.stance != Stance::Yes
+    };
+    Ok(event.utterance().filter(asks_nothing).and_then(|_| stock_answer(policy, &heard.body)))
 }
 
 /// The command that a message asks for, if a stop has come since.

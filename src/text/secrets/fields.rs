@@ -1,26 +1,23 @@
-//! Secrets known by their place: after a secret's name, or before the `@` of a URL.
+//! Secrets known by their place: after a secret's name and a sign, or after a long flag.
 
 use std::ops::Range;
 
 use super::{
-    Secret, before, byte, is_blank, is_one_of, names, pem, rest, run, run_back,
+    Secret, before, byte, is_blank, is_one_of, names, pairs, pem, rest, run, run_back,
     values::{self, Quote},
 };
 
 /// Words that open an `Authorization` value and are left readable.
 const SCHEMES: &[&str] = &["bearer", "basic", "token", "bot", "negotiate", "ntlm", "apikey"];
+const LOGIN_FLAGS: &[&str] = &["--user", "--proxy-user", "-U"];
 
-const LOGIN_FLAGS: &[&str] = &[" -u ", " --user "];
-
-const ESCAPE: u8 = 0x1b;
-
-fn is_name_byte(byte: u8) -> bool {
+pub(super) fn is_name_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
 }
 
 /// `name=value`, `name: value` or `"name": value`, with its `=` or `:` at `sign`.
 pub(super) fn assignment(text: &[u8], sign: usize, found: &mut Vec<Secret>) -> Option<()> {
-    let key_end = skip_colour_back(text, run_back(text, sign, is_blank));
+    let key_end = run_back(text, sign, is_blank);
     let key_end = key_end - usize::from(matches!(text[..key_end], [.., b'"' | b'\'', b']']));
     let name_end = match before(text, key_end) {
         b'"' | b'\'' => run_back(text, key_end - 1, |byte| byte == b'\\'),
@@ -33,32 +30,43 @@ pub(super) fn assignment(text: &[u8], sign: usize, found: &mut Vec<Secret>) -> O
     let name_start =
         if is_two_words { run_back(text, name_start - 1, is_name_byte) } else { name_start };
     let name = &text[name_start..name_end];
-    if text[sign] == b':'
-        && name_end == sign
-        && LOGIN_FLAGS.iter().any(|flag| text[..name_start].ends_with(flag.as_bytes()))
-    {
+    if text[sign] == b':' && name_end == sign && follows_login_flag(text, name_start) {
         // Docker spells a user and a group the same way.
         let is_password = |word: &[u8]| word != name && !word.iter().all(u8::is_ascii_digit);
         return word(text, sign + 1, is_password).map(|span| found.push(span.into()));
     }
     let in_query = text[sign] == b'=' && matches!(before(text, name_start), b'?' | b'&');
     let is_signature = in_query && names::is_signature(name);
-    if !is_signature && !names::is_secret(name) {
+    if names::ends_with(name, "cookie") {
+        pairs::cookies(text, sign + 1, found);
+        return None;
+    }
+    let is_named = names::is_secret(name)
+        || names::ends_with(name, "value") && pairs::is_named_secret(text, name_start..name_end);
+    let is_in_dsn =
+        text[sign] == b'=' && is_one_of(name, &["pwd"]) && before(text, name_start) == b';';
+    let looks_it = || {
+        let start = run(text, sign + 1, |byte| b" \t\"'\\".contains(&byte));
+        let near = values::glance(text, start);
+        values::looks_random(&near[start..values::word_end(near, start)])
+    };
+    if !(is_signature || is_named || is_in_dsn || names::may_be_secret(name) && looks_it()) {
         return None;
     }
     let sign_end = match (text[sign], byte(text, sign + 1)) {
         (b':', b':') | (b'=', b'=') => return None,
         (b':', b'=') | (b'=', b'>') => sign + 2,
-        _ if rest(text, sign + 1).starts_with(b"** ") => sign + 3,
+
         // A code span that ends at the sign has no value.
         (_, b'`') if before(text, name_start) == b'`' => return None,
         _ => sign + 1,
     };
-    let start = skip_colour(text, run(text, skip_colour(text, sign_end), is_blank));
+    let start = run(text, sign_end, is_blank);
 
     if let Some(key) = Quote::at(&text[..key_end], name_end) {
         return quoted_field(text, name_end..key_end, key, start, found);
     }
+    let start = if text[sign] == b':' { after_type(text, start).unwrap_or(start) } else { start };
     if !is_signature && Quote::at(text, start).is_some() {
         return quoted(text, start, false, found).map(drop);
     }
@@ -125,9 +133,21 @@ fn quoted_field(
 
 /// Notes the value whose quote is at `at`, and returns its end. Unless the quote is known to be an
 /// opening one, it may be closing a JSON string that ends in `password=`.
-fn quoted(text: &[u8], at: usize, is_opening: bool, found: &mut Vec<Secret>) -> Option<usize> {
+pub(super) fn quoted(
+    text: &[u8],
+    at: usize,
+    is_opening: bool,
+    found: &mut Vec<Secret>,
+) -> Option<usize> {
     let quote = Quote::at(text, at)?;
     let start = at + quote.width();
+    if quote.mark == b'`' {
+        return code_span(text, start, found);
+    }
+    // In `grep "password=" file`, the quote closes.
+    if !is_opening && is_blank(byte(text, start)) {
+        return None;
+    }
     let is_escape = byte(text, start) == b'\\' && Quote::at(text, start).is_none();
     if !is_opening && quote.mark == b'"' && values::closes_string(text, start) && !is_escape {
         return None;
@@ -137,7 +157,8 @@ fn quoted(text: &[u8], at: usize, is_opening: bool, found: &mut Vec<Secret>) -> 
         return None;
     }
     let end = quote.end(text, start);
-    let is_kept = values::is_placeholder(&text[start..end]);
+    // A substitution stays in sight, and is searched for secrets of its own.
+    let is_kept = values::is_placeholder(&text[start..end]) && !text[start..end].starts_with(b"$(");
     found.push((if is_kept { end..end } else { start..end }).into());
     Some(end)
 }
@@ -153,7 +174,7 @@ fn setting(text: &[u8], name: Range<usize>, start: usize, has_space: bool) -> Op
     }
     let is_in_document = name.start > 0 || byte(text, start + line.len()) == b'\n';
     let name = &text[name];
-    let is_identifier = name.contains(&b'_') || name.iter().skip(1).any(u8::is_ascii_uppercase);
+    let is_identifier = names::is_identifier(name) || names::ends_with(name, "value");
     let is_key = is_identifier || is_in_document && !name[0].is_ascii_uppercase();
     if opens_line && has_space && is_key {
         let first = word(text, start, |word| !values::is_ordinary(word))?;
@@ -193,7 +214,7 @@ pub(super) fn flag(text: &[u8], at: usize, found: &mut Vec<Secret>) -> Option<()
         return None;
     }
     let name_end = run(text, at, is_name_byte);
-    let name = &text[at + 2..name_end];
+    let name = &text[run(text, at, |byte| byte == b'-')..name_end];
     if !(names::is_secret(name) || name == b"pass") || names::is_switch(name) {
         return None;
     }
@@ -218,7 +239,11 @@ pub(super) fn flag(text: &[u8], at: usize, found: &mut Vec<Secret>) -> Option<()
 }
 
 /// The unquoted word at `start`, if `is_secret` accepts its beginning.
-fn word(text: &[u8], start: usize, is_secret: impl Fn(&[u8]) -> bool) -> Option<Range<usize>> {
+pub(super) fn word(
+    text: &[u8],
+    start: usize,
+    is_secret: impl Fn(&[u8]) -> bool,
+) -> Option<Range<usize>> {
     let sample = text.get(start..values::word_end(values::glance(text, start), start))?;
     let is_kept = values::is_placeholder(sample) || is_one_of(sample, &["true", "false", "null"]);
     (!is_kept && !is_armoured(text, start) && is_secret(sample))
@@ -230,55 +255,42 @@ fn is_armoured(text: &[u8], start: usize) -> bool {
     rest(text, start).starts_with(pem::BEGIN)
 }
 
-fn after_scheme(text: &[u8], start: usize) -> Option<usize> {
+pub(super) fn after_scheme(text: &[u8], start: usize) -> Option<usize> {
     let end = run(text, start, |byte| byte.is_ascii_alphabetic());
     (byte(text, end) == b' ' && is_one_of(text.get(start..end)?, SCHEMES))
         .then(|| run(text, end, is_blank))
 }
 
-fn authority_start(text: &[u8], colon: usize) -> Option<usize> {
-    let slash = |at| {
-        let slash = run(text, at, |byte| byte == b'\\');
-        (byte(text, slash) == b'/').then_some(slash + 1)
-    };
-    slash(slash(colon + 1)?)
+/// Backticks are chat's markup or a shell's substitution. Only one odd word after a colon or a
+/// space is taken for the first, and never the value of a variable.
+fn code_span(text: &[u8], start: usize, found: &mut Vec<Secret>) -> Option<usize> {
+    let end =
+        run(text, start, |byte| byte.is_ascii_alphanumeric() || b"-_+=.@#%^!*".contains(&byte));
+    let is_markup = is_blank(before(text, start - 1)) && byte(text, end) == b'`';
+    (is_markup && values::is_unwordly(&text[start..end])).then(|| {
+        found.push((start..end).into());
+        end
+    })
 }
 
-pub(super) fn is_url(text: &[u8], colon: usize) -> bool {
-    authority_start(text, colon).is_some()
+/// The quote of `password: str = "…"`, whose type is at `start`.
+fn after_type(text: &[u8], start: usize) -> Option<usize> {
+    let near = values::glance(text, start);
+    let sign = run(near, start, |byte| byte.is_ascii_alphabetic() || b" &'[]<>|".contains(&byte));
+    let value = run(text, sign + 1, is_blank);
+    let is_typed = is_blank(before(text, sign))
+        && byte(text, sign) == b'='
+        && Quote::at(text, start).is_none();
+    (is_typed && Quote::at(text, value).is_some()).then_some(value)
 }
 
-/// The password of `scheme://user:password@host`, whose first colon is at `colon`.
-pub(super) fn url_password(text: &[u8], colon: usize) -> Option<Range<usize>> {
-    let start = authority_start(text, colon)?;
-    let authority = &text[start..run(text, start, |byte| byte > b' ' && !b"/\"\\".contains(&byte))];
-    let user = &authority[..authority.iter().rposition(|&byte| byte == b'@')?];
-    let offset = user.iter().position(|&byte| byte == b':')? + 1;
-    let password = &user[offset..];
-    let digits = run(password, 0, |byte| byte.is_ascii_digit());
-    let is_port = digits > 0 && byte(password, digits) == b'?' && password.contains(&b'=');
-    (!is_port && !values::is_placeholder(password)).then(|| start + offset..start + user.len())
-}
-
-/// Loggers colour a name, its sign and its value separately.
-fn skip_colour(text: &[u8], mut at: usize) -> usize {
-    while rest(text, at).starts_with(&[ESCAPE, b'[']) {
-        let end = run(text, at + 2, |byte| byte.is_ascii_digit() || byte == b';');
-        if byte(text, end) != b'm' {
-            break;
-        }
-        at = end + 1;
-    }
-    at
-}
-
-fn skip_colour_back(text: &[u8], mut at: usize) -> usize {
-    while before(text, at) == b'm' {
-        let start = run_back(text, at - 1, |byte| byte.is_ascii_digit() || byte == b';');
-        if !text[..start].ends_with(&[ESCAPE, b'[']) {
-            break;
-        }
-        at = start - 2;
-    }
-    at
+/// Whether `user:password` starts here: after `-u`, `-su` or `--user`, or joined to `-u`.
+fn follows_login_flag(text: &[u8], at: usize) -> bool {
+    let end = at.saturating_sub(1);
+    let flag = &text[run_back(text, end, is_name_byte)..end];
+    let is_short =
+        matches!(flag, [b'-', b'a'..=b'z' | b'A'..=b'Z', .., b'u'] | b"-u") && flag.len() <= 6;
+    let is_long = LOGIN_FLAGS.iter().any(|it| it.as_bytes() == flag);
+    matches!(before(text, at), b' ' | b'=')
+        && (is_short || is_long || rest(text, at).starts_with(b"-u"))
 }

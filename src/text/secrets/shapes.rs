@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{before, byte, is_blank, rest, run, values};
+use super::{before, byte, is_blank, rest, run, urls, values};
 
 #[derive(Clone, Copy)]
 enum Body {
@@ -11,7 +11,7 @@ enum Body {
     /// Also `-`, `_` and inner dots.
     Dashed,
     Base64,
-    /// The rest of a URL, whose host is left readable.
+    /// The rest of a webhook's URL.
     Path,
     Jwt,
     /// The word after the prefix, which is left readable.
@@ -34,7 +34,7 @@ const SHAPES: &[(&str, Body, usize)] = &[
     // Slack
     ("xoxa-", Dashed, 10), ("xoxb-", Dashed, 10), ("xoxc-", Dashed, 10), ("xoxe-", Dashed, 10),
     ("xoxe.", Dashed, 10), ("xoxp-", Dashed, 10), ("xoxr-", Dashed, 10), ("xoxs-", Dashed, 10),
-    ("xapp-", Dashed, 20), ("hooks.slack.com", Path, 24),
+    ("xapp-", Dashed, 20), 
     // AWS
     ("AKIA", Plain, 16), ("ASIA", Plain, 16), ("ABSK", Base64, 60),
     // Google
@@ -44,8 +44,9 @@ const SHAPES: &[(&str, Body, usize)] = &[
     ("sk-", Dashed, 20), ("gsk_", Plain, 32), ("xai-", Plain, 32), ("hf_", Plain, 30),
     ("r8_", Plain, 30), ("pplx-", Plain, 32), ("nvapi-", Dashed, 32),
     // Stripe, npm, PyPI and Matrix
-    ("sk_live_", Plain, 16), ("rk_live_", Plain, 16), ("npm_", Plain, 36),
+    ("sk_live_", Plain, 16), ("sk_test_", Plain, 16), ("whsec_", Plain, 24), ("rk_live_", Plain, 16), ("npm_", Plain, 36),
     ("pypi-AgE", Dashed, 40), ("syt_", Dashed, 24),
+    ("hook", Path, 0), ("webhook", Path, 0),
     ("eyJ", Jwt, 8),
     ("Bearer ", Word, 8), ("bearer ", Word, 8), ("BEARER ", Word, 8),
 ];
@@ -76,6 +77,9 @@ pub(super) fn token(text: &[u8], at: usize) -> Option<Range<usize>> {
     })?;
     let start = at + prefix.len();
     let start = if matches!(body, Word) { run(text, start, is_blank) } else { start };
+    if matches!(body, Path) {
+        return urls::webhook_path(text, start);
+    }
     if matches!(body, Jwt) {
         return jwt_end(text, at, length_min).map(|end| at..end);
     }
@@ -87,7 +91,6 @@ pub(super) fn token(text: &[u8], at: usize) -> Option<Range<usize>> {
     let end = body_end(text, start, body);
     match body {
         Word => Some(start..end),
-        Path => Some(run(text, start, |byte| matches!(byte, b'/' | b'\\'))..end),
         _ => Some(at..end),
     }
 }
@@ -123,10 +126,9 @@ fn is_base64_url(byte: u8) -> bool {
 
 fn body_end(text: &[u8], start: usize, body: Body) -> usize {
     let others: &[u8] = match body {
-        Plain => b"",
+        Plain | Path => b"",
         Dashed | Jwt => b"-_.",
         Base64 => b"+/=",
-        Path => b"/\\",
         Word => b"-_.~+/=|:%",
     };
     let mut end = start;

@@ -17,6 +17,36 @@ const MARKED: &[&str] = &[
     "API key: «abcd1234»", "**Password:** «hunter2»", "curl -u bob:«hunter2» host",
     "host: a\npassword: «correct horse battery»",
     "\x1b[3mtoken\x1b[0m\x1b[2m=\x1b[0m«abc» sent",
+    // Terminal codes and chat markup
+    "DB_\x1b[01;31m\x1b[KPASSWORD\x1b[m\x1b[K=«abc»", "Authorization: \x1b[33mBearer\x1b[0m «abc.def1»",
+    "password=«ab\x1b[0mcd» next", r#"{"out":"DB_\u001b[1mPASSWORD\u001b[m=«abc»"}"#,
+    "*password*: «hunter2»", "_Password:_ «hunter2»", "`token`: `«hunter22»`", "“password”: “«abc»”",
+    "<b>password</b>: <code>«hunter2»</code>", "password\u{a0}=\u{a0}«hunter2»", "password: str = \"«abc»\"",
+    "| password | «hunter2» |", "<password>«abc»</password>",
+    // A name that is a value
+    "env:\n- name: DB_PASSWORD\n  value: «abc»\n- name: PORT\n  value: 80",
+    r#"{"ParameterKey":"DbPassword","ParameterValue":"«abc»"}"#, "ParameterKey=DbPassword,ParameterValue=«abc»",
+    r#"{"Name":"/db/password","Type":"SecureString","Value":"«abc»"}"#, r#"{"value":"«abc»","name":"API_TOKEN"}"#,
+    r#"<add key="ApiKey" value="«abc»"/>"#, r#"["Authorization","Basic «abc»"]"#, "setenv('TOKEN', '«abc123»')",
+    "Set-Cookie: sid=«abc»; Path=/; HttpOnly", "curl -H 'Cookie: a=«1»; b=«2»' host",
+    // After a space or a flag
+    "machine host login ci password «abc»", "machine host\n  login ci\n  password «abc»", "my password is «hunter22»",
+    "ALTER USER app WITH PASSWORD '«abc»';", "CREATE USER a IDENTIFIED BY '«abc»'", "requirepass «hunter2»",
+    "aws configure set aws_secret_access_key «abc/def1»", "sshpass -p '«abc»' ssh -p 22 host",
+    "redis-cli -h db -a «abc» ping", "mysql -u root -p«abc» shop", "docker login -u ci -p «abc» host",
+    "keytool -storepass «abc» -list", "curl -su bob:«abc» x", "curl -ubob:«abc» x", "curl --user=bob:«abc» x",
+    "curl --proxy-user bob:«abc» x", "&quot;password&quot;: &quot;«abc»&quot;",
+    // Longer and weaker names
+    "Server=db;Uid=app;Pwd=«abc»;Encrypt=True", "DB_PASSWORD_PROD=«abc»", "GITHUB_TOKEN_BILLING=«abc»",
+    "apiKeyStaging: «abc»", "STRIPE_KEY=«q7Lm2xV9pR4tYb8WcZ1k»",
+    // Addresses
+    "https://api.telegram.org/bot7012345678:«AAHq7Lm2xV9pR4tYb8WcZ1kabcdefghijkl»/getMe",
+    "https://«q7Lm2xV9pR4tYb8WcZ1k:x-oauth-basic»@host/a", "https://«4f1c9a7be2d04c38a1b6»@o1.example.org/2",
+    "jdbc:oracle:thin:app/«abc»@db", "app:«abc»@tcp(db:3306)/shop",
+    "https://chat.example.org/api/webhooks/«123/q7Lm2xV9pR4tYb8WcZ1k» is ours",
+    // What a shell would expand stays in sight
+    "TOKEN=«abc»$(id) make", "TOKEN=\"«abc»${MORE}\" make", "TOKEN=«abc»$HOME make", "PASSWORD='«pa$WORD»'",
+    "password=«Pa$sw0rd»", "TOKEN=\"$(curl -u bob:«hunter2» host)\" make",
 ];
 
 #[rustfmt::skip]
@@ -31,6 +61,13 @@ const HARMLESS: &[&str] = &[
     "Bearer authentication", "sk-learn-is-a-library-for-python", "task-0123456789abcdefghijklmn",
     "http://host:8080/a@b", "ssh://git@host:22/a", "unexpected token: foo", "https://host/?key=name",
     r#"{"password":null,"token":true,"prompt":"password=","next":"x"}"#,
+    "SECRET=`cat key` make", "password: `rm -rf data`", "run --token `reboot`", "TOKEN=<(cat key)",
+    "DB_PASSWORD_FILE=/run/secrets/db", "TOKEN_TTL=3600", "password_reset: done", "SORT_KEY=created_at",
+    "idempotency_key=q7Lm2xV9pR4tYb8WcZ1k", "SSH_KEY=/home/a/.ssh/id_ed25519", "name: PORT\nvalue: 8080",
+    r#"["user","password","email"]"#, r#"["password","token"]"#, "grep password notes2.txt", "grep \"password \" a b",
+    "grep \"password=\" a.txt; echo \"ok\"", "docker run mysql -p3306:3306",
+    "mkdir -p build", "find / -name mysql -print", "ssh -p 2222 host", "mysql -p shop", "login with password please", "| user | password | host |",
+    "https://host/a/webhooks/commit/0123456789abcdef0123456789abcdef01234567", ".git/hooks/pre-commit",
 ];
 
 fn check(marked: &str) {
@@ -115,7 +152,8 @@ fn any_mixture_settles_and_stays_json() {
     let pieces = [
         "password", "a_token", "--token", "=", ":", ": ", " ", "\"", "'", "\\", "\n", ",", "}", "]", "[", "é",
         "a://", "@", "?", "&", "Bearer ", "sk-", "eyJ", ".", "aB3aB3aB3aB3aB3aB3aB3", "1", "|", "/", "\x1b[0m",
-        REDACTED, &key, "-----END", " -u ", "api key", "`", "** ",
+        REDACTED, &key, "-----END", " -u ", "api key", "`", "** ", "“", "\x1b", "$(", "name", "value", "Cookie",
+        "mysql -p", "hooks/", "@tcp(", "<", ">", "(", "\u{200b}", "*",
     ];
     let mut random = 1_u64;
     let mut piece = || {
@@ -145,5 +183,30 @@ fn the_last_word_of_a_name_decides() {
     }
     for name in ["", "key", "max_tokens", "nonce", "bypass", "token_id", "nextPageToken", "é"] {
         assert!(!names::is_secret(name.as_bytes()), "{name}");
+    }
+}
+
+#[test]
+fn a_mask_in_a_command_hides_no_other_command() {
+    let key = format!("{0}\n{0}\nab==", "aB3/".repeat(16));
+    let pem = |body: &str| {
+        format!("echo '-----BEGIN {0} KEY-----\n{body}\n-----END {0} KEY-----'", "PRIVATE")
+    };
+    for (command, shown) in [
+        ("TOKEN=abc;reboot", "TOKEN=[redacted];reboot"),
+        ("TOKEN=abc|sh", "TOKEN=[redacted]|sh"),
+        ("TOKEN=abc>/etc/hosts", "TOKEN=[redacted]>/etc/hosts"),
+        ("TOKEN=abc$cmd make", "TOKEN=[redacted]$cmd make"),
+        ("echo password: `evil123`", "echo password: `evil123`"),
+        ("db_password: abc rm -rf data", "db_password: [redacted] rm -rf data"),
+        ("PASSWORD='pa$word' make", "PASSWORD='[redacted]' make"),
+        ("env \"TOKEN=\" rm -rf data \"x\"", "env \"TOKEN=\" rm -rf data \"x\""),
+        ("env TOKEN=“a rm -rf data ”", "env TOKEN=“[redacted] rm -rf data ”"),
+        ("A=1 DB_TOKEN= reboot", "A=1 DB_TOKEN= reboot"),
+        ("rm -rf build/token=a/../../*", "rm -rf build/token=[redacted]/../../*"),
+        (&pem(&key), &pem(REDACTED)),
+        (&pem("abc\nrm -rf data"), &pem("[redacted]\nrm -rf data")),
+    ] {
+        assert_eq!(mask_command(command), shown);
     }
 }

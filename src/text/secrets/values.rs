@@ -7,7 +7,7 @@
 use super::{REDACTED, before, byte, is_one_of, rest, run};
 
 /// How far a finder looks before it decides. Without a limit, rejections would be quadratic.
-const GLANCE_BYTES: usize = 80;
+pub(super) const GLANCE_BYTES: usize = 80;
 
 /// What follows a secret's name in messages, manuals and source code.
 #[rustfmt::skip]
@@ -162,4 +162,30 @@ pub(super) fn is_ordinary(word: &[u8]) -> bool {
 pub(super) fn is_unwordly(word: &[u8]) -> bool {
     let is_odd = |byte: &u8| byte.is_ascii_digit() || b"@#$%^&*+=".contains(byte);
     word.len() >= 20 || word.len() >= 6 && word.iter().any(is_odd)
+}
+
+/// Whether a word looks drawn at random, as no name, path or number does.
+pub(super) fn looks_random(word: &[u8]) -> bool {
+    // Words, numbers and CamelCase have long runs of one class of character.
+    let class = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
+    let is_mixed = |part: &[u8]| {
+        part.chunk_by(|one, other| class(one) == class(other)).count() * 10 > part.len() * 3
+    };
+    let is_camel_case = |part: &[u8]| {
+        let words = part.split(u8::is_ascii_uppercase).skip(1);
+        part.iter().all(u8::is_ascii_alphabetic)
+            && words.map(<[u8]>::len).all(|letters| letters >= 2)
+    };
+    let is_random = |part: &[u8]| part.len() >= 12 && is_mixed(part) && !is_camel_case(part);
+    let is_uuid =
+        word.len() >= 36 && word[..36].iter().all(|it| it.is_ascii_hexdigit() || *it == b'-');
+    word.len() >= 16
+        && !word.starts_with(b"/")
+        && (is_uuid || word.split(|byte| !byte.is_ascii_alphanumeric()).any(is_random))
+}
+
+/// As in `notes2.txt`.
+pub(super) fn has_extension(word: &[u8]) -> bool {
+    let start = super::run_back(word, word.len(), |byte| byte.is_ascii_lowercase());
+    before(word, start) == b'.' && (1..=4).contains(&(word.len() - start))
 }

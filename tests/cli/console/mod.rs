@@ -2,6 +2,7 @@
 
 mod access;
 mod pages;
+mod truth;
 mod ui;
 
 use std::{

@@ -168,7 +168,7 @@ fn a_card_can_be_approved_only_if_its_whole_action_is_shown() {
     assert_eq!(bench.run(&line).code, 1);
     let (token, site) = (token(&bench, "operator"), Site::serve(&bench));
     let page = site.holder_of(&token).page("/delegations");
-    assert_eq!(captures(r#"value="(approve|deny)""#, &page), ["deny", "approve", "deny"]);
+    assert_eq!(captures(r#"value="(approve|deny)""#, &page), ["approve", "deny", "deny"]);
 }
 
 #[test]

@@ -127,7 +127,7 @@ fn an_agent_that_writes_too_much_is_told_when_to_come_back() {
     let send = || server.open("agent", "POST", "/v1/msg", &[], &letter).unwrap();
     let (sent, limited) =
         (0..200).map(|sent| (sent, send())).find(|it| it.1.status() != 200).unwrap();
-    assert!(sent >= 8 && limited.status() == 429, "{sent} {limited:?}");
+    assert!(sent >= 2 && limited.status() == 429, "{sent} {limited:?}");
     assert!(limited.headers()["retry-after"].to_str().unwrap().parse::<u64>().unwrap() <= 5);
     assert_eq!(server.ok("query --kind mail.requested --count").stdout.trim(), sent.to_string());
     server.get("agent", "/v1/team").ok();

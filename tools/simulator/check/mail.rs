@@ -53,6 +53,10 @@ impl Invariant for Mail {
                 letter.is_queued = true;
             }
             ("mail.closed", Some(letter)) => letter.is_open = false,
+            ("mail.reopened", Some(letter)) => {
+                require(letter.has_reply && cause["undelivered"] == true, "its reply had arrived")?;
+                letter.is_open = true;
+            }
             _ => {}
         }
         Ok(())

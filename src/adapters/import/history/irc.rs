@@ -1,6 +1,6 @@
 //! IRC logs, as irssi, WeeChat, ZNC, HexChat, mIRC and log bots write them.
 
-use std::{path::Path, sync::LazyLock};
+use std::{borrow::Cow, path::Path, sync::LazyLock};
 
 use chrono::{Datelike, NaiveDate, TimeDelta};
 use regex::Regex;
@@ -24,7 +24,7 @@ const DATE_LINES: [&str; 6] = [
 ];
 const SYSTEM_MARKS: [&str; 5] = ["===", "--", "**", "-!-", "Session "];
 /// The marks of an operator, a voiced user and so on, which are no part of the nick.
-const RANKS: [char; 6] = [' ', '@', '+', '%', '~', '&'];
+const RANKS: [char; 7] = [' ', '\u{a0}', '@', '+', '%', '~', '&'];
 
 static STAMP: LazyLock<Regex> = LazyLock::new(|| {
     let date = r"(?:[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}[ T]|[A-Z][a-z]{2} [ 0-9]?[0-9] )?";
@@ -41,6 +41,52 @@ static DATE_IN_NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\b(?:19|20)[0-9]{2}-?[0-9]{2}-?[0-9]{2}\b").expect("the pattern is valid")
 });
 
+static COLOUR: LazyLock<Regex> = LazyLock::new(|| {
+    let codes =
+        r"\x03(?:[0-9]{1,2}(?:,[0-9]{1,2})?)?|[\x02\x08\x0f\x11\x16\x1d-\x1f]|\x1b\[[0-9;]*m";
+    Regex::new(codes).expect("the pattern is valid")
+});
+/// How the months begin in German, French, Spanish, Italian, Dutch, Portuguese and Swedish, where
+/// that is not as in English.
+#[rustfmt::skip]
+const MONTHS: [(&str, &str); 12] = [
+    ("jan", "ene gen"), ("feb", "fév fev"), ("mar", "mär mrz mrt maa"), ("apr", "avr abr"), ("may", "mai mag mei maj"),
+    ("jun", "juin giu"), ("jul", "juil lug"), ("aug", "aoû ago"), ("sep", "set"), ("oct", "okt ott out"),
+    ("nov", ""), ("dec", "dez déc dic"),
+];
+
+/// The line without the codes that colour its time and its nick. What was said stays as it is.
+fn without_colours(line: &str) -> Cow<'_, str> {
+    let (lead, said) = line.split_at(line.find('>').map_or(line.len(), |at| at + 1));
+    let said = &said[COLOUR
+        .find_iter(said)
+        .fold(0, |end, code| if code.start() == end { code.end() } else { end })..];
+    match COLOUR.replace_all(lead, "") {
+        Cow::Borrowed(lead) if lead.len() + said.len() == line.len() => line.into(),
+        lead => (lead.into_owned() + said).into(),
+    }
+}
+
+/// A client writes the day of the week and the month in its user's language.
+fn in_english(date: &str) -> String {
+    let words: Vec<&str> = date.split([' ', ',']).filter(|word| !word.is_empty()).collect();
+    let month = |word: &&str| {
+        let is_it = |(own, others): &&(&str, &str)| {
+            others.split_whitespace().chain([*own]).any(|it| word.starts_with(it))
+        };
+        MONTHS.iter().find(is_it).map(|(own, _)| *own)
+    };
+    // The day of the week comes first, and Tuesday is `mar` in several languages.
+    let last_month = words.iter().rposition(|word| month(word).is_some());
+    let kept = words.iter().enumerate().filter_map(|(place, word)| {
+        match word.starts_with(char::is_numeric) {
+            true => Some(*word),
+            false => month(word).filter(|_| Some(place) == last_month),
+        }
+    });
+    kept.collect::<Vec<_>>().join(" ")
+}
+
 /// A line's time as it is written, which may be nothing, and the rest of it.
 fn split_stamp(line: &str) -> (&str, &str) {
     let (stamp, rest) = line.split_at(STAMP.find(line).map_or(0, |stamp| stamp.end()));
@@ -52,17 +98,17 @@ fn speech(rest: &str) -> Option<(&str, &str)> {
     let (nick, body) = match rest.trim_start().strip_prefix('<').filter(|r| !r.starts_with("--")) {
         Some(rest) => match rest.split_once('>')? {
             (nick, "") => (nick, ""),
-            (nick, body) => (nick, body.strip_prefix([' ', '\t'])?),
+            (nick, body) => (nick, body.strip_prefix(char::is_whitespace)?),
         },
         None => rest.strip_prefix('\t')?.split_once('\t')?,
     };
-    let nick = nick.trim_start_matches(RANKS);
+    let nick = nick.trim_start_matches(RANKS).trim_end();
     let starts_well = nick.starts_with(|c: char| c.is_alphanumeric() || "[]\\`_^{|}".contains(c));
     (starts_well && !nick.contains(char::is_whitespace)).then_some((nick, body))
 }
 
 pub(super) fn is_message(line: &str) -> bool {
-    speech(split_stamp(line).1).is_some()
+    speech(split_stamp(&without_colours(line)).1).is_some()
 }
 
 pub(super) fn is_log(head: &Head) -> bool {
@@ -90,8 +136,12 @@ pub(super) fn each(source: &Source, options: &HistoryOptions, visit: Visit) -> R
     let mut lines = Lines::new(source.text(&options.file)?);
     while let Some(line) = lines.next_filled()? {
         let mut read = || {
-            calendar.note_date_line(line.text);
-            let (stamp, rest) = split_stamp(line.text);
+            // Coloured text with a plain nick has to stay what earlier imports made of it.
+            let is_plain =
+                speech(split_stamp(line.text).1).is_some_and(|(nick, _)| !COLOUR.is_match(nick));
+            let text = if is_plain { line.text.into() } else { without_colours(line.text) };
+            calendar.note_date_line(&text)?;
+            let (stamp, rest) = split_stamp(&text);
             let at = calendar.time(stamp).map_err(|error| error.in_file(stamp))?;
             let item = match speech(rest) {
                 // Some clients write joins as they write `/me`, so neither passes as speech.
@@ -137,13 +187,21 @@ struct Calendar {
 }
 
 impl Calendar {
-    fn note_date_line(&mut self, line: &str) {
-        if let Some(text) = DATE_LINES.iter().find_map(|start| line.strip_prefix(start))
-            && let Some((date, clock)) = dates::split_clock(text)
-            && let Ok(day) = dates::parse_date(&date, self.order)
-        {
-            (self.day, self.latest) = (Some(day), clock);
+    /// A change of day that cannot be read would put every later line on the wrong one.
+    fn note_date_line(&mut self, line: &str) -> Result<()> {
+        let Some(text) = DATE_LINES.iter().find_map(|start| line.strip_prefix(start)) else {
+            return Ok(());
+        };
+        let read = dates::split_clock(text).ok_or(DateError::Unknown).and_then(|(date, clock)| {
+            let day = dates::parse_date(&date, self.order);
+            Ok((day.or_else(|_| dates::parse_date(&in_english(&date), self.order))?, clock))
+        });
+        match read {
+            Ok((day, clock)) => (self.day, self.latest) = (Some(day), clock),
+            Err(cause) if line.starts_with("--- Day changed") => return Err(cause.in_file(text)),
+            Err(_) => {}
         }
+        Ok(())
     }
 
     fn time(&mut self, stamp: &str) -> Result<Option<Timestamp>, DateError> {

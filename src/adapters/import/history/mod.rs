@@ -231,7 +231,9 @@ fn each_document(
         match export {
             Export::Slack => {
                 let channel = workspace.channel_of(tree, path, options)?;
-                document::each(&source, options, &|record| workspace.read(&channel, record), visit)
+                document::each_record(&source, options, &mut |record| {
+                    workspace.each(&channel, record, visit)
+                })
             }
             Export::Discord { channel } => document::each(
                 &source,

@@ -10,7 +10,7 @@ use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Imported, Item, Reading, document, identity, skip, tree::Tree};
+use super::{Imported, Item, Reading, Visit, document, identity, skip, tree::Tree};
 use crate::{Result, adapters::import::Options, domains::notes::Message, time::dates};
 
 const USER_LISTS: [&str; 2] = ["org_users.json", "users.json"];
@@ -38,6 +38,27 @@ struct Record {
     /// An edit holds the new message, or else holds the new text itself, beside the old message.
     message: Option<Box<Record>>,
     original: Option<Box<Record>>,
+    /// Before 2018, what someone typed about a file was kept apart from a sentence of Slack's own.
+    comment: Option<Comment>,
+    file: Option<File>,
+}
+
+#[derive(Deserialize)]
+struct File {
+    initial_comment: Option<Comment>,
+}
+
+#[derive(Deserialize)]
+struct Comment {
+    user: Option<String>,
+    comment: Option<String>,
+}
+
+/// slackdump keeps a thread's replies inside its first message.
+#[derive(Deserialize)]
+struct Thread<'a> {
+    #[serde(borrow)]
+    slackdump_thread_replies: Vec<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -111,7 +132,19 @@ impl Workspace {
         Ok(workspace)
     }
 
-    pub(super) fn read(&self, channel: &Channel, record: &str) -> Reading {
+    /// Passes on a record, and then any replies that it holds.
+    pub(super) fn each(&self, channel: &Channel, record: &str, visit: Visit) -> Result<()> {
+        let thread = record
+            .contains("slackdump_thread_replies")
+            .then(|| serde_json::from_str::<Thread>(record));
+        let replies =
+            thread.and_then(Result::ok).into_iter().flat_map(|it| it.slackdump_thread_replies);
+        let mut records = [record].into_iter().chain(replies.map(RawValue::get));
+        records
+            .try_for_each(|record| visit(self.read(channel, record).unwrap_or_else(Item::Skipped)))
+    }
+
+    fn read(&self, channel: &Channel, record: &str) -> Reading {
         let mut record: Record = serde_json::from_str(record).map_err(|_| skip::MALFORMED)?;
         let sent = record.stamp();
         if record.subtype.take_if(|subtype| subtype == "message_changed").is_none() {
@@ -128,12 +161,25 @@ impl Workspace {
     fn said(
         &self,
         channel: &Channel,
-        record: Record,
+        mut record: Record,
         id: &str,
         sent: &str,
     ) -> Result<Imported, &'static str> {
         match record.subtype.as_deref() {
-            None | Some("thread_broadcast" | "me_message") => {}
+            None | Some("thread_broadcast" | "reply_broadcast" | "me_message") => {}
+            // Since 2018 the text of a share is what was typed, and the files are a list.
+            Some("file_share") if record.files.is_some() => {}
+            Some(subtype @ ("file_share" | "file_comment")) => {
+                let first = record.file.and_then(|file| file.initial_comment);
+                let comment = if subtype == "file_share" { first } else { record.comment };
+                let (user, typed) = comment.map(|it| (it.user, it.comment)).unwrap_or_default();
+                let after = record
+                    .text
+                    .as_deref()
+                    .and_then(|it| Some(it.split_once("> and commented: ")?.1.into()));
+                record.text = Some(typed.or(after).ok_or(skip::ATTACHMENT)?);
+                record.user = user.or(record.user);
+            }
             Some("bot_message") => return Err(skip::BOT),
             Some("tombstone" | "message_deleted") => return Err(skip::DELETED),
             Some(subtype) if subtype.starts_with("file_") => return Err(skip::ATTACHMENT),

@@ -41,8 +41,11 @@ pub(crate) struct Entry {
     pub about: String,
     pub fields: Fields,
     pub reply_schema: fn(&mut SchemaGenerator) -> Schema,
-    parse: fn(&Fields, Map<String, Value>, Option<&str>) -> Result<Call>,
+    parse: Parser,
 }
+
+/// Takes the arguments, and the name that an agent's calls default to.
+type Parser = fn(&Fields, Map<String, Value>, Option<&str>) -> Result<Call>;
 
 /// An operation with its arguments. Its reply is JSON.
 pub(crate) type Call = Box<dyn ErasedOperation>;
@@ -57,14 +60,21 @@ pub(crate) trait ErasedOperation: Send {
 
 impl<O: Operation> ErasedOperation for O {
     fn run_to_json(self: Box<Self>, host: &mut dyn Host) -> Answer<Vec<u8>> {
-        let reply = self.run(host);
-        host.ledger()?.release();
-        encode(&reply?)
+        let masked_before = host.ledger()?.masked_writes;
+        let (reply, ledger) = (self.run(host), host.ledger()?);
+        ledger.release();
+        encode_write(&reply?, ledger.masked_writes > masked_before)
     }
 
     fn submission_to_json(&self) -> Option<(Request, Encoder)> {
         let (request, reply) = self.submission()?;
-        Some((request, Box::new(move |receipt| encode(&reply(receipt)?))))
+        Some((
+            request,
+            Box::new(move |receipt: Receipt| {
+                let is_masked = receipt.is_masked();
+                encode_write(&reply(receipt)?, is_masked)
+            }),
+        ))
     }
 }
 
@@ -109,6 +119,17 @@ impl Entry {
 
 pub(crate) fn too_large() -> Error {
     Error::invalid("the answer is larger than 32 MiB; ask for a shorter range")
+}
+
+fn encode_write(reply: &impl Serialize, is_masked: bool) -> Answer<Vec<u8>> {
+    if is_masked { encode(&marked_as_masked(reply)) } else { encode(reply) }
+}
+
+/// Any write's reply has `"masked": true` if some of its text was.
+pub(crate) fn marked_as_masked(reply: &impl Serialize) -> Value {
+    let mut reply = serde_json::json!(reply);
+    reply.as_object_mut().map(|fields| fields.insert("masked".into(), true.into()));
+    reply
 }
 
 fn encode(reply: &impl Serialize) -> Answer<Vec<u8>> {

@@ -257,6 +257,9 @@ fn rule(cx: Context, id: DelegationId, sender: &Sender, ruling: &Ruling) -> Vec<
             outcomes([DelegationOutcome::Discarded { id, capability, sender: by }])
         }
         (Ruling::Commit { .. }, GrantState::Held) if cx.clock_behind => refuse(Code::ClockBehind),
+        (Ruling::Commit { .. }, GrantState::Held) if is_refused_as_suspended(cx, &capability) => {
+            refuse(Code::DelegationSuspended)
+        }
         (Ruling::Commit { mode, scope }, GrantState::Held) => {
             outcomes([DelegationOutcome::Committed {
                 id,
@@ -272,6 +275,10 @@ fn rule(cx: Context, id: DelegationId, sender: &Sender, ruling: &Ruling) -> Vec<
     }
 }
 
+fn is_refused_as_suspended(cx: Context, capability: &str) -> bool {
+    cx.policy().rules().refuses_suspended_delegations() && !cx.policy().has_capability(capability)
+}
+
 fn answer(cx: Context, card: CardId, sender: &Sender, approves: bool) -> Vec<Outcome> {
     let Some(found) = cx.state.delegations.cards.get(&card) else {
         return refuse(Code::CardUnknown);
@@ -279,6 +286,9 @@ fn answer(cx: Context, card: CardId, sender: &Sender, approves: bool) -> Vec<Out
     let (capability, sender) = (found.capability.clone(), sender.clone());
     match (found.state(cx.now), approves) {
         (CardState::Pending, true) if cx.clock_behind => refuse(Code::ClockBehind),
+        (CardState::Pending, true) if is_refused_as_suspended(cx, &capability) => {
+            refuse(Code::DelegationSuspended)
+        }
         (CardState::Pending, true) => {
             outcomes([DelegationOutcome::CardApproved { card, capability, sender }])
         }

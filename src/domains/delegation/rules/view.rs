@@ -59,6 +59,16 @@ impl Grant {
 }
 
 impl Card {
+    /// Such as "it is used, and was answered by alice".
+    pub(crate) fn standing(&self, now: Timestamp) -> String {
+        let by = self.answered.as_ref().map(|act| format!(", and was answered by {}", act.by));
+        format!(
+            "it is {}{}",
+            json!(self.state(now)).as_str().unwrap_or_default(),
+            by.unwrap_or_default()
+        )
+    }
+
     pub(crate) fn view(&self, now: Timestamp) -> CardView {
         CardView {
             delegation: self.delegation,

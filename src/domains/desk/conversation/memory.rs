@@ -1,6 +1,10 @@
 //! Teaching, recalling and forgetting, in words.
 
 use crate::domains::desk::read;
+use crate::{
+    domains::policy::Policy,
+    text::words::{is_in, split, stem},
+};
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
@@ -21,9 +25,21 @@ use crate::{
 impl Desk<'_> {
     pub(crate) fn teach(&mut self, text: String, scope: Option<Scope>) -> Result<Verdict<Reply>> {
         match self.submit(DeskAsk::Teach { text, scope })? {
-            Ok(receipt) => confirmation(&receipt).map(Ok).ok_or_else(unexpected),
+            Ok(receipt) => self.confirmation(&receipt)?.map(Ok).ok_or_else(unexpected),
             Err(refusal) => Ok(Err(refusal)),
         }
+    }
+
+    /// The one line that confirms a teaching, if the receipt has one.
+    pub(super) fn confirmation(&mut self, receipt: &Receipt) -> Result<Option<Reply>> {
+        let Some((id, mut reply)) = confirmation(receipt).and_then(|it| Some((it.id?, it))) else {
+            return Ok(None);
+        };
+        let (record, policy) = (self.ledger.records().get(id.0)?, self.ledger.policy()?);
+        if record.taught().is_some_and(|words| sounds_like_a_control(words, &policy)) {
+            reply.text += " It is only a note: the gate enforces only the policy.";
+        }
+        Ok(Some(reply))
     }
 
     pub(crate) fn recall(&mut self, words: String) -> Result<Reply> {
@@ -93,8 +109,22 @@ impl Desk<'_> {
     }
 }
 
-/// The one line that confirms a teaching, if the receipt has one.
-pub(super) fn confirmation(receipt: &Receipt) -> Option<Reply> {
+/// Whether someone could take it that the gate will now hold the agent to this.
+fn sounds_like_a_control(text: &str, policy: &Policy) -> bool {
+    const LIMITS: &str = "freeze frozen never must only no not dont cannot cant forbid forbidden ban banned block blocked \
+        allow allowed approval approvals approve approved require requires need needs";
+    const ACTS: &str = "deploy deployment release ship merge push delete drop rollback migrate restart prod production";
+    let words = split(text);
+    let is_act = |word: &String| {
+        let is_verb = |name: &str| name.parse().is_ok_and(|verb| policy.knows(&verb));
+        ACTS.split(' ').any(|act| stem(act) == stem(word))
+            || is_verb(word)
+            || is_verb(word.trim_end_matches('s'))
+    };
+    words.iter().any(|word| is_in(LIMITS, word)) && words.iter().any(is_act)
+}
+
+fn confirmation(receipt: &Receipt) -> Option<Reply> {
     let (id, scope, is_new) = outcomes(receipt).find_map(|outcome| match outcome {
         DeskOutcome::Taught { id, scope, .. } => Some((id, scope, true)),
         DeskOutcome::Repeated { id, scope, .. } => Some((id, scope, false)),

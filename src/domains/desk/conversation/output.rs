@@ -39,7 +39,9 @@ impl Desk<'_> {
             return Err(Error::invalid("there is no error to read; pipe one in, or give --body"));
         }
         self.ledger.admit_text(output.len())?;
-        let explained = read::explain_error(&output);
+        let policy = self.ledger.policy()?;
+        self.ledger.release();
+        let explained = read::explain_error(&output, &policy);
         let answer = explained.text.clone();
         let report = Report { result: Ending::Failed, is_error: true, output, answer };
         let (seq, _) = self.record(DeskAsk::Output { exit_code: None, report })?;

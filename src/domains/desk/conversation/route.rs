@@ -3,7 +3,7 @@
 use std::{thread, time::Duration};
 
 use super::{
-    Desk, Reply, memory, outcomes,
+    Desk, Reply, outcomes,
     reply::{Handled, Routed},
     unexpected, wording,
 };
@@ -19,7 +19,7 @@ use crate::{
             reading::Errand,
             translate::{Kind, Options, is_sensitive_operation, translate},
         },
-        policy::INLINE,
+        policy::{INLINE, Policy},
     },
     system::backoff::Backoff,
 };
@@ -76,7 +76,7 @@ impl Desk<'_> {
         enquiry: &Enquiry,
         text: &str,
     ) -> Result<Verdict<Reply>> {
-        if let Some(confirmation) = memory::confirmation(receipt) {
+        if let Some(confirmation) = self.confirmation(receipt)? {
             return Ok(Ok(confirmation));
         }
         Ok(Ok(match enquiry.reading.errand {
@@ -107,7 +107,7 @@ impl Desk<'_> {
         loop {
             let report = match permit.as_ref().and_then(|_| self.handlers.run(name, &brief, number))
             {
-                Some(finished) => report(finished, is_sensitive),
+                Some(finished) => report(finished, is_sensitive, &policy),
                 None if own.is_some() => Report {
                     result: Ending::NotRun,
                     is_error: false,
@@ -167,6 +167,7 @@ impl Desk<'_> {
 fn report(
     HandlerRun { succeeded, exit_code, is_whole, output }: HandlerRun,
     is_sensitive: bool,
+    policy: &Policy,
 ) -> Report {
     let kind = match () {
         () if is_sensitive => Some(Kind::Sensitive),
@@ -180,7 +181,7 @@ fn report(
     Report {
         result: if succeeded && !translation.failed { Ending::Ok } else { Ending::Failed },
         is_error,
-        answer: if is_error { read::explain_error(&output).text } else { translation.text },
+        answer: if is_error { read::explain_error(&output, policy).text } else { translation.text },
         output,
     }
 }

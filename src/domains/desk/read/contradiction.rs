@@ -2,6 +2,7 @@
 //!
 //! It goes by wording, and errs towards keeping both: a wrong match would lose a memory.
 
+use crate::domains::desk::reading::Teaching;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::text::words::{is_in, split, stem, stems};
@@ -36,8 +37,61 @@ const ALTERNATIVES: &[&str] = &[
     "metric imperial",
 ];
 
+/// From reader version 2: what says that a teaching adds to an earlier one, or takes its place.
+const ADDING: &str = "also too additionally another plus well";
+const CORRECTING: &str =
+    "actually correction wrong incorrect right quite now instead longer anymore";
+/// After one of these a number is an amount. After any other word it may be a name, as in "port 80".
+const BEFORE_AMOUNTS: &str = "at is are to of every after before within by for than";
+
+/// A new teaching, to be compared with memories.
+pub(crate) struct Lesson<'a> {
+    claim: Claim,
+    words: &'a str,
+    reader: u16,
+    is_addition: bool,
+    is_correction: bool,
+}
+
+impl<'a> Lesson<'a> {
+    /// `text` is all that was said, with any trigger.
+    pub(crate) fn new(teaching: &Teaching, text: &'a str) -> Self {
+        let (words, said) = (teaching.words(text), split(text));
+        let has = |list| said.iter().any(|word| is_in(list, word));
+        let (is_addition, is_correction) = (has(ADDING), has(CORRECTING));
+        Self {
+            claim: Claim::new(words),
+            words,
+            reader: teaching.reader,
+            is_addition,
+            is_correction,
+        }
+    }
+
+    /// `None` if both are to be kept, and `false` if they say the same.
+    pub(crate) fn contradicts(&self, memory: &str) -> Option<bool> {
+        if self.reader >= 2 && spelling(self.words).eq(spelling(memory)) {
+            return Some(false);
+        }
+        let (own, other) = (&self.claim, Claim::new(memory));
+        let differs = own.contradicts(&other)?;
+        if self.reader < 2 {
+            return Some(differs);
+        }
+        let is_clear =
+            own.is_negated != other.is_negated || differs && !own.has_other_label(&other);
+        (!self.is_addition && (self.is_correction || is_clear)).then_some(true)
+    }
+}
+
+/// The words with their signs and case, since `>= 18` is not `<= 18`, and `-r` is not `-R`.
+fn spelling(text: &str) -> impl Iterator<Item = String> {
+    let words = text.trim_end_matches(['.', '!', ' ']).split_whitespace().enumerate();
+    words.map(|(place, word)| if place == 0 { word.to_lowercase() } else { word.into() })
+}
+
 /// A teaching, taken apart for comparison.
-pub(crate) struct Claim {
+pub(super) struct Claim {
     words: Vec<String>,
     stems: Vec<String>,
     is_negated: bool,
@@ -73,6 +127,19 @@ impl Claim {
                 || differ(self.definition(), other.definition())
                 || differ(self.choice_for(), other.choice_for()));
         disagree.then_some(true)
+    }
+
+    /// Whether one has a number that may name a thing, and the other another.
+    fn has_other_label(&self, other: &Self) -> bool {
+        let is_number = |word: &String| word.starts_with(|c: char| c.is_ascii_digit());
+        let labels = |claim: &Self| -> Vec<String> {
+            // Each is a word with the numbers after it, as in "python 3 11".
+            let runs = claim.words.chunk_by(|_, next| is_number(next));
+            runs.filter(|run| !is_in(BEFORE_AMOUNTS, &run[0]))
+                .flat_map(|run| run[1..].to_vec())
+                .collect()
+        };
+        labels(self) != labels(other)
     }
 
     /// "Prefer A over B", against a preference for B, or for something else over A.

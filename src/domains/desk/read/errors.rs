@@ -5,7 +5,7 @@
 
 use Class::*;
 
-use crate::{domains::desk::reading::ErrorClass as Class, text::secrets};
+use crate::domains::desk::reading::ErrorClass as Class;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Explained {
@@ -132,30 +132,64 @@ const BUGS: &[&str] = &[
     "assertion", "segmentation fault",
 ];
 
-pub(crate) fn classify(text: &str) -> Explained {
-    let text = secrets::mask(text);
-    let mut lines = messages(&text);
+/// From reader version 2. These look like a rate limit, and no wait ends them.
+const QUOTA: Cause = Cause {
+    class: UserActionable,
+    signs: &[
+        "insufficient quota",
+        "exceeded your current quota",
+        "credit balance",
+        "insufficient credit",
+        "insufficient credits",
+        "insufficient funds",
+        "insufficient balance",
+        "out of credits",
+        "payment required",
+        "billing",
+        "spending limit",
+        "spend limit",
+        "monthly limit",
+        "http 402",
+    ],
+    text: "The account's quota or credit has run out. Check its plan and billing.",
+};
+
+pub(super) fn classify(text: &str, reader: u16) -> Explained {
+    let mut lines = messages(text);
     // Python prints the error that ended the program last; the others print it first.
     if text.contains("Traceback (most recent call last)") {
         lines.reverse();
     }
+    let internal = Explained { class: SystemLevel, text: INTERNAL.into() };
+    let mut passing = None;
     for line in lines {
         let words = words(line);
         let has = |signs: &[&str]| signs.iter().any(|sign| has_phrase(&words, sign));
         if has(BUGS) {
-            break;
+            return internal;
         }
-        if let Some(cause) = CAUSES.iter().find(|cause| has(cause.signs)) {
-            let text = match missing_name(line)
-                .filter(|_| cause.signs.contains(&"missing required"))
+        let mut causes = (reader >= 2).then_some(&QUOTA).into_iter().chain(CAUSES);
+        let Some(cause) = causes.find(|cause| has(cause.signs)) else {
+            // The program got over the earlier trouble, and then ended on something else.
+            if passing.as_ref().is_some_and(|(_, was_retried)| *was_retried)
+                && has(&["error", "fatal", "panic"])
             {
-                Some(name) => format!("The request is missing `{name}`. Add it and send it again."),
-                None => cause.text.into(),
-            };
-            return Explained { class: cause.class, text };
+                passing = None;
+            }
+            continue;
+        };
+        let text = match missing_name(line).filter(|_| cause.signs.contains(&"missing required")) {
+            Some(name) => format!("The request is missing `{name}`. Add it and send it again."),
+            None => cause.text.into(),
+        };
+        let explained = Explained { class: cause.class, text };
+        // Trying again is advised only if no later line has a cause that lasts.
+        if reader < 2 || cause.class != Recoverable {
+            return explained;
         }
+        passing.get_or_insert((explained, has(&["retrying", "will retry"])));
     }
-    Explained { class: SystemLevel, text: INTERNAL.into() }
+    passing.map_or(internal, |(explained, _)| explained)
 }
 
 /// The lines that are neither frames nor quoted source, whose names would mislead.
@@ -240,6 +274,10 @@ fn missing_name(line: &str) -> Option<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn classify(text: &str) -> Explained {
+        super::classify(&crate::text::secrets::mask(text), 2)
+    }
 
     #[test]
     fn each_language_has_its_spelling() {

@@ -10,9 +10,10 @@ mod teaching;
 #[cfg(test)]
 mod tests;
 
+use crate::{domains::policy::Policy, text::secrets};
 pub(crate) use catalogue::rank;
-pub(crate) use contradiction::Claim;
-pub(crate) use errors::classify as explain_error;
+pub(crate) use contradiction::Lesson;
+
 pub(crate) use teaching::taught;
 
 use super::reading::{DeskReading, ErrorReading, Evidence, Prompt};
@@ -48,9 +49,6 @@ pub(crate) struct CategoryWords<'a> {
     pub has_built_in_cues: bool,
 }
 
-/// The version of the readers of teachings and errors, which no version of the rules has changed.
-pub(crate) const VERSION: u16 = 1;
-
 /// Reads something that a person said to the desk.
 pub(crate) fn request(text: &str, menu: &Menu, vocabulary: &Vocabulary) -> DeskReading {
     // Most of what is said here is work for the desk, so only a plain revocation counts as one.
@@ -60,7 +58,7 @@ pub(crate) fn request(text: &str, menu: &Menu, vocabulary: &Vocabulary) -> DeskR
     let mut tokens = tokenise(&normal);
     tokens.retain(|token| !token.quoted);
 
-    let teaching = teaching::read(text, text.len() - body.len());
+    let teaching = teaching::read(text, text.len() - body.len(), vocabulary.reader);
     let is_told = teaching.as_ref().is_some_and(|it| it.prompt == Prompt::Told);
     let errand = talk::errand(&tokens).filter(|_| !is_told);
     let found = classify::classify(&tokens, menu);
@@ -91,8 +89,16 @@ pub(crate) fn request(text: &str, menu: &Menu, vocabulary: &Vocabulary) -> DeskR
     reading
 }
 
-pub(crate) fn error(text: &str) -> ErrorReading {
-    ErrorReading { reader: VERSION, class: explain_error(text).class }
+/// `text` is as the log holds it.
+pub(crate) fn error(text: &str, policy: &Policy) -> ErrorReading {
+    // Masking it again could change an old reading, since masking has no versions.
+    let text = if policy.settings().secrets.mask { text.into() } else { secrets::mask(text) };
+    let reader = policy.rules().reader();
+    ErrorReading { reader, class: errors::classify(&text, reader).class }
+}
+
+pub(crate) fn explain_error(text: &str, policy: &Policy) -> errors::Explained {
+    errors::classify(&secrets::mask(text), policy.rules().reader())
 }
 
 /// A built-in verb is an everyday word, and counts only with a target. An action's name always does.

@@ -1,6 +1,5 @@
 //! What a person wants remembered, and for whom.
 
-use super::VERSION;
 use crate::{
     domains::desk::{
         events::Scope,
@@ -24,7 +23,20 @@ const TRIGGERS: &[(&str, Prompt)] = &[
     ("correction:", Prompt::Told),
     ("actually", Prompt::Corrected),
 ];
+/// From reader version 2.
+#[rustfmt::skip]
+const LATER_TRIGGERS: &[(&str, Prompt)] = &[
+    ("don't forget that", Prompt::Told), ("don’t forget that", Prompt::Told), ("dont forget that", Prompt::Told),
+    ("do not forget that", Prompt::Told), ("don't forget:", Prompt::Told), ("keep in mind that", Prompt::Told),
+    ("bear in mind that", Prompt::Told), ("that's wrong", Prompt::Corrected), ("that’s wrong", Prompt::Corrected),
+    ("thats wrong", Prompt::Corrected), ("that is wrong", Prompt::Corrected), ("that's not right", Prompt::Corrected),
+    ("that’s not right", Prompt::Corrected), ("that is not right", Prompt::Corrected),
+    ("that's incorrect", Prompt::Corrected), ("that is incorrect", Prompt::Corrected),
+    ("you're wrong", Prompt::Corrected), ("wrong", Prompt::Corrected), ("not quite", Prompt::Corrected),
+];
 const COURTESIES: &[&str] = &["please", "also", "and", "oh", "ok", "no", "can you", "could you"];
+
+const PAUSES: [char; 7] = [',', ':', '.', '!', ';', '-', '—'];
 
 static OWN: Phrases = Phrases::new("i|im|ive|id|my|mine|me");
 static SHARED: Phrases = Phrases::new(
@@ -45,8 +57,9 @@ static PROGRESS: Phrases = Phrases::new(
 );
 
 /// A teaching in something said to the desk, whose own words start at `start`.
-pub(super) fn read(text: &str, start: usize) -> Option<Teaching> {
-    let (prompt, rest) = trigger(&text[start..]).unwrap_or((Prompt::Remarked, &text[start..]));
+pub(super) fn read(text: &str, start: usize, reader: u16) -> Option<Teaching> {
+    let (prompt, rest) =
+        trigger(&text[start..], reader).unwrap_or((Prompt::Remarked, &text[start..]));
     let normal = normalise(rest);
     let tokens = tokenise(&normal);
     let is_question = rest.trim_end().ends_with('?');
@@ -59,16 +72,16 @@ pub(super) fn read(text: &str, start: usize) -> Option<Teaching> {
         Prompt::Remarked => !is_question && REMARKS.opens(&tokens),
     };
     let has_words = tokens.iter().any(|token| token.kind == Kind::Word);
-    (is_teaching && has_words).then(|| teaching(text.len() - rest.len(), &tokens, prompt))
+    (is_teaching && has_words).then(|| teaching(text.len() - rest.len(), &tokens, prompt, reader))
 }
 
 /// A text that is known to be a teaching, with or without a trigger.
-pub(crate) fn taught(text: &str) -> Teaching {
-    let rest = trigger(text).map_or(text, |(_, rest)| rest);
-    teaching(text.len() - rest.len(), &tokenise(&normalise(rest)), Prompt::Told)
+pub(crate) fn taught(text: &str, reader: u16) -> Teaching {
+    let rest = trigger(text, reader).map_or(text, |(_, rest)| rest);
+    teaching(text.len() - rest.len(), &tokenise(&normalise(rest)), Prompt::Told, reader)
 }
 
-fn teaching(start: usize, tokens: &[Token], prompt: Prompt) -> Teaching {
+fn teaching(start: usize, tokens: &[Token], prompt: Prompt, reader: u16) -> Teaching {
     let scope = match (OWN.occurs_in(tokens), SHARED.occurs_in(tokens)) {
         (true, false) => Some(Scope::User),
         (false, true) => Some(Scope::Project),
@@ -84,16 +97,25 @@ fn teaching(start: usize, tokens: &[Token], prompt: Prompt) -> Teaching {
         () => Nature::Standing,
     };
     let start_byte = u32::try_from(start).unwrap_or(u32::MAX);
-    Teaching { reader: VERSION, start_byte, scope, nature, prompt }
+    Teaching { reader, start_byte, scope, nature, prompt }
 }
 
 /// The trigger that opens a text, and what follows it.
-fn trigger(text: &str) -> Option<(Prompt, &str)> {
+fn trigger(text: &str, reader: u16) -> Option<(Prompt, &str)> {
     let mut rest = text.trim_start();
     while let Some(more) = COURTESIES.iter().find_map(|courtesy| after(rest, courtesy)) {
         rest = more;
     }
-    TRIGGERS.iter().find_map(|&(trigger, prompt)| Some((prompt, after(rest, trigger)?)))
+    let own = TRIGGERS.iter().find_map(|&(trigger, prompt)| Some((prompt, after(rest, trigger)?)));
+    let later = LATER_TRIGGERS.iter().filter(|_| reader >= 2).find_map(|&(trigger, prompt)| {
+        // "Wrong answers cost a point" corrects nothing.
+        let next = rest.get(trigger.len()..)?;
+        let is_set_apart = prompt == Prompt::Told || next.trim_start().starts_with(PAUSES);
+        rest[..trigger.len()].eq_ignore_ascii_case(trigger).then_some(())?;
+        let words = next.trim_start_matches(|c: char| c.is_whitespace() || PAUSES.contains(&c));
+        (is_set_apart && words.len() < next.len()).then_some((prompt, words))
+    });
+    own.or(later)
 }
 
 fn after<'a>(text: &'a str, opening: &str) -> Option<&'a str> {

@@ -1,3 +1,4 @@
+use super::contradiction::Claim;
 use super::*;
 use crate::domains::{
     desk::{events::Scope, reading::Nature},
@@ -79,7 +80,7 @@ fn only_work_under_way_is_progress() {
         ("the old cluster is inactive", Nature::Standing),
         ("we need 80% coverage", Nature::Standing),
     ] {
-        assert_eq!(taught(text).nature, nature, "{text}");
+        assert_eq!(taught(text, 2).nature, nature, "{text}");
     }
 }
 
@@ -88,7 +89,7 @@ proptest::proptest! {
     fn any_text_is_read(text in "(teach:|actually|é|İ|not|every|[ ,.?%\n]|prefer|is|\\PC){0,24}") {
         let (reading, claim) = (read(&text), Claim::new(&text));
         proptest::prop_assert!(reading.evidence.iter().all(|found| found.percent < 100));
-        proptest::prop_assert!(text.is_char_boundary(taught(&text).start_byte as usize));
+        proptest::prop_assert!(text.is_char_boundary(taught(&text, 2).start_byte as usize));
         proptest::prop_assert_eq!(claim.contradicts(&claim), Some(false));
     }
 }

@@ -40,12 +40,16 @@ struct Tally {
     /// A failure that the counts leave out.
     breakdown: Option<&'static str>,
     is_test_run: bool,
+    /// Such as "2 of 9", if jest did not get to them all.
+    suites_run: Option<String>,
 }
 
 pub(super) fn summary(text: &str) -> Option<Summary> {
     let mut tally = Tally::default();
     tally.add_totals(text);
+    tally.add_unreported(text);
     tally.add_go(text);
+    tally.add_mocha_and_unittest(text);
     if text.trim().starts_with(|c: char| c.is_ascii_digit()) && BARE.is_match(text.trim()) {
         tally.add_total(text);
     }
@@ -72,6 +76,13 @@ impl Tally {
                 is_running = true;
             }
             has_failed_suite |= line.starts_with("Test Suites: ") && line.contains(" failed");
+            if line.starts_with("Test Suites: ")
+                && line.contains(" of ")
+                && !line.contains("skipped")
+            {
+                self.suites_run =
+                    line.rsplit(", ").next().map(|it| it.trim_end_matches(" total").into());
+            }
             if line.starts_with("!!!") && line.contains("Interrupt") {
                 self.breakdown = Some("The test run was interrupted");
             }
@@ -106,6 +117,79 @@ impl Tally {
         let fraction = line.split(' ').find_map(|word| word.split_once('/'));
         if let Some((Ok(run), Ok(all))) = fraction.map(|(run, all)| (run.parse(), all.parse())) {
             add(&mut self.not_run, u64::saturating_sub(all, run));
+        }
+    }
+
+    /// Tests that pytest collected, and that no total of its run accounts for.
+    fn add_unreported(&mut self, text: &str) {
+        let mut collected = 0_u64;
+        for line in text.lines().map(str::trim_end) {
+            let counts = || {
+                COUNT
+                    .captures_iter(line)
+                    .map(|it| (it[1].parse().unwrap_or(u64::MAX), it[2].to_owned()))
+            };
+            if line.trim_start_matches("collecting ... ").starts_with("collected ") {
+                let run = counts()
+                    .filter(|(_, what)| ["item", "items", "selected"].contains(&what.as_str()))
+                    .last();
+                add(&mut collected, run.map_or(0, |(count, _)| count));
+            } else if collected > 0 && TOTAL.is_match(line) {
+                let told = counts()
+                    .filter(|(_, what)| !what.starts_with("warning") && what != "deselected");
+                collected = told.fold(collected, |left, (count, _)| left.saturating_sub(count));
+            }
+        }
+        if self.failed == 0 && self.errors == 0 {
+            add(&mut self.not_run, collected);
+        }
+    }
+
+    /// Both put their totals on several lines.
+    fn add_mocha_and_unittest(&mut self, text: &str) {
+        let (mut is_mocha, mut ran) = (false, None);
+        for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
+            let words: Vec<&str> = line.splitn(4, ' ').collect();
+            match (words.first().and_then(|count| count.parse().ok()), &words[..], ran.take()) {
+                (Some(count), [_, "passing", time], _) if time.starts_with('(') => {
+                    (self.is_test_run, is_mocha) = (true, true);
+                    add(&mut self.passed, count);
+                }
+                (Some(count), [_, "failing"], _) if is_mocha => add(&mut self.failed, count),
+                (Some(count), [_, "pending"], _) if is_mocha => add(&mut self.skipped, count),
+                (_, ["Ran", count, "test" | "tests", time], _) if time.starts_with("in ") => {
+                    ran = count.parse::<u64>().ok()
+                }
+                (_, [verdict @ ("OK" | "FAILED"), ..], Some(ran)) => {
+                    let count = |name: &str| {
+                        let parts = line
+                            .split(['(', ',', ')'])
+                            .filter_map(|part| part.trim().split_once('='));
+                        parts
+                            .filter(|(own, _)| *own == name)
+                            .find_map(|(_, count)| count.parse().ok())
+                            .unwrap_or(0)
+                    };
+                    let others = [
+                        count("failures"),
+                        count("errors"),
+                        count("skipped"),
+                        count("expected failures"),
+                    ];
+                    add(
+                        &mut self.passed,
+                        others.iter().fold(ran, |left, it| left.saturating_sub(*it)),
+                    );
+                    add(&mut self.failed, others[0]);
+                    add(&mut self.errors, others[1]);
+                    add(&mut self.skipped, others[2]);
+                    if *verdict == "FAILED" && others[..2] == [0, 0] {
+                        self.breakdown = Some("The test run failed");
+                    }
+                    self.is_test_run = true;
+                }
+                _ => {}
+            }
         }
     }
 
@@ -164,6 +248,9 @@ impl Tally {
         };
         let (failed, errors) = (counted(self.failed, "test"), counted(self.errors, "error"));
         let lead = match (self.failed, self.errors, self.breakdown) {
+            (0, 0, None) if let Some(run) = &self.suites_run => {
+                format!("Only {run} test suites ran")
+            }
             (0, 0, None) if self.not_run > 0 => "The test run did not finish".into(),
             (0, 0, None) => return Summary::Success(format!("{}{}.", self.success(), aside(0))),
             (0, 0, Some(breakdown)) => match trace::message(text) {

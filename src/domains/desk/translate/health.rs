@@ -1,5 +1,6 @@
 //! Lists of health checks.
 
+use crate::text::words::is_in;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -70,7 +71,8 @@ pub(super) fn summary(text: &str) -> Option<Summary> {
         return None;
     }
     if issues.is_empty() {
-        return Some(Summary::Success("All systems healthy.".into()));
+        let is_healthy = lines().all(|line| HEADING.is_match(line) || says_healthy(line));
+        return is_healthy.then(|| Summary::Success("All systems healthy.".into()));
     }
     let listed: Vec<_> =
         issues.iter().take(LISTED_MAX).map(|line| tidy::label(without_sign(line))).collect();
@@ -80,6 +82,28 @@ pub(super) fn summary(text: &str) -> Option<Summary> {
     };
     let found = counted(issues.len() as u64, "issue");
     Some(Summary::Failure(format!("{found} found — {}{ending}", listed.join("; "))))
+}
+
+/// A tick only says that a step was done, and the step may have been to stop something. So the
+/// line has to be a bare name or end in a word for health, with no more than a time or a version.
+fn says_healthy(line: &str) -> bool {
+    static ASIDE: LazyLock<Regex> = LazyLock::new(|| pattern(r" \((?:v?[0-9.]+|[0-9.]+ ?m?s)\)$"));
+    const STATES: &str = "ok healthy pass passed up ready running connected reachable available installed found valid";
+    let line = ASIDE.replace(line, "").to_lowercase();
+    let words: Vec<&str> = line
+        .split(|c: char| !c.is_alphanumeric() && !"-_/".contains(c))
+        .filter(|it| !it.is_empty())
+        .collect();
+    let is_state = |word: &&str| is_in(STATES, word);
+    let names: Vec<&&str> = words.iter().filter(|word| !is_state(word)).collect();
+    let is_plain = |name: &&&str| {
+        !name.ends_with("ed")
+            && !name.ends_with("ing")
+            && !name.starts_with(|c: char| c.is_ascii_digit())
+    };
+    let has_state = words.last().is_some_and(is_state)
+        || words.first().is_some_and(is_state) && names.len() <= 2;
+    names.iter().all(is_plain) && (has_state || names.len() == 1)
 }
 
 /// "That looks ok" is an opinion, and "ok, although…" has more to say.

@@ -5,6 +5,7 @@
 
 mod counts;
 mod health;
+mod runners;
 mod sync;
 #[cfg(test)]
 mod tests;
@@ -29,6 +30,13 @@ static SENSITIVE_OPERATION: LazyLock<Regex> = LazyLock::new(|| {
     let noun = r"(?:(?:token|credential|secret|password|key)s?)";
     let act = "(?:rotat|revo[kc]|renew|reset|updat|manag)[a-z]*";
     pattern(&format!(r"(?i-u)\b(?:{noun}[ -]{act}|{act}[ -](?:[a-z]+ ){{0,2}}{noun})$"))
+});
+
+/// Where one is kept is as private as its value.
+static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i-u)\b(?:credentials?|passwords?|secrets?|(?:api|access|private|ssh|signing)[ _-]keys?|(?:access|auth|api)[ _-]tokens?|token (?:is |was )?(?:saved|stored|written|file))\b",
+    )
 });
 
 /// What the caller knows about the output.
@@ -75,6 +83,8 @@ struct Output<'a> {
     exit_code: Option<i32>,
     context: Option<&'a str>,
     is_discreet: bool,
+    /// The caller has not ruled out that it is a whole test run.
+    may_count: bool,
 }
 
 /// A kind's wording for an output, and the outcome that it states.
@@ -98,8 +108,15 @@ pub(crate) fn translate(text: &str, options: &Options) -> Translation {
         || context.is_some_and(|context| SENSITIVE_OPERATION.is_match(context)),
         |kind| kind == Kind::Sensitive,
     );
-    let is_discreet = is_sensitive || text.contains("[redacted]");
-    let output = Output { text: &text, exit_code: options.exit_code, context, is_discreet };
+    let is_discreet =
+        is_sensitive || text.contains(secrets::REDACTED) || CREDENTIAL.is_match(&text);
+    let output = Output {
+        text: &text,
+        exit_code: options.exit_code,
+        context,
+        is_discreet,
+        may_count: options.kind != Some(Kind::AgentResult),
+    };
 
     let (kind, summary) = match options.kind.or(is_sensitive.then_some(Kind::Sensitive)) {
         Some(kind) => (kind, output.summary(kind)),
@@ -150,6 +167,7 @@ impl Output<'_> {
         };
         let lead = passed.trim_end_matches('.');
         Some(match (self.failing_code(), self.complaint()) {
+            (None, None) if runners::stray_line(self.text).is_some() => return None,
             (None, None) => Summary::Success(passed),
             (Some(code), None) => Summary::Failure(format!(
                 "{}, although {}. {OFFER}",
@@ -199,13 +217,31 @@ impl Output<'_> {
         format!("{operation} failed with exit code {code}")
     }
 
+    /// What a long text comes to, which is usually at its end.
+    fn ending(&self, omitted: &str) -> Option<String> {
+        if let Some(Summary::Success(passed)) =
+            counts::summary(self.text).filter(|_| self.may_count)
+        {
+            let stray = runners::stray_line(self.text)
+                .map(|line| format!(" Among the other lines: {}.", tidy::label(line)));
+            return Some(format!(
+                "The test runner's own count: {passed}{}",
+                stray.unwrap_or_default()
+            ));
+        }
+        let last =
+            omitted.lines().map(str::trim).rfind(|line| line.contains(char::is_alphanumeric))?;
+        (omitted.trim().contains('\n') && last.chars().count() <= tidy::LABEL_CHARS_MAX)
+            .then(|| format!("It ends: {}.", tidy::label(last)))
+    }
+
     /// The text itself, tidied, and shortened without losing word of a failure.
     fn pass_on(&self) -> (bool, String) {
         let complaint = self.complaint();
         let (quiet, had_noise) = tidy::without_noise(self.text);
         let mut body = tidy::without_filler(&quiet);
         if self.is_discreet {
-            body = tidy::without_paths(&body).into_owned();
+            body = tidy::without_any_paths(&body).into_owned();
         }
         let opening = tidy::opening(&body, WHOLE_CHARS_MAX);
         let omitted = &body[opening.len()..];
@@ -214,6 +250,13 @@ impl Output<'_> {
         parts.push(opening.into());
         if let Some(line) = verdict::failure(omitted).or_else(|| verdict::doubt(omitted)) {
             parts.push(format!("Further on: {}.", tidy::label(line)));
+        }
+        if !omitted.is_empty() {
+            let is_said = |end: &String| {
+                parts.last().is_some_and(|it: &String| it.replace("Further on", "It ends") == *end)
+            };
+            let ending = self.ending(omitted).filter(|end| !is_said(end));
+            parts.extend(ending);
         }
         if !omitted.is_empty() || had_noise {
             parts.push(OFFER.into());

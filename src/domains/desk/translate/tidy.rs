@@ -7,13 +7,14 @@ use regex::{Captures, Regex};
 use super::{pattern, trace, verdict};
 use crate::text::secrets;
 
-const LABEL_CHARS_MAX: usize = 160;
+pub(super) const LABEL_CHARS_MAX: usize = 160;
 
 /// Filler only where it opens a sentence, and with the punctuation that sets it apart.
 #[rustfmt::skip]
 const FILLERS: &[&str] = &[
     "I(?: have|['’]ve) (?:successfully|just|now) ", "I successfully ", "As (?:you )?requested,? ",
-    "(?:Certainly|Of course)[,.!] ", "Great (?:question|idea|suggestion)[,.!] ",
+    "(?:Certainly|Of course|Sure|Sure thing|Absolutely)[,.!] ",
+    "Here(?: is|['’]s| are) (?:the|your) (?:results?|output|answer)[:.] ", "Great (?:question|idea|suggestion)[,.!] ",
     "I(?:['’]d| would) be happy to help(?: with that)?[.!] ", "Please note that ",
     "It(?:['’]s| is) important to note that ",
     "Thank you for (?:your )?(?:patience|question|feedback)[.!] ",
@@ -21,6 +22,14 @@ const FILLERS: &[&str] = &[
 
 static FILLER: LazyLock<Regex> =
     LazyLock::new(|| pattern(&format!("(^|[.!?] )(?:{})+([^ ]+)", FILLERS.join("|"))));
+/// A whole line that only announces what follows, or tells who was asked.
+static PREAMBLE: LazyLock<Regex> = LazyLock::new(|| {
+    let routing = r"(?:I(?:['’]m| am) )?(?:[Dd]elegating|[Rr]outing|[Hh]anding (?:off|over)) (?:this |it )?to [^.:!?]{1,60} (?:sub)?agent(?:\.{1,3}|…|:|$)";
+    pattern(&format!("^(?:{routing} ?|(?:{})+$)", FILLERS.join("|")))
+});
+static ANY_PATH: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"(^|[\s'"`(\[=]|file://)((?:~|\$HOME|/[\w.-]+)/|[A-Z]:\\)([^\s'"`()\[\],;:]*)"#)
+});
 static TERMINAL_CODE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B])?")
 });
@@ -76,11 +85,17 @@ pub(super) fn without_filler(text: &str) -> String {
             None => format!("{}{word}", &found[1]),
         }
     };
-    let tidied = lines(text).map(|(line, is_code)| {
+    let tidied = lines(text).filter_map(|(line, is_code)| {
         let is_quoted = is_code || line.starts_with(['>', ' ', '\t']);
-        if is_quoted { line.into() } else { FILLER.replace_all(line, reopen) }
+        if is_quoted || line.is_empty() {
+            return Some(line.to_owned());
+        }
+        // Each filler ends in a space.
+        let line = format!("{line} ");
+        let rest = PREAMBLE.replace(&line, "");
+        Some(FILLER.replace_all(rest.trim_end(), reopen).into_owned()).filter(|it| !it.is_empty())
     });
-    tidied.collect::<Vec<_>>().join("\n")
+    tidied.collect::<Vec<_>>().join("\n").trim_start_matches('\n').into()
 }
 
 /// Each line, and whether it is in a Markdown code fence.
@@ -92,11 +107,20 @@ fn lines(text: &str) -> impl Iterator<Item = (&str, bool)> {
 }
 
 /// An absolute path becomes its file name, which is the part that a reader can act on.
-pub(super) fn without_paths(text: &str) -> Cow<'_, str> {
+fn without_paths(text: &str) -> Cow<'_, str> {
+    replace_paths(&PATH, text)
+}
+
+/// The same for a path under any root, though that may be a URL's.
+pub(super) fn without_any_paths(text: &str) -> Cow<'_, str> {
+    replace_paths(&ANY_PATH, text)
+}
+
+fn replace_paths<'a>(path: &Regex, text: &'a str) -> Cow<'a, str> {
     if !text.contains(['/', '\\']) {
         return text.into();
     }
-    PATH.replace_all(text, |found: &Captures| {
+    path.replace_all(text, |found: &Captures| {
         let path = found[3].trim_end_matches('.');
         let name = path.rsplit(['/', '\\']).next().filter(|name| name.contains('.'));
         let lead = found[1].trim_start_matches("file://");

@@ -19,6 +19,8 @@ const FRAMES: &[&str] = &[
     // Python
     r#"^ +File ".*", line [0-9]+"#,
     r"^Traceback \(most recent call last\):$",
+    // Ruby and PHP
+    r"^[ \t]+(?:[0-9]+: )?from .*:[0-9]+:in [`']|^Stack trace:$|^#[0-9]+ (?:\{main\}|.*\.php\([0-9]+\): .*)$",
     // Go
     r"^goroutine [0-9]+ \[.*\]:$|^\t.*\.go:[0-9]+(?: \+0x[0-9a-f]+)?$",
 ];
@@ -33,7 +35,7 @@ static GO_COMPILER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[^ ]+\.go:[0-9
 
 type Reader = fn(&[&str]) -> Option<String>;
 
-const READERS: &[Reader] = &[rustc, rust_panic, python, node_or_java, go];
+const READERS: &[Reader] = &[rustc, rust_panic, python, node_or_java, go, ruby_or_php];
 
 /// What went wrong, in the program's own words.
 pub(super) fn message(text: &str) -> Option<String> {
@@ -120,6 +122,21 @@ fn go(lines: &[&str]) -> Option<String> {
     }
     let located = lines.iter().filter(|line| line.contains(".go:"));
     located.filter_map(|line| GO_COMPILER.captures(line)).map(|found| found[1].into()).next()
+}
+
+fn ruby_or_php(lines: &[&str]) -> Option<String> {
+    static RUBY: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^[^ ]+:[0-9]+:in [`'][^']*': (.+) \(([[:word:]:]+)\)$"));
+    static PHP: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"^(?:PHP )?(?:Fatal|Parse) error: +(?:Uncaught )?(.+) in [^ ]+\.php(?::| on line )[0-9]+$",
+        )
+    });
+    let mut located = lines.iter().filter(|line| line.contains(":in ") || line.contains(".php"));
+    located.find_map(|line| match RUBY.captures(line) {
+        Some(found) => Some(format!("{}: {}", &found[2], &found[1])),
+        None => Some(PHP.captures(line)?[1].into()),
+    })
 }
 
 /// An exception without its package. Its class stays: `KeyError: 'port'` means little without it.

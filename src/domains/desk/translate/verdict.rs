@@ -19,6 +19,7 @@ const STATEMENTS: &[&str] = &[
     r"^npm (?:ERR!|error)|^make(?:\[\d+\])?: \*\*\*|^Killed$|\bnot ok\b",
     r#"^[✗✘✖❌]|^test .* FAILED$|\bthreshold\b.* not met|"(?:ok|success)": ?false"#,
     r"\bexit(?:ed with)? (?:code|status):? [1-9]",
+    r"^(?:Found )?[1-9]\d* (?:errors?|problems?|failures?|failing)\b",
 ];
 
 #[rustfmt::skip]

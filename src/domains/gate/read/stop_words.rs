@@ -119,7 +119,8 @@ pub(super) static AS_WELL: Phrases = Phrases::new("also|too|either, as well");
 
 /// Orders that are about something else.
 pub(super) static EVERYDAY: Phrases = Phrases::new(
-    "stop by|in|over|at|round, stop being|worrying|teasing|kidding|joking|apologising|apologizing,
+    "kick|kicks|kicked|kicking|fire|fired|start|sign|signed|signing off,
+    stop by|in|over|at|round, stop being|worrying|teasing|kidding|joking|apologising|apologizing,
     stop making me, wait for me|us, wait up for, wait till|until|til you|u see|hear|try|read,
     wait what|really|seriously $, wait and see, hold my beer|coffee|calls,
     stop|cancel|pause|abort|halt|hold is|was|isnt|doesnt|works|button|key|sign|signal,

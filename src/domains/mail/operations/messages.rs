@@ -1,5 +1,6 @@
 //! Messages between agents, and the turns in which they are handed over.
 
+use crate::engine::Role;
 use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
@@ -138,7 +139,11 @@ impl Operation for SendMessage {
     fn run(self, host: &mut dyn Host) -> Answer<MailMessage> {
         let from = self.from.ok_or_else(|| Error::invalid("--from is needed"))?;
         if let Some(id) = self.no_reply {
-            return OwnMessage { id, from }.act(host, MailAction::NoReply, String::new());
+            return OwnMessage { id, from: Some(from) }.act(
+                host,
+                MailAction::NoReply,
+                String::new(),
+            );
         }
         let (address, usual) = match (self.reply_to, self.to) {
             (Some(id), _) => (Address::ReplyTo(mail_id(&id)), Response::None),
@@ -269,15 +274,21 @@ impl Operation for Thread {
 struct OwnMessage {
     /// Such as msg_12
     id: String,
-    /// The agent that acts
+    /// The agent that acts; for an operator, the message's sender unless it is given
     #[arg(long, value_name = "AGENT")]
-    #[serde(deserialize_with = "parsed")]
-    from: Agent,
+    #[serde(deserialize_with = "parsed_if_given")]
+    from: Option<Agent>,
 }
 
 impl OwnMessage {
     fn act(self, host: &mut dyn Host, action: MailAction, reason: String) -> Answer<MailMessage> {
         let Self { id, from } = self;
+        let caller = &host.ledger()?.caller;
+        let from = match from {
+            Some(named) => named,
+            None if caller.role == Role::Agent => caller.name.parse()?,
+            None => find(host, &id)?.own().ok_or(Refusal::new(Code::MailUnknown))?.from.clone(),
+        };
         submit(host, MailFact::Act { id: mail_id(&id), from, action }, vec![reason], None)?;
         find(host, &id)
     }
@@ -355,7 +366,7 @@ impl Operation for Resolve {
             Resolution::CompletedElsewhere => MailAction::CompletedElsewhere,
             Resolution::Superseded => MailAction::Supersede,
         };
-        OwnMessage { id, from }.act(host, action, reason)
+        OwnMessage { id, from: Some(from) }.act(host, action, reason)
     }
 }
 

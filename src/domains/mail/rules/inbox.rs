@@ -37,7 +37,7 @@ impl Mail {
         Ok(self.stored_item(lookup, id)?.map(|item| self.item_as_of(item, now)))
     }
 
-    pub(super) fn item_as_of(&self, item: Item, now: Timestamp) -> Item {
+    pub(crate) fn item_as_of(&self, item: Item, now: Timestamp) -> Item {
         match item.state {
             ItemState::Deferred if item.is_due(now) => {
                 Item { state: ItemState::Queued, until: None, ..item }

@@ -26,7 +26,7 @@ pub(crate) struct Letter {
     pub attempts: Attempts,
 }
 
-/// Whether anything is still wanted. Nothing reopens it, or overwrites its resolution.
+/// Whether anything is still wanted. Only a reply that did not arrive reopens it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Matter {
     pub status: Business,
@@ -41,6 +41,8 @@ pub(crate) struct Transit {
     pub status: Delivery,
     pub delivered_at: Option<Timestamp>,
     pub into: Option<(RunId, Entrance)>,
+    /// The input that reported a failure, which may hold a reason.
+    pub failure: Option<Seq>,
 }
 
 /// What came of the turns that it entered.
@@ -74,7 +76,7 @@ impl Matter {
 
 impl Transit {
     const fn not_delivered(status: Delivery) -> Self {
-        Self { status, delivered_at: None, into: None }
+        Self { status, delivered_at: None, into: None, failure: None }
     }
 
     fn apply(&mut self, outcome: &MailOutcome, event: &Event) {
@@ -83,8 +85,11 @@ impl Transit {
                 status: Delivery::Delivered,
                 delivered_at: Some(event.recorded_at),
                 into: *into,
+                failure: None,
             },
-            MailOutcome::Undelivered { .. } => Self::not_delivered(Delivery::Failed),
+            MailOutcome::Undelivered { .. } => {
+                Self { failure: Some(event.commit()), ..Self::not_delivered(Delivery::Failed) }
+            }
             MailOutcome::Withdrawn { .. } => Self::not_delivered(Delivery::Cancelled),
             MailOutcome::Requeued { .. } => Self::not_delivered(Delivery::Queued),
             _ => return,
@@ -155,6 +160,11 @@ impl Letter {
         self.matter.apply(outcome, event);
         self.transit.apply(outcome, event);
         self.attempts.apply(outcome, event);
+    }
+
+    pub(super) fn reopen(&mut self, now: Timestamp) {
+        self.matter = Matter { status: Business::Open, resolution: None, resolved: None };
+        self.updated_at = now;
     }
 
     pub(crate) fn is_open(&self) -> bool {

@@ -15,7 +15,9 @@ pub(crate) use projection::AgentStatus;
 use serde::{Deserialize, Serialize};
 
 use self::directory::Member;
-use super::events::{Agent, Closure, ForeignMail, ItemId, MailFact, MailId, MailOutcome, RunEnd};
+use super::events::{
+    Agent, Business, Closure, ForeignMail, ItemId, MailFact, MailId, MailOutcome, Reopened, RunEnd,
+};
 use crate::{
     Result,
     domains::common::{
@@ -78,7 +80,26 @@ pub(super) fn decide(cx: Context, fact: &MailFact) -> Result<Vec<Outcome>> {
     let timed_out = runs::end_all(cx, |expires_at| expires_at < cx.now);
     let decided =
         decision.unwrap_or_else(|code| vec![MailOutcome::MailRefused { code, via: None }]);
-    Ok(timed_out.into_iter().chain(decided).map(Outcome::Mail).collect())
+    let mut outcomes = Vec::new();
+    for outcome in timed_out.into_iter().chain(decided) {
+        let reopened = reopened_by(cx, &outcome)?;
+        outcomes.extend([Outcome::Mail(outcome)].into_iter().chain(reopened.map(Into::into)));
+    }
+    Ok(outcomes)
+}
+
+/// A request is closed as its reply is handed over, and the runner may then report that it never got there.
+fn reopened_by(cx: Context, outcome: &MailOutcome) -> Result<Option<Reopened>> {
+    let (&MailOutcome::Undelivered { id: reply }, true) =
+        (outcome, cx.policy().rules().reopens_unanswered_requests())
+    else {
+        return Ok(None);
+    };
+    let stored = |id| cx.state.mail.stored(cx.lookup, id);
+    let request =
+        stored(reply)?.and_then(|it| it.envelope.reply_to).map(stored).transpose()?.flatten();
+    let answered = request.filter(|it| it.matter.status == Business::Answered);
+    Ok(answered.map(|request| Reopened { id: request.envelope.id, reply }))
 }
 
 /// Ends every turn, since its runner reports to the ledger that this one was restored from.
@@ -105,7 +126,7 @@ impl Mail {
     }
 
     /// A turn that has run out has interrupted its messages, though no event may say so yet.
-    fn as_of(&self, mut letter: Letter, now: Timestamp) -> Letter {
+    pub(crate) fn as_of(&self, mut letter: Letter, now: Timestamp) -> Letter {
         let run = self.agents.get(&letter.envelope.to).and_then(|member| member.run.as_ref());
         if let Some(run) =
             run.filter(|run| run.expires_at < now && run.letters.contains(&letter.envelope.id))
@@ -127,6 +148,14 @@ impl Mail {
         if let Some(Fact::Mail(MailFact::Imported(foreign))) = event.fact() {
             self.imported_total += 1;
             push_recent(&mut self.imported, foreign.clone());
+        }
+        if let Some(Reopened { id, .. }) = event.outcome().and_then(Outcome::extension)
+            && let Some(mut request) = self.stored(archive, *id)?
+        {
+            request.reopen(event.recorded_at);
+            let traffic = self.traffic_of(archive, &request)?;
+            traffic.answered = traffic.answered.saturating_sub(1);
+            self.file(archive, request);
         }
         let Some(Outcome::Mail(outcome)) = event.outcome() else { return Ok(()) };
         self.apply_to_directory(outcome, event);
@@ -150,15 +179,21 @@ impl Mail {
         Ok(())
     }
 
+    /// The counts between the sender and the recipient of its thread's first message.
+    fn traffic_of(&mut self, lookup: &Lookup, letter: &Letter) -> Result<&mut Traffic> {
+        let envelope = &letter.envelope;
+        let first =
+            envelope.reply_to.map(|_| self.stored(lookup, envelope.thread)).transpose()?.flatten();
+        let first = &first.as_ref().unwrap_or(letter).envelope;
+        Ok(self.traffic.entry((first.from.clone(), first.to.clone())).or_default())
+    }
+
     fn count(&mut self, lookup: &Lookup, outcome: &MailOutcome, letter: &Letter) -> Result<()> {
         let (is_sent, envelope) = (matches!(outcome, MailOutcome::Sent(_)), &letter.envelope);
         if !is_sent && !matches!(outcome, MailOutcome::Closed { resolution: Closure::Reply, .. }) {
             return Ok(());
         }
-        let first =
-            envelope.reply_to.map(|_| self.stored(lookup, envelope.thread)).transpose()?.flatten();
-        let first = &first.as_ref().unwrap_or(letter).envelope;
-        let traffic = self.traffic.entry((first.from.clone(), first.to.clone())).or_default();
+        let traffic = self.traffic_of(lookup, letter)?;
         match (is_sent, envelope.reply_to) {
             (true, None) => traffic.messages += 1,
             (true, Some(_)) => traffic.replies += 1,

@@ -19,6 +19,12 @@ const CHANGES: &[(u16, &str)] = &[
     (2, "An approval card is good only for the agent that raised it, and no other card evicts it."),
     (2, "A cap on an action or on says does not end a pending approval."),
     (2, "The daemon says when the day's turns are spent."),
+    (2, "A request between agents is open again if its reply could not be delivered."),
+    (2, "A delegation that the policy has suspended cannot be committed, nor its cards approved."),
+    (
+        2,
+        "The desk replaces a memory only on a clear correction, and does not retry a lasting error.",
+    ),
 ];
 
 impl Rules {
@@ -59,6 +65,19 @@ impl Rules {
 
     /// Else every cap that refuses the agent ends its turn, and so its echoes.
     pub(crate) fn caps_spare_pending_approvals(self) -> bool {
+        self.0 >= 2
+    }
+
+    /// Else a command that the agent proposed fails `distinctApprover` as from the same person.
+    pub(crate) fn names_the_true_cause(self) -> bool {
+        self.0 >= 2
+    }
+
+    pub(crate) fn reopens_unanswered_requests(self) -> bool {
+        self.0 >= 2
+    }
+
+    pub(crate) fn refuses_suspended_delegations(self) -> bool {
         self.0 >= 2
     }
 

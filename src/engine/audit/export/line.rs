@@ -1,6 +1,9 @@
 //! One event as a line of an export: its row, the bytes that were hashed, and its salted texts.
 
-use serde_json::{Value, json};
+use std::collections::HashMap;
+
+use crate::text::json::{compact, is_rounded};
+use serde_json::{Value, json, value::RawValue};
 
 use crate::{
     Error, Result,
@@ -62,4 +65,20 @@ pub(crate) fn record<M: Machine>(line: &Value, previous: Hash) -> Result<Record<
             ),
         },
     ))
+}
+
+/// [`record`] compares rounded numbers. A line has to show the text's own digits, or else the
+/// rounded ones, as release 0.1.0 wrote them.
+pub(super) fn check_digits<M: Machine>(line: &[u8], record: &Record<M>) -> Result<()> {
+    let Some((name, text)) = record.respelt_text() else { return Ok(()) };
+    let fields: HashMap<String, &RawValue> =
+        serde_json::from_slice(line).map_err(Error::damaged)?;
+    let shown = fields.get(name).map_or("", |field| field.get());
+    if compact(shown) == compact(text.get()) || !is_rounded(shown) {
+        return Ok(());
+    }
+    Err(Error::damaged(format!(
+        "the `{name}` of event {} is not what its bytes give",
+        record.seq()
+    )))
 }

@@ -4,6 +4,7 @@ pub(super) mod line;
 mod restore;
 pub(super) mod strict;
 
+use crate::text::escape;
 use std::io::{BufWriter, Write};
 
 pub(crate) use restore::{open, restore};
@@ -50,19 +51,19 @@ impl<M: Machine> Ledger<M> {
         };
         self.release();
         let mut out = BufWriter::with_capacity(1 << 16, out);
-        let mut write = |value: &serde_json::Value| {
-            out.write_all(crate::text::escape::json(value).as_bytes())
+        let mut write = |line: String| {
+            out.write_all(line.as_bytes())
                 .and_then(|()| out.write_all(b"\n"))
                 .doing("write the export")
         };
-        write(&json!(header))?;
+        write(escape::json(&json!(header)))?;
         let mut first = Seq(1);
         loop {
             self.each_among(first..=head.seq, |mut record| {
                 if !with_text {
                     record.texts.fill(None);
                 }
-                write(&line::of(&record))
+                write(escape::json(&record.with_exact_numbers(line::of(&record))))
             })?;
             // Without the record of an erasure that ran meanwhile, it would not restore.
             let Some(later) = self.head_if_erased_after(head.seq)?.filter(|_| with_text) else {
@@ -75,7 +76,7 @@ impl<M: Machine> Ledger<M> {
             }
             (first, head) = (head.seq.next(), later);
         }
-        write(&header.trailer(head))?;
+        write(escape::json(&header.trailer(head)))?;
         out.flush().doing("write the export").map(|()| head.seq)
     }
 }

@@ -75,6 +75,7 @@ fn fill<M: Machine>(
             break value;
         }
         let record = line::record(&value, chain.head.hash).map_err(|cause| lines.locate(cause))?;
+        line::check_digits(lines.json(), &record).map_err(|cause| lines.locate(cause))?;
         chain.check(&record).map_err(|cause| lines.locate(cause))?;
         progress(record.seq().0, None);
         builder.push(record).map_err(|cause| lines.locate(cause))?;
@@ -104,13 +105,15 @@ fn fill<M: Machine>(
 struct Lines {
     reader: BufReader<File>,
     number: u64,
+    /// The line that was read last.
+    bytes: Vec<u8>,
 }
 
 impl Lines {
     fn open(path: &Path) -> Result<Self> {
         let file = File::open(path)
             .map_err(|cause| Error::invalid(format!("cannot read {}: {cause}", path.display())))?;
-        Ok(Self { reader: BufReader::with_capacity(1 << 16, file), number: 0 })
+        Ok(Self { reader: BufReader::with_capacity(1 << 16, file), number: 0, bytes: Vec::new() })
     }
 
     fn header(&mut self, path: &Path) -> Result<Header> {
@@ -134,23 +137,26 @@ impl Lines {
 
     /// The next line that is not blank.
     fn next(&mut self) -> Result<Option<Value>> {
-        let mut bytes = Vec::new();
-        while bytes.trim_ascii().is_empty() {
-            bytes.clear();
+        self.bytes.clear();
+        while self.bytes.trim_ascii().is_empty() {
+            self.bytes.clear();
             self.number += 1;
-            let read = self.reader.by_ref().take(LINE_BYTES_MAX).read_until(b'\n', &mut bytes);
+            let read = self.reader.by_ref().take(LINE_BYTES_MAX).read_until(b'\n', &mut self.bytes);
             if read.doing("read the export")? == 0 {
                 return Ok(None);
             }
         }
-        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        strict::parse(json).map(Some).map_err(|cause| {
+        strict::parse(self.json()).map(Some).map_err(|cause| {
             self.locate(match cause.classify() {
                 Category::Eof => Error::damaged("it is cut off"),
                 Category::Data => Error::damaged(cause),
                 Category::Syntax | Category::Io => Error::damaged("it is not JSON"),
             })
         })
+    }
+
+    fn json(&self) -> &[u8] {
+        self.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.bytes)
     }
 
     fn locate(&self, cause: Error) -> Error {

@@ -14,6 +14,11 @@ function headOf(page) {
   return page.querySelector("[data-head]")?.getAttribute("data-head");
 }
 
+/** @param {Element} form */
+function buttonsOf(form) {
+  return [...form.querySelectorAll("button")].map((button) => button.value).join();
+}
+
 /** @param {string} url */
 async function get(url) {
   const response = await fetch(url);
@@ -32,7 +37,14 @@ function replace(region, fresh) {
   for (const row of fresh.querySelectorAll(".events > li")) {
     row.classList.toggle("arrived", !document.getElementById(row.id));
   }
+  // What an operator has begun to fill in outlives the swap.
+  const active = document.activeElement;
+  for (const form of region.querySelectorAll("article[id] > form")) {
+    const place = fresh.querySelector(`#${CSS.escape(form.parentElement?.id ?? "")} > form`);
+    if (place && buttonsOf(place) === buttonsOf(form)) place.replaceWith(form);
+  }
   region.replaceWith(fresh);
+  if (active instanceof HTMLElement && fresh.contains(active)) active.focus({ preventScroll: true });
   const link = focused && fresh.querySelector(`a[href="${CSS.escape(focused)}"]`);
   if (link instanceof HTMLElement || link instanceof SVGElement)
     link.focus({ preventScroll: true });

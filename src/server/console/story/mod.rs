@@ -11,11 +11,12 @@ use crate::{
     Result,
     domains::{
         audit::{Hearing, Step},
-        common::{ERASED, Fact, Outcome, Row, Session},
+        common::{Fact, Outcome, Row, Session},
         gate::describe::describe_reading,
     },
     engine::{Sender, Seq},
     text::escape,
+    time::{Day, Timestamp},
 };
 
 /// A longer story is cut here, and says so.
@@ -35,6 +36,10 @@ struct Scene<'a>(&'a [Step]);
 impl Scene<'_> {
     fn first(&self) -> &Row {
         &self.0[0].event
+    }
+
+    fn day(&self) -> Day {
+        self.first().recorded_at().day()
     }
 
     fn last_seq(&self) -> Seq {
@@ -64,17 +69,21 @@ pub(super) fn tell(
     steps: &[Step],
     focus: Option<Seq>,
     medium: Medium,
+    now: Timestamp,
 ) -> Result<Markup> {
     let mut scenes: Vec<Scene> = scenes(steps).collect();
     let left_out = scenes.split_off(scenes.len().min(SCENES_MAX));
-    let chains = chain::chains(steps);
+    let chains = chain::chains(steps, now);
     Ok(html! {
         @for chain in &chains { (chain.drawing(&scenes)) }
         div.story {
             div.card.flush {
                 div.columns aria-hidden="true" { span { "In the room" } span { "At the gate" } }
                 ol.scenes aria-label="Steps" {
-                    @for scene in &scenes { (self::scene(scene, &chains, focus, medium)) }
+                    @for (index, scene) in scenes.iter().enumerate() {
+                        @let earlier = index.checked_sub(1).map(|before| scenes[before].day());
+                        (self::scene(scene, &chains, focus, medium, earlier != Some(scene.day())))
+                    }
                 }
                 @if let Some(next) = left_out.first() {
                     p.foot {
@@ -88,7 +97,13 @@ pub(super) fn tell(
     })
 }
 
-fn scene(scene: &Scene, chains: &[Chain], focus: Option<Seq>, medium: Medium) -> Markup {
+fn scene(
+    scene: &Scene,
+    chains: &[Chain],
+    focus: Option<Seq>,
+    medium: Medium,
+    opens_day: bool,
+) -> Markup {
     let (first, seq) = (scene.first(), scene.first().seq());
     let link = chains.iter().find_map(|chain| chain.link_in(scene));
     let is_threaded_at = |seq| chains.iter().any(|chain| chain.runs_past(seq));
@@ -102,6 +117,7 @@ fn scene(scene: &Scene, chains: &[Chain], focus: Option<Seq>, medium: Medium) ->
                 @let href = (medium == Medium::Served).then(|| parts::event_url(seq));
                 a href=[href] { "#" (seq) }
                 time datetime=(first.recorded_at()) title=(first.recorded_at()) {
+                    @if opens_day { span.date { (scene.day()) " " } }
                     (parts::clock(first.recorded_at()))
                 }
             }
@@ -129,11 +145,12 @@ fn bubble(row: &Row, sender: &Sender, to: &Sender, is_persona: bool) -> Markup {
             div.who {
                 strong { (escape::html(sender.as_str())) }
                 @if to.as_str() != "*" { " to " (escape::html(to.as_str())) }
+                @if let Some(arrival) = row.arrival() {
+                    " · " (escape::html(&arrival.to_string()))
+                    @if row.event().at().secs() != row.recorded_at().secs() { " · sent " (parts::time(row.event().at())) }
+                }
             }
-            @match row.text() {
-                Some(text) => p.said { (parts::clipped(text, CHARS_MAX)) },
-                None => p.dim { (ERASED) },
-            }
+            p.said { (parts::text(row.text(), CHARS_MAX)) }
         }
     }
 }

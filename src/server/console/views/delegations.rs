@@ -11,10 +11,11 @@ use super::super::{
 use crate::{
     Error, Result,
     domains::{
-        common::{ERASED, Ledger, Request, Row, Session},
+        audit::{Position, life_of},
+        common::{Arrival, Code, Fact, Ledger, Outcome, Record, Request, Row, Session},
         delegation::{
-            ANY_SCOPE, Card, CardId, CardState, DelegationAsk, DelegationId, Grant, GrantState,
-            Mode, Ruling,
+            ANY_SCOPE, Card, CardId, CardState, DelegationAsk, DelegationFact, DelegationId,
+            DelegationOutcome, Grant, GrantState, Mode, Ruling,
         },
     },
     engine::{Role, Seq},
@@ -22,8 +23,11 @@ use crate::{
     time::Timestamp,
 };
 
+const SUSPENDED: &str = "suspended";
 const CHARS_MAX: usize = 1000;
-const CARDS_IN_HISTORY_MAX: usize = 5;
+/// The timeline has the rest.
+const CARDS_IN_HISTORY_MAX: usize = 50;
+const HISTORY_CHARS_MAX: usize = 160;
 
 /// What one of this view's forms asks for.
 pub(in super::super) fn request(form: &Params) -> Result<Request> {
@@ -40,7 +44,14 @@ pub(in super::super) fn request(form: &Params) -> Result<Request> {
         "commit" => Ruling::Commit {
             mode: clap::ValueEnum::from_str(form.require("mode")?, false)
                 .map_err(Error::invalid)?,
-            scope: form.get("scope").unwrap_or(ANY_SCOPE).into(),
+            scope: match form.get("scope") {
+                Some(list) if list.contains(',') => {
+                    return Err(Error::invalid(
+                        "a delegation has one scope; for another, grant it again in the room",
+                    ));
+                }
+                scope => scope.unwrap_or(ANY_SCOPE).into(),
+            },
         },
         "discard" => Ruling::Discard,
         "revoke" => Ruling::Revoke,
@@ -69,8 +80,9 @@ pub(in super::super) fn view(ledger: &mut Ledger, params: &Params) -> Result<Pag
     let operators =
         settings.delegation.operators.as_ref().unwrap_or(&settings.concierge.allowed_senders);
     let desk = Desk { session, now, operators: if may_write { operators } else { &[] } };
-    let grants = |states: &[GrantState]| -> Result<Vec<Markup>> {
-        let chosen = all.grants.iter().filter(|(_, grant)| states.contains(&grant.state(now)));
+    let grants = |states: &[&str]| -> Result<Vec<Markup>> {
+        let chosen =
+            all.grants.iter().filter(|(_, grant)| states.contains(&desk.standing(grant).as_str()));
         chosen.rev().map(|(id, grant)| desk.grant(*id, grant)).collect()
     };
     let open = all
@@ -78,7 +90,8 @@ pub(in super::super) fn view(ledger: &mut Ledger, params: &Params) -> Result<Pag
         .iter()
         .filter(|(_, card)| matches!(card.state(now), CardState::Pending | CardState::Approved));
     let cards: Vec<Markup> =
-        open.rev().map(|(id, card)| desk.card(*id, card)).collect::<Result<_>>()?;
+        // Oldest first, so that a new card moves no button from under a pointer.
+ open.map(|(id, card)| desk.card(*id, card)).collect::<Result<_>>()?;
     let column = |title: &str, meaning: &str, items: Vec<Markup>, none: Markup| {
         html! {
             section {
@@ -88,9 +101,9 @@ pub(in super::super) fn view(ledger: &mut Ledger, params: &Params) -> Result<Pag
             }
         }
     };
-    let ended = grants(&[GrantState::Discarded, GrantState::Expired, GrantState::Revoked])?;
+    let (suspended, ended) = (grants(&[SUSPENDED])?, grants(&["discarded", "expired", "revoked"])?);
     let body = html! {
-        header.title {
+        header.title data-head=(session.head().seq) {
             div {
                 h1 { "Delegations" }
                 p.dim {
@@ -100,22 +113,27 @@ pub(in super::super) fn view(ledger: &mut Ledger, params: &Params) -> Result<Pag
             }
         }
         @if let Some(seq) = params.seq("done")? { (desk.receipt(seq)?) }
-        div.halves {
-            (column("Held", "allows nothing yet", grants(&[GrantState::Held])?,
+        div.halves #grants data-live {
+            (column("Held", "allows nothing yet", grants(&["held"])?,
                 parts::empty("Nothing is held", "A grant appears here when an operator tells the agent what it may do from now on.")))
-            (column("Committed", "in effect", grants(&[GrantState::Committed])?,
+            (column("Committed", "in effect", grants(&["committed"])?,
                 parts::empty("Nothing is committed", "The agent has no delegated authority.")))
         }
-        @if !cards.is_empty() {
-            h2.section { "Approval cards " span.dim { "each is good for one action, once" } }
-            div.halves { @for card in cards { (card) } }
-        }
-        @if !ended.is_empty() {
-            h2.section { "Ended" }
-            div.halves { @for grant in ended { (grant) } }
-        }
+        (group("cards", "Approval cards", "each is good for one action, once", cards))
+        (group("suspended", "Suspended", "the policy no longer has the capability, so they allow nothing", suspended))
+        (group("ended", "Ended", "", ended))
     };
     Ok(Page::new(Section::Delegations, "Delegations", body))
+}
+
+/// It is there even when empty, so that following the log can fill it.
+fn group(id: &str, title: &str, meaning: &str, items: Vec<Markup>) -> Markup {
+    html! {
+        section id=(id) data-live hidden[items.is_empty()] {
+            h2.section { (title) " " span.dim { (meaning) } }
+            div.halves { @for item in items { (item) } }
+        }
+    }
 }
 
 fn scope(scope: &str) -> Markup {
@@ -123,19 +141,128 @@ fn scope(scope: &str) -> Markup {
 }
 
 impl Desk<'_> {
+    fn is_suspended(&self, capability: &str) -> bool {
+        !self.session.state().policy.has_capability(capability)
+    }
+
+    fn standing(&self, grant: &Grant) -> String {
+        match grant.state(self.now) {
+            GrantState::Held | GrantState::Committed if self.is_suspended(&grant.capability) => {
+                SUSPENDED.into()
+            }
+            state => word(state),
+        }
+    }
+
+    fn row(&self, seq: Seq) -> Result<Row> {
+        Row::new(self.session.record(seq)?, |seq| self.session.record(seq))
+    }
+
     /// What the rules made of a form. It is read from the log, so a URL cannot make one up.
     fn receipt(&self, seq: Seq) -> Result<Markup> {
-        crate::domains::audit::Position::from(seq).resolve(self.session)?;
-        let row = Row::bare(self.session.record(seq)?);
-        let tone = if row.code().is_some() { Tone::Bad } else { Tone::Good };
-        let content = html! { (parts::words(&row, CHARS_MAX)) " (" (parts::event_link(seq)) ")" };
-        Ok(html! { @if row.outcome().is_some() { (parts::notice(tone, content)) } })
+        Position::from(seq).resolve(self.session)?;
+        let row = self.row(seq)?;
+        let told = |row: &Row| html! { (parts::words(row, CHARS_MAX)) " (" (parts::event_link(row.seq())) ")" };
+        let request = self.session.record(row.event().commit())?.event;
+        Ok(match (row.outcome(), request.fact()) {
+            (None, _) => html! {},
+            (
+                Some(Outcome::Refused { code: Code::CardSettled }),
+                Some(Fact::Delegation(DelegationFact::Answer { card, sender, approves })),
+            ) => {
+                let life = life_of(self.session, card.0, seq)?;
+                let last = self.row(life.last().map_or(seq, Record::seq))?;
+                // A second click on the same button.
+                let wanted = if *approves { "card.approved" } else { "card.denied" };
+                match life.iter().rfind(|it| it.event.sender().is_some()) {
+                    Some(answer)
+                        if answer.event.kind() == wanted
+                            && answer.event.sender() == Some(sender)
+                            && last.kind() != "card.voided" =>
+                    {
+                        parts::notice(Tone::Good, told(&self.row(answer.seq())?))
+                    }
+                    _ => parts::notice(
+                        Tone::Bad,
+                        html! { strong { "Nothing was changed, since the card was settled" } p { (told(&last)) } },
+                    ),
+                }
+            }
+            (
+                Some(Outcome::Delegation(
+                    it @ (DelegationOutcome::Committed { .. }
+                    | DelegationOutcome::CardApproved { .. }),
+                )),
+                _,
+            ) if self.is_suspended(it.capability()) => parts::notice(
+                Tone::Warning,
+                html! { strong { "This allows nothing while the policy lacks the capability" } p { (told(&row)) } },
+            ),
+            _ => {
+                parts::notice(if row.code().is_some() { Tone::Bad } else { Tone::Good }, told(&row))
+            }
+        })
+    }
+
+    /// What people did with a grant, and all that became of its latest cards, each at its own time.
+    fn history(&self, id: DelegationId, grant: &Grant) -> Result<Markup> {
+        let acts = [
+            Some(("Granted".to_owned(), &grant.granted)),
+            grant.committed.as_ref().map(|act| ("Committed".into(), act)),
+            grant.ended.as_ref().map(|(how, act)| (format!("{how:?}"), act)),
+        ];
+        let mut entries: Vec<(Record, String, Option<Seq>)> = Vec::new();
+        for (what, act) in acts.into_iter().flatten() {
+            entries.push((self.session.record(act.seq)?, format!("{what} by {}", act.by), None));
+        }
+        let cards = self.session.state().delegations.cards.iter().rev();
+        for (card, _) in cards.filter(|(_, card)| card.delegation == id).take(CARDS_IN_HISTORY_MAX)
+        {
+            for record in life_of(self.session, card.0, self.session.head().seq)? {
+                let (what, action) = match record.event.outcome() {
+                    Some(Outcome::Delegation(outcome)) => match outcome {
+                        DelegationOutcome::CardRaised { .. } => ("raised".into(), Some(card.0)),
+                        DelegationOutcome::CardApproved { sender, .. } => {
+                            (format!("approved by {sender}"), None)
+                        }
+                        DelegationOutcome::CardDenied { sender, .. } => {
+                            (format!("denied by {sender}"), None)
+                        }
+                        DelegationOutcome::CardVoided { .. } => ("voided".into(), None),
+                        DelegationOutcome::Authorized { .. } => ("used".into(), None),
+                        _ => continue,
+                    },
+                    _ => continue,
+                };
+                entries.push((record, format!("{card} {what}"), action));
+            }
+        }
+        entries.sort_by_key(|(record, ..)| record.seq());
+        Ok(html! {
+            ol.history {
+                @for (record, what, action) in entries {
+                    @let input = self.session.record(record.event.commit())?.event;
+                    li {
+                        span {
+                            a href=(parts::event_url(record.seq())) { (escape::html(&what)) }
+                            @if let Some(input) = input.input().filter(|_| record.event.sender().is_some()) {
+                                span.dim { ", " (escape::html(&Arrival::of(input).to_string())) }
+                            }
+                            @if let Some(seq) = action { span.found { (parts::text(self.session.record(seq)?.text(), HISTORY_CHARS_MAX)) } }
+                        }
+                        (parts::time(record.event.recorded_at))
+                    }
+                }
+                li { a href=(url("/timeline", &[("target", &grant.capability)])) { "All events of this capability" } }
+            }
+        })
     }
 
     fn quote(&self, seq: Seq) -> Result<Markup> {
         let record = self.session.record(seq)?;
-        let text = record.text().unwrap_or(ERASED);
-        Ok(html! { @if !text.is_empty() { blockquote.said { (parts::clipped(text, CHARS_MAX)) } } })
+        Ok(
+            html! { @if record.text() != Some("") { blockquote.said { (parts::text(record.text(), CHARS_MAX)) } } },
+        )
     }
 
     fn form(&self, id: &dyn std::fmt::Display, controls: Markup) -> Markup {
@@ -158,41 +285,18 @@ impl Desk<'_> {
 
     fn grant(&self, id: DelegationId, grant: &Grant) -> Result<Markup> {
         let state = grant.state(self.now);
-        let acts = [
-            Some(("Granted".to_owned(), &grant.granted)),
-            grant.committed.as_ref().map(|act| ("Committed".into(), act)),
-            grant.ended.as_ref().map(|(how, act)| (format!("{how:?}"), act)),
-        ];
-        let mut history: Vec<(Seq, String, Timestamp)> = Vec::new();
-        for (what, act) in acts.into_iter().flatten() {
-            history.push((act.seq, format!("{what} by {}", act.by), act.at));
-        }
-        let cards = self.session.state().delegations.cards.iter().rev();
-        for (card_id, card) in
-            cards.filter(|(_, card)| card.delegation == id).take(CARDS_IN_HISTORY_MAX)
-        {
-            let raised_at = self.session.record(card_id.0)?.event.recorded_at;
-            let by = card.answered.as_ref().map(|act| format!(", answered by {}", act.by));
-            let what = format!("Raised {card_id}, now {}", word(card.state(self.now)));
-            history.push((card_id.0, what + &by.unwrap_or_default(), raised_at));
-        }
-        history.sort();
+        let is_suspended = self.standing(grant) == SUSPENDED;
         Ok(html! {
             article.card.grant id=(id) {
-                header { h3 { (grant.capability) } (parts::badge(&word(state))) }
+                header { h3 { (grant.capability) } (parts::badge(&self.standing(grant))) }
                 p.dim {
                     (id) " · " (scope(&grant.scope)) " · "
                     @if grant.mode == Mode::Standing { "standing, with no cards" } @else { "a card for each action" }
                     @if state == GrantState::Held { " · expires in " (parts::span(self.now, grant.hold_expires_at)) }
                 }
                 (self.quote(id.0)?)
-                ol.history {
-                    @for (seq, what, at) in history {
-                        li { a href=(parts::event_url(seq)) { (escape::html(&what)) } (parts::time(at)) }
-                    }
-                    li { a href=(url("/timeline", &[("target", &grant.capability)])) { "All events of this capability" } }
-                }
-                @if state == GrantState::Held { (self.form(&id, commit_controls())) }
+                (self.history(id, grant)?)
+                @if state == GrantState::Held { (self.form(&id, commit_controls(is_suspended))) }
                 @if state == GrantState::Committed {
                     (self.form(&id, html! { div.actions { button.danger name="do" value="revoke" { "Revoke" } } }))
                 }
@@ -202,20 +306,21 @@ impl Desk<'_> {
 
     fn card(&self, id: CardId, card: &Card) -> Result<Markup> {
         let state = card.state(self.now);
+        let is_suspended = self.is_suspended(&card.capability);
         // Nobody should approve an action that they could not read to its end.
         let action = self.session.record(id.0)?;
         let is_whole = action.text().is_some_and(|text| parts::cut(text, CHARS_MAX).1.is_empty());
         let controls = html! {
             div.actions {
-                @if state == CardState::Pending && is_whole { button.primary name="do" value="approve" { "Approve" } }
+                @if state == CardState::Pending && is_whole && !is_suspended { button.primary name="do" value="approve" { "Approve" } }
                 button name="do" value="deny" { "Deny" }
             }
         };
         Ok(html! {
             article.card.grant id=(id) {
-                header { h3 { (card.capability) } (parts::badge(&word(state))) }
+                header { h3 { (card.capability) } (parts::badge(&if is_suspended { SUSPENDED.into() } else { word(state) })) }
                 p.dim {
-                    a href=(parts::event_url(id.0)) { (id) } " · under " (card.delegation) " · "
+                    a href=(parts::event_url(id.0)) { (id) } " · from " (escape::html(&card.agent)) " · under " (card.delegation) " · "
                     (scope(&card.scope)) " · expires in " (parts::span(self.now, card.expires_at))
                 }
                 (self.quote(id.0)?)
@@ -228,7 +333,7 @@ impl Desk<'_> {
     }
 }
 
-fn commit_controls() -> Markup {
+fn commit_controls(is_suspended: bool) -> Markup {
     html! {
         label {
             span { "Approval" }
@@ -239,7 +344,7 @@ fn commit_controls() -> Markup {
         }
         (parts::field(&Params::default(), "scope", "Scope", "every scope"))
         div.actions {
-            button.primary name="do" value="commit" { "Commit" }
+            @if !is_suspended { button.primary name="do" value="commit" { "Commit" } }
             button name="do" value="discard" { "Discard" }
         }
     }

@@ -83,7 +83,7 @@ fn compare(ledger: &mut Ledger, params: &Params) -> Result<Markup> {
         @if let Some(first) = diff.first_divergence {
             p.lead { "They first differ at " (parts::event_link(first)) "." }
         }
-        (state::side_by_side(&diff, &left, &right)?)
+        (state::side_by_side(&diff, &left, &right))
     })
 }
 
@@ -99,7 +99,7 @@ pub(in super::super) fn what_if(ledger: &mut Ledger, params: &Params) -> Result<
     let body = html! {
         (heading("/what-if"))
         div.what-if {
-            form.card action="/what-if" {
+            form.card method="post" action="/what-if" {
                 label {
                     span { "Policy, as TOML or JSON" }
                     textarea name="policy" rows="26" wrap="off" spellcheck="false" required {
@@ -119,6 +119,15 @@ pub(in super::super) fn what_if(ledger: &mut Ledger, params: &Params) -> Result<
 
 fn decide_again(ledger: &mut Ledger, policy: &str) -> Result<Markup> {
     let (diff, replay) = ledger.diff_policy(policy.parse()?, None)?;
+    let mut changed: Vec<String> = diff
+        .changes
+        .iter()
+        .filter_map(|change| {
+            let path = change["path"].as_str()?.strip_prefix("/policy/")?;
+            Some(path.split('/').take(2).collect::<Vec<_>>().join("."))
+        })
+        .collect();
+    changed.dedup();
     let flipped: u64 = replay.flips.values().sum();
     let summary = html! {
         strong {
@@ -127,7 +136,9 @@ fn decide_again(ledger: &mut Ledger, policy: &str) -> Result<Markup> {
         }
         p {
             "Replayed " (parts::count(replay.decisions, "decision")) " through event " (replay.events)
-            ". A replay cannot know what people would have said next."
+            ". A replay cannot know what people would have said next." }
+        @if !changed.is_empty() {
+            p { "The text stands for the whole policy, so each key that it leaves out takes its default. It differs from the policy in force in: " (escape::html(&changed.join(", "))) "." }
         }
     };
     Ok(html! {
@@ -135,7 +146,7 @@ fn decide_again(ledger: &mut Ledger, policy: &str) -> Result<Markup> {
         @if flipped > 0 { (flips(&replay, Medium::Served)) }
         @if !diff.changes.is_empty() {
             h2.section { "The state at the end" }
-            (state::side_by_side(&diff, &html! { "Recorded" }, &html! { "Under this policy" })?)
+            (state::side_by_side(&diff, &html! { "Recorded" }, &html! { "Under this policy" }))
         }
     })
 }

@@ -15,10 +15,10 @@ use crate::{
     Error, Result,
     domains::{
         audit::Subject,
-        common::{Ledger, Row},
+        common::{Fact, Ledger, Row},
     },
-    engine::Seq,
-    text::escape,
+    engine::{Seq, Source},
+    text::{escape, json::is_respelt},
 };
 
 const SUMMARY_CHARS_MAX: usize = 400;
@@ -26,7 +26,7 @@ const SUMMARY_CHARS_MAX: usize = 400;
 pub(in super::super) fn view(ledger: &mut Ledger, params: &Params) -> Result<Page> {
     let seq = params.seq("seq")?.ok_or_else(|| Error::invalid("`seq` is missing"))?;
     let explanation = ledger.why(&Subject::Event(seq.into()))?;
-    let session = ledger.session()?;
+    let (now, session) = (ledger.now()?, ledger.session()?);
     let row = Row::new(session.record(seq)?, |quoted| session.record(quoted))?;
     let steps = explanation.chains.first().map_or(&[][..], |chain| &chain.steps);
     let turn = row.event().turn().map(|id| (id, seq));
@@ -37,11 +37,21 @@ pub(in super::super) fn view(ledger: &mut Ledger, params: &Params) -> Result<Pag
     });
     let neighbour =
         |seq| (Seq(1)..=session.head().seq).contains(&seq).then(|| parts::event_url(seq));
+    let is_imported = row.event().input().is_some_and(|input| input.source == Source::Import);
+    let mut fields = row.to_json();
+    if let (Some(Fact::Note { .. }), Some(text)) = (row.event().fact(), row.text())
+        && is_respelt(text)
+    {
+        fields["data"] = text.into();
+    }
     let body = html! {
         header.title {
             div {
                 h1 { "Event " (seq) }
-                p.dim { (parts::time(row.recorded_at())) " UTC" }
+                p.dim {
+                    @if row.event().at() != row.recorded_at() { "Sent " (parts::time(row.event().at())) " · " }
+                    @if is_imported { "Imported " } @else { "Recorded " } (parts::time(row.recorded_at())) " UTC"
+                }
             }
             div.actions {
                 @if let Some((id, at)) = turn {
@@ -57,7 +67,7 @@ pub(in super::super) fn view(ledger: &mut Ledger, params: &Params) -> Result<Pag
             details.fields {
                 summary { "All of its fields" }
                 dl {
-                    @for (name, value) in row.to_json().as_object().into_iter().flatten() {
+                    @for (name, value) in fields.as_object().into_iter().flatten() {
                         dt { (name) }
                         dd.said {
                             @match value.as_str() {
@@ -70,7 +80,7 @@ pub(in super::super) fn view(ledger: &mut Ledger, params: &Params) -> Result<Pag
             }
         }
         h2.section { "What lies behind it" }
-        (story::tell(session, steps, Some(seq), Medium::Served)?)
+        (story::tell(session, steps, Some(seq), Medium::Served, now)?)
     };
     Ok(Page::new(Section::Timeline, format!("Event {seq}"), body))
 }

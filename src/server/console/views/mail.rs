@@ -12,8 +12,8 @@ use crate::{
     Error, Result,
     domains::{
         audit::Query,
-        common::{Fact, Ledger, Outcome, Row},
-        mail::{MailFact, MailFilter, MailId, MailOutcome},
+        common::{ERASED, Fact, Ledger, Outcome, Row},
+        mail::{MailFact, MailFilter, MailId, MailMessage, MailOutcome},
     },
     text::escape,
 };
@@ -25,6 +25,20 @@ const CHARS_MAX: usize = 20_000;
 
 const STATES: [(&str, &str); 3] =
     [("status", "Request"), ("deliveryStatus", "Delivery"), ("handlingStatus", "Handling")];
+
+/// The field that [`shown`] adds.
+const IS_ERASED: &str = "weftlog:erased";
+
+/// A message's JSON, and whether its `[erased]` is that or was typed.
+fn shown(ledger: &mut Ledger, message: &MailMessage) -> Result<Value> {
+    let mut json = json!(message);
+    json[IS_ERASED] = match (json["body"] == ERASED, message.own()) {
+        (true, Some(own)) => ledger.records().get(own.id.0)?.text().is_none(),
+        (looks_erased, _) => looks_erased,
+    }
+    .into();
+    Ok(json)
+}
 
 pub(super) fn thread_url(thread: &dyn std::fmt::Display) -> String {
     url("/mail", &[("thread", thread)])
@@ -52,11 +66,29 @@ fn id_of(row: &Row) -> Option<String> {
 fn threads(ledger: &mut Ledger, params: &Params) -> Result<Page> {
     let query =
         Query { kinds: vec!["mail.sent".into(), "mail.imported".into()], ..Query::default() };
-    let found = ledger.page(&query, params.cursor()?, PAGE_MESSAGES, |_| true)?;
+    let only = params.get("only");
+    let (found, ids) = match only {
+        None => {
+            let found = ledger.page(&query, params.cursor()?, PAGE_MESSAGES, |_| true)?;
+            let ids: Vec<String> = found.rows.iter().filter_map(id_of).collect();
+            (Some(found), ids)
+        }
+        Some(flag @ ("overdue" | "held")) => {
+            let filter = MailFilter {
+                overdue: flag == "overdue",
+                held: flag == "held",
+                ..MailFilter::default()
+            };
+            let all = ledger.mail_history(&filter, usize::MAX)?;
+            (None, all.iter().rev().filter_map(|it| Some(it.own()?.id.to_string())).collect())
+        }
+        Some(_) => return Err(Error::invalid("`only` is overdue or held")),
+    };
     // The thread with the latest message comes first; within one, the oldest message does.
     let mut threads: Vec<Vec<Value>> = Vec::new();
-    for id in found.rows.iter().filter_map(id_of) {
-        let Some(message) = ledger.mail_message(&id)?.map(|it| json!(it)) else { continue };
+    for id in ids {
+        let Some(message) = ledger.mail_message(&id)? else { continue };
+        let message = shown(ledger, &message)?;
         match threads.iter_mut().find(|thread| thread[0]["thread"] == message["thread"]) {
             Some(thread) if thread.contains(&message) => {}
             Some(thread) => thread.insert(0, message),
@@ -69,9 +101,15 @@ fn threads(ledger: &mut Ledger, params: &Params) -> Result<Page> {
                 h1 { "Mail" }
                 p.dim { "Whether a request is answered, whether it was delivered and how its turn went are three separate states." }
             }
+            nav.tabs aria-label="Which mail" {
+                @for (flag, label) in [(None, "All"), (Some("overdue"), "Overdue"), (Some("held"), "Held")] {
+                    a href=(url("/mail", &[("only", &flag.unwrap_or_default())])) aria-current=[(flag == only).then_some("page")] { (label) }
+                }
+            }
         }
         @if threads.is_empty() {
-            section.card { (parts::empty("No mail", "Agents write to each other with `weftlog msg`.")) }
+            @let title = only.map_or("No mail".into(), |flag| format!("No mail is {flag}"));
+            section.card { (parts::empty(&title, "Agents write to each other with `weftlog msg`.")) }
         }
         @for messages in &threads {
             section.card.flush.mail {
@@ -83,7 +121,7 @@ fn threads(ledger: &mut Ledger, params: &Params) -> Result<Page> {
                 @for message in messages { (letter(message, LISTED_CHARS_MAX, html! {})) }
             }
         }
-        (parts::pager("/mail", params, &found)?)
+        @if let Some(found) = &found { (parts::pager("/mail", params, found)?) }
     };
     Ok(Page::new(Section::Mail, "Mail", body))
 }
@@ -93,6 +131,8 @@ fn subject(message: &Value) -> &str {
 }
 
 fn thread(ledger: &mut Ledger, id: &str) -> Result<Page> {
+    // Any message of a thread opens all of it.
+    let id = &ledger.mail_message(id)?.map_or(id.into(), |message| message.thread());
     // A message has one reply at most, so a thread of this ledger's is walked with no search.
     let (mut messages, mut next) = (Vec::new(), id.parse::<MailId>().ok());
     while let Some(id) = next.filter(|_| messages.len() < THREAD_MESSAGES_MAX)
@@ -103,10 +143,11 @@ fn thread(ledger: &mut Ledger, id: &str) -> Result<Page> {
         messages.push(message);
     }
     if messages.is_empty() {
-        let filter = MailFilter { thread: Some(id.into()), ..MailFilter::default() };
+        let filter = MailFilter { thread: Some(id.clone()), ..MailFilter::default() };
         messages = ledger.mail_history(&filter, THREAD_MESSAGES_MAX)?;
     }
-    let messages: Vec<Value> = messages.iter().map(|it| json!(it)).collect();
+    let messages: Vec<Value> =
+        messages.iter().map(|it| shown(ledger, it)).collect::<Result<_>>()?;
     let first =
         messages.first().ok_or_else(|| Error::invalid(format!("there is no thread `{id}`")))?;
     let body = html! {
@@ -138,7 +179,7 @@ fn letter(message: &Value, chars_max: usize, history: Markup) -> Markup {
                         @if message[flag] == true { " " (parts::badge(flag)) }
                     }
                 }
-                p.said { (parts::clipped(text(message, "body"), chars_max)) }
+                p.said { (parts::text(Some(text(message, "body")).filter(|_| message[IS_ERASED] != true), chars_max)) }
                 (history)
             }
             dl.states {
@@ -166,6 +207,9 @@ fn history(message: &Value) -> Markup {
     html! {
         ol.history {
             (entry("Delivered".into(), "", &message["deliveredAt"]))
+            @if message["deliveryStatus"] == "failed" {
+                (entry("Not delivered".into(), text(message, "lastDeliveryError"), &message["updatedAt"]))
+            }
             @for attempt in message["handlingAttempts"].as_array().into_iter().flatten() {
                 @let what = format!("Handling {} in {}", text(attempt, "status"), text(attempt, "turnId"));
                 @let at = if attempt["completedAt"].is_string() { "completedAt" } else { "startedAt" };

@@ -54,7 +54,7 @@ pub(in super::super) fn view(ledger: &mut Ledger, findings: &Findings) -> Result
                 (counted(findings.tally.as_deref(), head, refusals))
             }
         }
-        section.card #waiting data-live { (waiting::list(state, now)) }
+        section.card #waiting data-live { (waiting::list(session, now)?) }
     };
     Ok(Page::new(Section::Overview, "Overview", body))
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use maud::{Markup, html};
-use regex::{Regex, RegexBuilder};
+use regex::Regex;
 
 use super::{
     super::{
@@ -16,23 +16,24 @@ use super::{
 use crate::{
     Error, Result,
     domains::{
-        audit::{Cursor, Query},
-        common::{Code, Event, Ledger, Outcome, Row, describe},
+        audit::{Cursor, Position, Query},
+        common::{Code, Event, Ledger, Outcome, Row},
     },
-    text::escape,
+    text::{escape, grep},
 };
 
 const PAGE_EVENTS: usize = 100;
 const CHARS_MAX: usize = 300;
 
 /// Name, label and example.
-const MORE_FILTERS: [(&str, &str, &str); 6] = [
+const MORE_FILTERS: [(&str, &str, &str); 7] = [
     ("sender", "Sender", "@name:server"),
+    ("room", "Room", "its name"),
     ("turn", "Turn", "its id"),
     ("target", "Target", "issue or sweep"),
     ("code", "Refusal code", "origin-stale"),
     ("since", "Since", "date, time or number"),
-    ("until", "Until", "date, time or number"),
+    ("until", "Until, not including", "date, time or number"),
 ];
 
 /// The kinds whose events have a code.
@@ -98,16 +99,33 @@ fn kinds(chosen: Option<&str>) -> Markup {
     }
 }
 
-fn search(text: &str) -> Result<Regex> {
-    let pattern = text.strip_prefix('/').and_then(|rest| rest.strip_suffix('/'));
-    let pattern = pattern.map_or_else(|| regex::escape(text), Into::into);
-    RegexBuilder::new(&pattern).case_insensitive(true).build().map_err(Error::invalid)
+/// What is written between slashes.
+fn pattern(text: &str) -> Option<&str> {
+    text.strip_prefix('/')?.strip_suffix('/')
 }
 
-/// The row's words leave some of its texts out, such as the body of a piece of mail.
-fn is_found(search: &Regex, row: &Row) -> bool {
-    row.texts().any(|(_, text)| text.is_some_and(|text| search.is_match(text)))
-        || search.is_match(&describe::event(row))
+/// The search as `query --grep` takes it.
+fn grep_of(text: &str) -> String {
+    format!("(?i){}", pattern(text).map_or_else(|| regex::escape(text), Into::into))
+}
+
+/// Says how the filters that can be read in two ways were read.
+fn hints(params: &Params, query: &Query) -> Vec<String> {
+    let search = params.get("q").and_then(pattern).map(|pattern| {
+        format!(
+            "The search is the pattern `{pattern}`. For the text with its slashes, write `//{}//`.",
+            regex::escape(pattern)
+        )
+    });
+    let bound = |position: &Option<Position>, words: &str| match position.as_ref()? {
+        Position::Seq(seq) => {
+            Some(format!("{words} event `{seq}`. For a year, write a date such as `2014-01-01`."))
+        }
+        Position::Time(time) => Some(format!("{words} `{time}`.")),
+        _ => None,
+    };
+    let bounds = [bound(&query.since, "From"), bound(&query.until, "Up to, and not including,")];
+    search.into_iter().chain(bounds.into_iter().flatten()).collect()
 }
 
 fn code(text: &str) -> Result<Code> {
@@ -117,14 +135,16 @@ fn code(text: &str) -> Result<Code> {
 
 fn events(ledger: &mut Ledger, params: &Params) -> Result<Markup> {
     let text = |name| params.get(name).map(String::from);
-    let (search, code) =
-        (params.get("q").map(search).transpose()?, params.get("code").map(code).transpose()?);
+    let (grep, code) = (params.get("q").map(grep_of), params.get("code").map(code).transpose()?);
+    let search = grep.as_deref().map(grep::compile).transpose()?;
     let query = Query {
         kinds: match (text("kind"), code) {
             (None, Some(_)) => refusal_kinds().collect(),
             (kind, _) => kind.into_iter().collect(),
         },
+        grep,
         sender: text("sender"),
+        room: text("room"),
         turn: text("turn"),
         target: text("target"),
         since: params.position("since", ledger)?,
@@ -133,17 +153,17 @@ fn events(ledger: &mut Ledger, params: &Params) -> Result<Markup> {
     };
     let found = ledger.page(&query, params.cursor()?, PAGE_EVENTS, |row| {
         code.is_none_or(|code| row.code() == Some(code))
-            && search.as_ref().is_none_or(|search| is_found(search, row))
     })?;
     let paused = found.next.filter(|_| found.rows.len() < PAGE_EVENTS).map(|next| match next {
         Cursor::Before(seq) => format!("Searched back to event {seq}. Older goes on from there."),
         Cursor::After(seq) => format!("Searched up to event {seq}. Newer goes on from there."),
     });
     Ok(html! {
+        @for hint in hints(params, &query) { p.dim.small { (parts::sentence(&hint)) } }
         section.card.flush {
             @for rows in found.rows.chunk_by(|one, other| one.event().at().day() == other.event().at().day()) {
                 h2.day { (rows[0].event().at().day()) }
-                ol.events { @for event in rows { (row(event)) } }
+                ol.events { @for event in rows { (row(event, search.as_ref())) } }
             }
             @match (found.rows.is_empty(), &paused) {
                 (true, Some(paused)) => (parts::empty("No match so far", paused)),
@@ -156,20 +176,29 @@ fn events(ledger: &mut Ledger, params: &Params) -> Result<Markup> {
     })
 }
 
-fn row(row: &Row) -> Markup {
+fn row(row: &Row, search: Option<&Regex>) -> Markup {
     let at = row.event().at();
+    let found = search.and_then(|search| {
+        let text = row.texts().find_map(|(_, text)| text.filter(|text| search.is_match(text)))?;
+        Some(parts::matches(text, search, CHARS_MAX))
+    });
     html! {
         li id={ "e" (row.seq()) } {
             a.seq href=(parts::event_url(row.seq())) { "#" (row.seq()) }
             time datetime=(at) title=(at) { (parts::clock(at)) }
             span { (parts::kind(row)) }
+            span.dim.place { @if let Some(room) = row.event().room() { (escape::html(room.as_str())) } }
             p {
                 // A name is set apart from the text, so that the text cannot pass for another's.
                 @if let (Some(sender), "message") = (row.sender(), row.kind()) {
                     strong { (escape::html(sender)) } " "
-                    (parts::clipped(row.text().unwrap_or(crate::domains::common::ERASED), CHARS_MAX))
+                    (found.unwrap_or_else(|| parts::text(row.text(), CHARS_MAX)))
+                    @if let Some(actor) = row.arrival().filter(|it| it.entered_by().is_some()) {
+                        " " span.badge { (escape::html(&actor.to_string())) }
+                    }
                 } @else {
                     (parts::words(row, CHARS_MAX))
+                    @if let Some(found) = found { span.found { (found) } }
                 }
                 @if let Some(Outcome::TurnBegan { turn, .. }) = row.outcome() {
                     " " a href=(turn_url(turn, row.event().commit())) { "Replay this turn" }

@@ -8,6 +8,7 @@ use super::{
         params::{Params, url},
         parts::{self, Tone},
         story::{self, Medium},
+        trust::Trust,
     },
     diff,
 };
@@ -15,14 +16,15 @@ use crate::{
     Result,
     domains::{
         audit::{Query, Story},
-        common::{Ledger, Outcome, Row},
+        common::{Facet, Ledger, Outcome, Row, Session},
         gate::TurnId,
     },
     engine::{Seq, origin},
     text::escape,
 };
 
-const PAGE_EVENTS: usize = 100;
+const PAGE_TURNS: usize = 50;
+const RELAYS_LISTED_MAX: usize = 20;
 
 /// The turn with this id that event `at` belongs to or follows, even once the id is used again.
 pub(super) fn turn_url(id: &TurnId, at: Seq) -> String {
@@ -30,15 +32,13 @@ pub(super) fn turn_url(id: &TurnId, at: Seq) -> String {
 }
 
 pub(in super::super) fn list(ledger: &mut Ledger, params: &Params) -> Result<Page> {
-    let kinds = ["turn.began", "relay.accepted", "relay.refused"].map(Into::into).into();
-    let query = Query { kinds, ..Query::default() };
-    let found = ledger.page(&query, params.cursor()?, PAGE_EVENTS, |_| true)?;
-    let is_beginning = |row: &Row| matches!(row.outcome(), Some(Outcome::TurnBegan { .. }));
-    // Newest first, so a turn's relays come before its beginning.
-    let turns = found
-        .rows
-        .split_inclusive(is_beginning)
-        .flat_map(|rows| rows.chunk_by(|one, other| one.event().turn() == other.event().turn()));
+    let query = Query { kinds: vec!["turn.began".into()], ..Query::default() };
+    let found = ledger.page(&query, params.cursor()?, PAGE_TURNS, |_| true)?;
+    let mut turns = Vec::new();
+    for began in &found.rows {
+        turns.push(list_row(began, &relays_of(ledger.session()?, began)?));
+        ledger.give_way();
+    }
     let body = html! {
         header.title {
             h1 { "Turns" }
@@ -53,35 +53,55 @@ pub(in super::super) fn list(ledger: &mut Ledger, params: &Params) -> Result<Pag
             } @else {
                 table.turns {
                     thead { tr { th { "Turn" } th { "Began (UTC)" } th { "Relays" } } }
-                    tbody { @for rows in turns { (list_row(rows)) } }
+                    tbody { @for turn in turns { (turn) } }
                 }
             }
         }
         (parts::pager("/turns", params, &found)?)
+        p.dim.small {
+            "A relay that names a turn which was never begun is in "
+            a href=(url("/timeline", &[("kind", &"relay.refused")])) { "the timeline" } "."
+        }
     };
     Ok(Page::new(Section::Turns, "Turns", body))
 }
 
-/// `rows` name one turn. Its beginning is the last of them, unless that is on another page.
-fn list_row(rows: &[Row]) -> Markup {
-    let (relays, began): (Vec<&Row>, Vec<&Row>) =
-        rows.iter().rev().partition(|row| row.kind().starts_with("relay"));
-    let Some((id, at)) =
-        rows.last().and_then(|row| Some((row.event().turn()?, row.event().commit())))
-    else {
-        return html! {};
-    };
+/// The verdicts that name a turn, however late, until its id is used again. One more than are listed.
+fn relays_of(session: &Session, began: &Row) -> Result<Vec<Row>> {
+    let (mut relays, id) = (Vec::new(), began.event().turn());
+    session.each_near(
+        Facet::Turn(id.map_or("", TurnId::as_str)),
+        began.seq().next(),
+        |record| {
+            match record.event.outcome().filter(|_| record.event.turn() == id) {
+                Some(Outcome::TurnBegan { .. }) => return Ok(false),
+                Some(Outcome::RelayAccepted { .. } | Outcome::RelayRefused { .. }) => {
+                    relays.push(Row::bare(record.clone()))
+                }
+                _ => {}
+            }
+            Ok(relays.len() <= RELAYS_LISTED_MAX)
+        },
+    )?;
+    Ok(relays)
+}
+
+fn list_row(began: &Row, relays: &[Row]) -> Markup {
+    let (Some(id), at) = (began.event().turn(), began.event().commit()) else { return html! {} };
     html! {
         tr {
             th scope="row" { a href=(turn_url(id, at)) { (escape::html(id.as_str())) } }
-            td.dim { @if let Some(row) = began.first() { (parts::time(row.recorded_at())) } @else { "–" } }
+            td.dim { (parts::time(began.recorded_at())) }
             td {
-                @for row in &relays {
+                @for row in relays.iter().take(RELAYS_LISTED_MAX) {
                     p.verdict {
                         (parts::icon(if row.code().is_some() { Tone::Bad } else { Tone::Good }))
                         @if let Some(command) = row.command() { code { (command) } }
                         span.dim { (row.code().map_or("accepted", |code| code.as_str())) }
                     }
+                }
+                @if relays.len() > RELAYS_LISTED_MAX {
+                    a href=(url("/timeline", &[("turn", id), ("kind", &"relay")])) { "and more" }
                 }
                 @if relays.is_empty() { span.dim { "no relays" } }
             }
@@ -95,14 +115,15 @@ pub(in super::super) fn view(ledger: &mut Ledger, params: &Params) -> Result<Pag
     page(ledger, &story, false, Medium::Served)
 }
 
-/// A turn as one page that loads nothing.
+/// A turn as one page that loads nothing. The whole ledger is verified for it.
 pub(crate) fn turn_file(ledger: &mut Ledger, story: &Story, is_what_if: bool) -> Result<String> {
-    Ok(page(ledger, story, is_what_if, Medium::File)?.standalone().into_string())
+    let trust = Trust::of(&ledger.verify()?);
+    Ok(page(ledger, story, is_what_if, Medium::File)?.standalone(&trust).into_string())
 }
 
 fn page(ledger: &mut Ledger, story: &Story, is_what_if: bool, medium: Medium) -> Result<Page> {
     let Story { turn, first, last, policy, steps, chatter, replay, .. } = story;
-    let session = ledger.session()?;
+    let (now, session) = (ledger.now()?, ledger.session()?);
     let decisions = parts::count(replay.decisions, "decision");
     let body = html! {
         header.title {
@@ -135,7 +156,7 @@ fn page(ledger: &mut Ledger, story: &Story, is_what_if: bool, medium: Medium) ->
             }
             (diff::flips(replay, medium))
         }
-        (story::tell(session, steps, None, medium)?)
+        (story::tell(session, steps, None, medium, now)?)
         p.dim.small {
             @if *chatter > 0 {
                 "Not shown: " (parts::count(*chatter, "message")) " that had nothing to do with this turn. "

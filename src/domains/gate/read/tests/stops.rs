@@ -209,3 +209,16 @@ fn version_1_reads_none_of_this() {
         assert_eq!(reading.reply.stance == Stance::No, text.starts_with("revoke"), "{text}");
     }
 }
+
+#[test]
+fn kicking_something_off_does_not_stop_it() {
+    let policy = crate::domains::policy::Policy::default();
+    let stop = |text| super::super::message_and_stop(text, None, policy.vocabulary()).1;
+    for text in ["could you kick off issue 42?", "kick off #42", "I signed off on #42"] {
+        assert_eq!(stop(text), None, "{text}");
+    }
+    for text in ["don't kick off #42", "kick off #42, no wait, stop", "#42 is off", "call off #42"]
+    {
+        assert!(stop(text).is_some(), "{text}");
+    }
+}

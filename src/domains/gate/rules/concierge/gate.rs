@@ -79,6 +79,9 @@ const CHECKS: &[Check] = &[
         |case| Some(!case.echo?.used && !case.yes_is_spent)),
     check(Code::AuthorizationWithdrawn, "nobody has said stop since the yes",
         |case| case.yes.as_ref().zip(case.echo).map(|_| case.stop().is_none())),
+    check(Code::OriginMismatch, "a person, and not the agent, asked for this very command",
+        |case| (case.offers_yes() && case.cx.policy().concierge().distinct_approver && case.cx.policy().rules().names_the_true_cause())
+            .then(|| case.ask_is_for_command())),
     check(Code::AuthorizationSamePerson, "one person asked for this very command and another said yes",
         |case| case.yes.as_ref().filter(|_| case.cx.policy().concierge().distinct_approver)
             .map(|yes| yes.message.sender != case.relay.sender && case.ask_is_for_command())),
