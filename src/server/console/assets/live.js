@@ -44,7 +44,8 @@ function replace(region, fresh) {
     if (place && buttonsOf(place) === buttonsOf(form)) place.replaceWith(form);
   }
   region.replaceWith(fresh);
-  if (active instanceof HTMLElement && fresh.contains(active)) active.focus({ preventScroll: true });
+  if (active instanceof HTMLElement && fresh.contains(active))
+    active.focus({ preventScroll: true });
   const link = focused && fresh.querySelector(`a[href="${CSS.escape(focused)}"]`);
   if (link instanceof HTMLElement || link instanceof SVGElement)
     link.focus({ preventScroll: true });
