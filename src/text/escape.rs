@@ -38,6 +38,18 @@ pub(crate) fn line(text: &str) -> Cow<'_, str> {
     replace_unsafe(text, |_| false, visibly)
 }
 
+/// Whether a person could overlook it, or take it for a plain space.
+pub(crate) fn is_hidden(c: char) -> bool {
+    is_unsafe(c) || super::normalise::is_invisible(c) || c.is_whitespace() && c != ' '
+}
+
+/// For what someone approves by reading it: one line, in which every character shows.
+pub(crate) fn spelt_out(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    text.chars().for_each(|c| if is_hidden(c) { visibly(&mut shown, c) } else { shown.push(c) });
+    shown
+}
+
 /// For a terminal, where line breaks are wanted.
 pub(crate) fn lines(text: &str) -> Cow<'_, str> {
     replace_unsafe(text, |c| matches!(c, '\n' | '\t'), visibly)

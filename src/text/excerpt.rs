@@ -13,3 +13,6 @@ pub(crate) fn excerpt(text: &str, chars_max: usize) -> String {
 pub(crate) fn quoted(value: &str) -> String {
     format!("`{}`", excerpt(value, 60))
 }
+
+/// A list in words, or "none" for an empty one.
+pub(crate) fn or_none(list: String) -> String { if list.is_empty() { "none".into() } else { list } }

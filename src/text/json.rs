@@ -1,5 +1,9 @@
-//! JSON whose numbers keep their digits. `serde_json::Value` rounds those past 64 bits, and respells others.
+//! JSON with nothing lost. `serde_json::Value` rounds numbers past 64 bits, respells others, and
+//! keeps only the last of two equal keys.
 
+use std::{collections::BTreeSet, fmt};
+
+use serde::{Deserialize, Deserializer, de::{self, MapAccess, SeqAccess, Visitor}};
 use serde_json::Value;
 
 /// A decimal number of up to this many digits survives a trip through a float.
@@ -54,6 +58,53 @@ pub(crate) fn compact(json: &str) -> String {
     };
     tokens(json).filter(|token| !token.trim_ascii().is_empty()).map(spell).collect()
 }
+
+/// Fails if an object repeats a key.
+pub(crate) fn parse_strictly(json: &str) -> serde_json::Result<Value> {
+    serde_json::from_str::<UniqueKeys>(json).and_then(|_| json.parse())
+}
+
+/// Any JSON in which no object repeats a key. serde_json would keep the last.
+struct UniqueKeys;
+
+impl<'de> Deserialize<'de> for UniqueKeys {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self)
+    }
+}
+
+macro_rules! accept {
+    ($($method:ident($($scalar:ty)?))*) => {
+        $(fn $method<E>(self $(, _: $scalar)?) -> Result<Self, E> { Ok(self) })*
+    };
+}
+
+impl<'de> Visitor<'de> for UniqueKeys {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    accept!(visit_unit() visit_bool(bool) visit_i64(i64) visit_u64(u64) visit_f64(f64) visit_str(&str));
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
+        while items.next_element::<Self>()?.is_some() {}
+        Ok(self)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self, A::Error> {
+        let mut seen = BTreeSet::new();
+        while let Some(key) = entries.next_key::<String>()? {
+            if let Some(key) = seen.replace(key) {
+                return Err(de::Error::custom(format!("the key `{key}` is repeated")));
+            }
+            entries.next_value::<Self>()?;
+        }
+        Ok(self)
+    }
+}
+
 
 #[cfg(test)]
 mod tests {

@@ -37,13 +37,13 @@ impl Reading {
     }
 }
 
-/// One of weftlog's two voices in the room.
+/// One of weftlog's voices in the room.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Persona {
-    Concierge,
-    Daemon,
-}
+    Concierge, Daemon,
+/// Only while the policy has requests on, so from format 2.
+Requests, }
 
 /// What a message asks for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -76,7 +76,7 @@ fn still_approves(policy: &Policy, verb: &Verb, warrant: &Warrant) -> bool {
     let needs_another = approver.is_some() && policy.concierge().distinct_approver;
     is_listed
         && policy.may_approve(verb, person)
-        && !(needs_another && *person == asker.sender)
+        && !(needs_another && policy.is_same_person(person, &asker.sender))
         && confirmer.as_ref().is_none_or(|word| policy.daemon_allows(&word.sender))
 }
 

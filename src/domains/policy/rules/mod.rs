@@ -1,10 +1,16 @@
 //! The policy, and the questions that rules ask of it.
 
+mod conditions;
 mod desk;
+mod params;
 mod parse;
+mod people;
+mod requests;
 mod settings;
 mod syntax;
 mod version;
+mod whole_pattern;
+mod window;
 
 use std::{
     collections::BTreeMap,
@@ -16,6 +22,10 @@ pub(crate) use desk::{Desk, INLINE, ISSUE_HANDLER, UNKNOWN};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 pub(crate) use settings::{Action, Chatops, Concierge, Gate, Settings};
 pub(crate) use version::Rules;
+pub(crate) use conditions::Fit;
+pub(crate) use params::{Param, unfit_argument, word_of};
+pub(crate) use people::GROUP;
+pub(crate) use requests::{Basis, Effect, Enforcement, Rule, SHELL};
 
 use crate::{
     Error, Result,
@@ -44,7 +54,7 @@ const DEFAULT_ROOM: &str = "main";
 #[derive(Clone, Debug)]
 pub struct Policy(Arc<Loaded>);
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Loaded {
     settings: Settings,
     /// If not, it is on the newest version until it is applied, and then on the ledger's.
@@ -53,6 +63,13 @@ struct Loaded {
     is_blank: bool,
     patterns: BTreeMap<String, Pattern>,
     vocabulary: OnceLock<Vocabulary>,
+    /// The person behind each name and id.
+    accounts: BTreeMap<String, String>,
+    /// Those of each declared action.
+    params: BTreeMap<String, Vec<Param>>,
+    /// Where each rule stands in `requests.rules`.
+    rule_places: BTreeMap<String, usize>,
+    basis: OnceLock<Basis>,
 }
 
 impl Policy {
@@ -95,13 +112,12 @@ impl Policy {
                 patterns.insert(name.clone(), Pattern::new(name, pattern)?);
             }
         }
-        Ok(Self(Arc::new(Loaded {
-            settings,
-            names_rules,
-            is_blank,
-            patterns,
-            vocabulary: OnceLock::new(),
-        })))
+        let rules = settings.requests.iter().flat_map(|requests| &requests.rules);
+Ok(Self(Arc::new(Loaded {
+accounts: people::accounts(&settings.people),
+params: declared(&settings).map(|(name, it)| (name.clone(), params::of(it))).collect(),
+rule_places: rules.map(|rule| rule.name.clone()).zip(0..).collect(),
+settings, names_rules, is_blank, patterns, vocabulary: OnceLock::new(), basis: OnceLock::new() })))
     }
 
     pub(crate) fn is_blank(&self) -> bool {
@@ -164,7 +180,8 @@ impl Policy {
             let actions = declared(settings).map(|(name, action)| ActionWords {
                 name: name.clone(),
                 cues: action.cues.iter().flatten().chain([name]).cloned().collect(),
-                args: action.args.clone().unwrap_or_default(),
+                // A stop can name a request by any of its listed values.
+args: params::of(action).into_iter().flat_map(|it| it.one_of).flatten().collect(),
                 pattern: patterns.get(name).cloned(),
             });
             let capabilities = settings.delegation.capabilities.iter();
@@ -177,7 +194,7 @@ impl Policy {
                 [&settings.concierge.persona, &settings.chatops.persona],
                 actions.collect(),
                 capabilities.collect(),
-            )
+            ).with_requests_persona(self.requests().map(|it| it.persona.clone()))
         })
     }
 
@@ -185,15 +202,8 @@ impl Policy {
         Sender::normalised(match persona {
             Persona::Concierge => &self.concierge().persona,
             Persona::Daemon => &self.chatops().persona,
+Persona::Requests => self.requests().map_or(requests::DEFAULT_PERSONA, |it| &it.persona),
         })
-    }
-
-    /// Personas ask for nothing and authorise nothing, whatever list they are on.
-    pub(crate) fn is_person_in(&self, list: &[String], sender: &Sender) -> bool {
-        let name = sender.as_str();
-        name != self.concierge().persona
-            && name != self.chatops().persona
-            && list.iter().any(|listed| listed == name)
     }
 
     pub(crate) fn concierge_is_on(&self) -> bool {
@@ -212,9 +222,9 @@ impl Policy {
         self.chatops().enabled && self.is_person_in(&self.chatops().allowed_senders, sender)
     }
 
-    /// Anyone on either allowlist, even while that side of the gate is off.
+    /// Anyone on either allowlist, even while that side of the gate is off, or with a part in requests.
     pub(crate) fn may_stop(&self, sender: &Sender) -> bool {
-        self.concierge_allows(sender) || self.is_person_in(&self.chatops().allowed_senders, sender)
+        self.concierge_allows(sender) || self.is_person_in(&self.chatops().allowed_senders, sender) || self.takes_part_in_requests(sender)
     }
 
     pub(crate) fn daemon_hears_in(&self, room: &Room) -> bool {
@@ -251,10 +261,10 @@ impl Policy {
         !matches!(verb, Verb::Action(_)) || self.action(verb).is_some()
     }
 
-    /// Whether the verb is known and allows the argument.
+    /// Whether the verb is known and allows the argument. One with `params` can only be requested.
     pub(crate) fn admits(&self, command: &Command) -> bool {
         let Verb::Action(name) = &command.verb else { return true };
-        let Some(action) = self.action(&command.verb) else { return false };
+        let Some(action) = self.action(&command.verb).filter(|it| it.params.as_ref().is_none_or(Vec::is_empty)) else { return false };
         let listed = action.args.as_deref().unwrap_or_default();
         match (&command.arg, self.0.patterns.get(name)) {
             (Some(arg), Some(pattern)) => pattern.is_match(arg),
@@ -282,8 +292,9 @@ impl Policy {
     pub(crate) fn reads_like(&self, other: &Self) -> bool {
         fn words(settings: &Settings) -> impl PartialEq {
             let actions = declared(settings);
-            let actions = actions.map(|(name, a)| (name, &a.args, &a.arg_pattern, &a.cues));
-            let personas = (&settings.concierge.persona, &settings.chatops.persona);
+            let actions = actions.map(|(name, a)| (name, &a.args, &a.arg_pattern, &a.cues, &a.params));
+            let requests = settings.requests.as_ref().map(|it| (&it.persona, requests::basis(settings)));
+let personas = (&settings.concierge.persona, &settings.chatops.persona, requests);
             (
                 Rules(settings.rules).reader(),
                 personas,
@@ -304,15 +315,8 @@ fn declared(settings: &Settings) -> impl Iterator<Item = (&String, &Action)> {
 /// Allows nobody, so the concierge is off.
 impl Default for Policy {
     fn default() -> Self {
-        let (settings, patterns, vocabulary) = Default::default();
-        Self(Arc::new(Loaded {
-            settings,
-            names_rules: false,
-            is_blank: false,
-            patterns,
-            vocabulary,
-        }))
-    }
+        Self(Arc::default())
+}
 }
 
 impl FromStr for Policy {
@@ -325,7 +329,7 @@ impl FromStr for Policy {
             .as_object()
             .into_iter()
             .flatten()
-            .all(|(key, value)| key == "rules" || sets_nothing(value));
+            .all(|(key, value)| key == "rules" || key != "requests" && sets_nothing(value));
         Self::load(settings, given.get("rules").is_some(), is_blank)
     }
 }

@@ -2,19 +2,18 @@
 
 use serde_json::{Map, Value};
 
-use super::{
-    Rules,
-    settings::{Action, Settings},
+use super::{ Rules, params, people, requests,
+    settings::{Action, Gate, Settings},
     syntax,
 };
 use crate::{
     Error, Result,
-    domains::gate::{Command, NotAVerb, Room, Verb, read},
+    domains::gate::{NotAVerb, Room, Verb, read},
     engine::Sender,
 };
 
-const SECTIONS: [&str; 8] =
-    ["concierge", "chatops", "actions", "outbox", "delegation", "mail", "desk", "secrets"];
+const SECTIONS: [&str; 10] =
+    ["concierge", "chatops", "actions", "outbox", "delegation", "mail", "desk", "secrets", "people", "requests"];
 
 /// Reads TOML or JSON: weftlog's own, or a Loom config with the sections under `safehouse`.
 /// Also gives the keys as they were written.
@@ -97,20 +96,27 @@ pub(super) fn normalise(settings: &mut Settings) -> Result<()> {
         }
         check_phrases(&format!("delegation.capabilities.{name}"), phrases)?;
     }
-    settings.desk.normalise(&settings.actions)
+    people::normalise(&mut settings.people)?;
+requests::normalise(settings)?;
+settings.desk.normalise(&settings.actions)
 }
 
 /// A limit that the rules would never look at must not seem to be in force.
 pub(super) fn check_version(settings: &Settings) -> Result<()> {
-    if settings.outbox != Default::default() && !Rules(settings.rules).checks_commands_at_start() {
-        return Err(Error::invalid(
-            "`outbox` needs rules version 2; run `weftlog policy upgrade`, or set `rules = 2`",
-        ));
-    }
-    Ok(())
+    let rules = Rules(settings.rules);
+let has_params = settings.actions.values().any(|action| action.params.is_some());
+let keys = [
+("outbox", settings.outbox != Default::default() && !rules.checks_commands_at_start()),
+("people", !settings.people.is_empty() && !rules.knows_people()),
+("requests", settings.requests.is_some() && !rules.takes_requests()),
+("params", has_params && !rules.takes_requests()),
+];
+keys.iter().find(|(_, is_too_new)| *is_too_new).map_or(Ok(()), |(key, _)| {
+Err(Error::invalid(format!("`{key}` needs rules version 2; run `weftlog policy upgrade`, or set `rules = 2`")))
+})
 }
 
-fn senders(key: &str, list: &mut Vec<String>) -> Result<()> {
+pub(super) fn senders(key: &str, list: &mut Vec<String>) -> Result<()> {
     for entry in list.iter_mut() {
         *entry = Sender::new(key, entry)?.to_string();
         if entry == "*" || entry.contains(|c: char| c.is_whitespace() || c.is_control() || c == ',')
@@ -123,7 +129,7 @@ fn senders(key: &str, list: &mut Vec<String>) -> Result<()> {
     Ok(())
 }
 
-fn persona(key: &str, name: &mut String) -> Result<()> {
+pub(super) fn persona(key: &str, name: &mut String) -> Result<()> {
     *name = Sender::new(key, name)?.to_string();
     if !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)) {
         return Err(Error::invalid(format!("`{key}` may hold only letters, digits, `_` and `-`")));
@@ -142,9 +148,9 @@ fn check_action(name: &str, action: &mut Action) -> Result<()> {
     if let Some(approvers) = &mut action.approvers {
         senders("approvers", approvers)?;
     }
-    let Action { args, arg_pattern, cues, gate, .. } = &*action;
+    let Action { args, arg_pattern, params, cues, gate, .. } = &*action;
     if !matches!(verb, Verb::Action(_)) {
-        if args.is_some() || arg_pattern.is_some() || cues.is_some() || gate.is_some() {
+        if args.is_some() || arg_pattern.is_some() || params.is_some() || cues.is_some() || gate.is_some() {
             return Err(Error::invalid("a built-in verb takes only `approvers` and `maxPerDay`"));
         }
         return Ok(());
@@ -152,14 +158,12 @@ fn check_action(name: &str, action: &mut Action) -> Result<()> {
     if args.is_some() && arg_pattern.is_some() {
         return Err(Error::invalid("give `args` or `argPattern`, not both"));
     }
-    for arg in args.iter().flatten() {
-        if Command::new(verb.clone(), Some(arg)).is_none_or(|made| made.arg.as_ref() != Some(arg)) {
-            return Err(Error::invalid(format!(
-                "`args`: `{arg}` is not one token of letters, digits and `._-/:@+=`, or it starts like an option"
-            )));
-        }
-    }
-    if cues.iter().flatten().map(String::as_str).chain([name]).any(read::mentions_confirm) {
+    if params.is_some() && (args.is_some() || arg_pattern.is_some() || *gate == Some(Gate::Nonce)) {
+return Err(Error::invalid("`params` goes with none of `args`, `argPattern` and `gate = \"nonce\"`"));
+}
+args.iter().flatten().try_for_each(|arg| params::check_listed("args", &verb, arg))?;
+params::check(&verb, params.as_deref().unwrap_or_default())?;
+if cues.iter().flatten().map(String::as_str).chain([name]).any(read::mentions_confirm) {
         return Err(Error::invalid("`confirm` can be neither a name nor one of the `cues`"));
     }
     check_phrases("cues", cues.as_deref().unwrap_or_default())

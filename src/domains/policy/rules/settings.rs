@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Desk, Rules};
+use super::{Desk, Param, Rules, people::Person, requests::Requests};
 use crate::domains::gate::read::DEFAULT_CAPABILITIES;
 
 /// A weftlog policy.
@@ -14,6 +14,11 @@ use crate::domains::gate::read::DEFAULT_CAPABILITIES;
 pub(crate) struct Settings {
     /// The version of the rules that decide under this policy. Without it, a ledger keeps its own.
     pub rules: u16,
+/// Each person's accounts and groups, by their name. From rules version 2.
+#[serde(skip_serializing_if = "BTreeMap::is_empty")]
+pub people: BTreeMap<String, Person>,
+#[serde(skip_serializing_if = "Option::is_none")]
+pub requests: Option<Requests>,
     pub concierge: Concierge,
     pub chatops: Chatops,
     /// Declared actions, and limits on the built-in verbs, by name.
@@ -29,8 +34,8 @@ impl Default for Settings {
     fn default() -> Self {
         let (concierge, chatops, actions, outbox, delegation, mail, desk, secrets) =
             Default::default();
-        let rules = Rules::NEWEST.0;
-        Self { rules, concierge, chatops, actions, outbox, delegation, mail, desk, secrets }
+        let (rules, people, requests) = (Rules::NEWEST.0, BTreeMap::new(), None);
+Self { rules, people, requests, concierge, chatops, actions, outbox, delegation, mail, desk, secrets }
     }
 }
 
@@ -113,6 +118,9 @@ pub(crate) struct Action {
     /// A regular expression that the whole argument has to match.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arg_pattern: Option<String>,
+/// Typed parameters, in place of `args` or `argPattern`. Such an action is requested, and never relayed.
+#[serde(skip_serializing_if = "Option::is_none")]
+pub params: Option<Vec<Param>>,
     /// Words that ask for it, besides its name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cues: Option<Vec<String>>,

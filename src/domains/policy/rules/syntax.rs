@@ -1,26 +1,19 @@
 //! A policy's text to a tree of values, strictly enough that no line is silently lost.
 
-use std::{collections::BTreeSet, fmt};
-
-use serde::{
-    Deserialize, Deserializer,
-    de::{self, MapAccess, SeqAccess, Visitor},
-};
 use serde_json::Value;
 
-use crate::{Error, Result};
+use crate::{Error, Result, text::json};
 
 /// TOML's error quotes the whole line, which is no help once it is longer than this.
 const QUOTING_ERROR_BYTES_MAX: usize = 600;
 
 pub(super) fn tree(text: &str) -> Result<Value> {
     match text.trim_start().as_bytes() {
-        [b'{', ..] => serde_json::from_str::<UniqueKeys>(text)
-            .and_then(|_| serde_json::from_str(text))
+        [b'{', ..] => json::parse_strictly(text)
             .map_err(|cause| Error::invalid(format!("bad JSON: {cause}"))),
         [b'`', ..] => Err(Error::invalid("remove the Markdown code fence around the policy")),
         [b'/', ..] => Err(Error::invalid("JSON has no comments, and TOML's start with `#`")),
-        _ => toml::from_str(text).map_err(|cause| {
+        _ => toml::from_str(text).map(with_dates_as_text).map_err(|cause| {
             let quoting = cause.to_string();
             match quoting.lines().next().filter(|_| quoting.len() > QUOTING_ERROR_BYTES_MAX) {
                 Some(place) => Error::invalid(format!("{place}: {}", cause.message())),
@@ -30,53 +23,26 @@ pub(super) fn tree(text: &str) -> Result<Value> {
     }
 }
 
+/// JSON has no dates, so TOML's are taken as the text that they are written with.
+fn with_dates_as_text(value: toml::Value) -> Value {
+    match value {
+        toml::Value::Datetime(date) => date.to_string().into(),
+        toml::Value::Array(items) => items.into_iter().map(with_dates_as_text).collect(),
+        toml::Value::Table(keys) => keys.into_iter().map(|(key, it)| (key, with_dates_as_text(it))).collect(),
+        scalar => serde_json::json!(scalar),
+    }
+}
+
 /// The key of a list that stands for a table. serde would take its items as the fields, in order.
 pub(super) fn list_for_table(given: &Value, understood: &Value) -> Option<String> {
     understood.as_object()?.iter().find_map(|(key, understood)| match given.get(key)? {
         Value::Array(_) if understood.is_object() => Some(key.clone()),
+Value::Array(items) => items.iter().zip(understood.as_array()?).find_map(|(item, understood)| match item {
+    Value::Array(_) if understood.is_object() => Some(key.clone()),
+    item => list_for_table(item, understood).map(|inner| format!("{key}.{inner}")),
+}),
         given => list_for_table(given, understood).map(|inner| format!("{key}.{inner}")),
     })
-}
-
-/// Any JSON in which no object repeats a key. serde_json would keep the last.
-struct UniqueKeys;
-
-impl<'de> Deserialize<'de> for UniqueKeys {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Self)
-    }
-}
-
-macro_rules! accept {
-    ($($method:ident($($scalar:ty)?))*) => {
-        $(fn $method<E>(self $(, _: $scalar)?) -> Result<Self, E> { Ok(self) })*
-    };
-}
-
-impl<'de> Visitor<'de> for UniqueKeys {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("JSON")
-    }
-
-    accept!(visit_unit() visit_bool(bool) visit_i64(i64) visit_u64(u64) visit_f64(f64) visit_str(&str));
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
-        while items.next_element::<Self>()?.is_some() {}
-        Ok(self)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self, A::Error> {
-        let mut seen = BTreeSet::new();
-        while let Some(key) = entries.next_key::<String>()? {
-            if let Some(key) = seen.replace(key) {
-                return Err(de::Error::custom(format!("the key `{key}` is repeated")));
-            }
-            entries.next_value::<Self>()?;
-        }
-        Ok(self)
-    }
 }
 
 #[cfg(test)]

@@ -84,7 +84,7 @@ const CHECKS: &[Check] = &[
             .then(|| case.ask_is_for_command())),
     check(Code::AuthorizationSamePerson, "one person asked for this very command and another said yes",
         |case| case.yes.as_ref().filter(|_| case.cx.policy().concierge().distinct_approver)
-            .map(|yes| yes.message.sender != case.relay.sender && case.ask_is_for_command())),
+            .map(|yes| !case.cx.policy().is_same_person(&yes.message.sender, &case.relay.sender) && case.ask_is_for_command())),
     check(Code::AuthorizationNotApprover, "the yes is from one of the action's approvers",
         |case| Some(case.cx.policy().may_approve(&case.command()?.verb, &case.yes.as_ref()?.message.sender))),
     check(Code::TickMessagesExhausted, "the turn has a relay left",
