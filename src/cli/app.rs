@@ -258,6 +258,17 @@ impl App {
         Ok(())
     }
 
+    /// Sends what is outgoing, and starts no command. What was recorded stands if that fails.
+    pub(super) fn tell_the_room(&mut self) {
+        self.out().flush();
+        if self.is_served() || self.config_path().is_none() {
+            return;
+        }
+        if let Err(cause) = self.use_room().and_then(|()| self.tend_room()) {
+            tracing::warn!("the room has not been told yet: {cause}");
+        }
+    }
+
     /// A server runs the executor and the alerts itself, and not as its caller.
     pub(super) fn effects(&mut self) -> Result<Effects> {
         let Some(config) = self.config()?.filter(|_| !self.is_served()) else {

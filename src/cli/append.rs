@@ -17,7 +17,7 @@ use crate::{
             operations::{Host, Operation},
         },
         notes::{
-            Message,
+            Entry, Message,
             operations::{AppendNote, EntryAppended, Envelope},
         },
     },
@@ -65,6 +65,9 @@ enum One {
         /// Where it is said [default: the policy's room, else main]
         #[arg(long)]
         room: Option<String>,
+        /// The event that it replies to, such as the card of a request
+        #[arg(long, value_name = "SEQ")]
+        reply_to: Option<u64>,
         #[command(flatten)]
         envelope: Envelope,
     },
@@ -75,11 +78,15 @@ impl Append {
     pub(super) fn run(self, app: &mut App) -> Done {
         let Self { one, file, expect_head, options } = self;
         match (one, file) {
-            (Some(One::Message { sender, body, body_file, to, room, mut envelope }), None) => {
+            (
+                Some(One::Message { sender, body, body_file, to, room, reply_to, mut envelope }),
+                None,
+            ) => {
                 let body =
                     body_file.map_or(Ok(body.unwrap_or_default()), |path| read_text(&path))?;
                 envelope.expect_head = expect_head;
-                let entry = Message { sender, body, to, room }.into();
+                let entry = Entry::from(Message { sender, body, to, room });
+                let entry = reply_to.map(Seq).into_iter().fold(entry, Entry::reply_to);
                 app.with_effects(|app| {
                     Ok(envelope.append(app, entry).map(|it| print(app.out(), &it))?)
                 })

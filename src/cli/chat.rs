@@ -4,7 +4,7 @@ use std::{
     io::{self, BufRead, Read},
     sync::mpsc::{self, Receiver, RecvTimeoutError},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use clap::Args;
@@ -20,7 +20,8 @@ use crate::{
         common::{ERASED, Request, operations::Host},
         gate::{Persona, operations::concierge::require_on, read},
         notes::{Message, TEXT_BYTES_MAX},
-        policy::Policy,
+        policy::{GROUP, Policy},
+        requests::read::is_for_requests,
     },
     engine::{Sender, Seq},
     service::{Bot, Runner, ServiceSource},
@@ -29,11 +30,11 @@ use crate::{
 /// How soon what others say in the room appears.
 const ROOM_POLL: Duration = Duration::from_millis(200);
 
-/// Sit in the embedded room, and talk to the concierge
+/// Sit in the embedded room, to ask for things and approve them
 #[derive(Args)]
 #[command(after_help = "Examples:\n  weftlog chat\n  weftlog chat --sender @bob:example.org")]
 pub(super) struct Chat {
-    /// Who you are [default: the first sender on the allowlist]
+    /// Who you are [default: the first on the allowlist, else in `people`]; `/as NAME` changes it
     #[arg(long, visible_alias = "as")]
     sender: Option<String>,
     /// Only sit in the room, because another agent answers
@@ -49,14 +50,25 @@ impl Chat {
             )
             .into());
         }
-        require_on(app)?;
-        let (policy, effects) = (app.ledger()?.policy()?, app.effects()?);
+        let policy = app.ledger()?.policy()?;
+        if policy.requests().is_none() || policy.settings().people.is_empty() {
+            require_on(app)?;
+        }
+        let effects = app.effects()?;
         if app.ledger()?.delivery()?.is_external() {
             let cause = "`chat` is a seat in the embedded room, and this ledger's room is another";
             return Err(Error::invalid(cause).into());
         }
-        let first_allowed = policy.concierge().allowed_senders.first().cloned();
-        let me = Sender::new("sender", &self.sender.clone().or(first_allowed).unwrap_or_default())?;
+        let first_allowed = policy
+            .concierge()
+            .allowed_senders
+            .iter()
+            .filter(|it| !it.starts_with(GROUP))
+            .chain(policy.settings().people.keys())
+            .next()
+            .cloned();
+        let mut me =
+            Sender::new("sender", &self.sender.clone().or(first_allowed).unwrap_or_default())?;
         let mut seen = app.ledger()?.head()?;
         app.out().styled(DIM, greeting(&policy, &me));
         app.out().flush();
@@ -64,7 +76,7 @@ impl Chat {
         let (stop, _hold) = app.stop_on_signal()?;
         let answer_wait = Duration::from_secs(policy.concierge().echo_ttl_secs.into());
         let mut bot = Bot::new(Runner::new(&effects, stop), answer_wait);
-        let talked = self.talk(app, &mut bot, &policy, &me, &mut seen);
+        let talked = self.talk(app, &mut bot, &policy, &mut me, &mut seen);
         let stopped = talked.and_then(|()| Ok(bot.stop(app.service()?)?));
         let drained = bot.drain(app.service()?);
         stopped.and(drained.map_err(Into::into))?;
@@ -77,16 +89,24 @@ impl Chat {
         app: &mut App,
         bot: &mut Bot,
         policy: &Policy,
-        me: &Sender,
+        me: &mut Sender,
         seen: &mut Seq,
     ) -> Done {
         let typed = typed_lines();
-        let mut polled = None;
+        let (mut polled, mut next_tick) = (None, None);
         while !bot.runner.is_stopping() {
             // What the bot itself records counts as a change, so it goes on until nothing is due.
-            if polled.is_none_or(|head| has_moved(app, head)) || bot.runner.is_due() {
+            if polled.is_none_or(|head| has_moved(app, head))
+                || bot.runner.is_due()
+                || next_tick.is_some_and(|due| due <= Instant::now())
+            {
                 polled = Some(app.ledger()?.head()?);
-                let refusal = if self.no_bot { None } else { bot.poll(app.service()?)? };
+                next_tick = app.ledger()?.tick_requests()?.map(|wait| Instant::now() + wait);
+                let refusal = match (self.no_bot, policy.concierge_is_on()) {
+                    (true, _) => None,
+                    (_, true) => bot.poll(app.service()?)?,
+                    (_, false) => bot.runner.advance(app.service()?).map(|()| None)?,
+                };
                 *seen = print_room(app, *seen, me)?;
                 if std::mem::take(&mut bot.report).ignored > 0 {
                     app.out().styled(DIM, format!("(No request in that. {})", advice(policy)));
@@ -98,6 +118,14 @@ impl Chat {
             match typed.recv_timeout(ROOM_POLL) {
                 Ok(line) if line.trim() == "/quit" => break,
                 Ok(line) if line.trim().is_empty() => {}
+                Ok(line)
+                    if let Some(Ok(other)) =
+                        line.trim().strip_prefix("/as ").map(|it| Sender::new("sender", it)) =>
+                {
+                    *me = other;
+                    app.out().styled(DIM, format!("You are {me}.{}", warning(policy, me)));
+                    app.out().flush();
+                }
                 Ok(line) if line.len() > TEXT_BYTES_MAX => {
                     note("That line is longer than 1 MiB, and was not sent.");
                 }
@@ -118,22 +146,27 @@ fn has_moved(app: &mut App, head: Seq) -> bool {
 }
 
 fn greeting(policy: &Policy, me: &Sender) -> String {
-    let warning = if policy.concierge_allows(me) {
-        ""
-    } else {
-        " You are off the allowlist, so nothing will answer."
-    };
-    format!("You are {me}. {} Ctrl-D leaves.{warning}", advice(policy))
+    let others =
+        if policy.settings().people.len() > 1 { " `/as NAME` speaks as someone else." } else { "" };
+    format!("You are {me}. {}{others} Ctrl-D leaves.{}", advice(policy), warning(policy, me))
+}
+
+fn warning(policy: &Policy, me: &Sender) -> &'static str {
+    let is_heard = policy.concierge_allows(me) || policy.takes_part_in_requests(me);
+    if is_heard { "" } else { " You are off the allowlist, so nothing will answer." }
 }
 
 fn advice(policy: &Policy) -> String {
+    if !policy.concierge_is_on() {
+        return "Try \"help\".".into();
+    }
     let declared = policy
         .declared_verbs()
         .find_map(|verb| Some(format!("{verb} {}", policy.action(&verb)?.args.as_ref()?.first()?)));
     format!("Try \"status\" or \"{}\".", declared.unwrap_or("dispatch #42".into()))
 }
 
-/// A line is for the concierge, unless it mentions someone or is a confirm.
+/// A line is for the concierge, unless it mentions someone, is a confirm or is about requests.
 fn addressed(policy: &Policy, me: &Sender, line: &str) -> Message {
     let message = Message::new(me.as_str(), line);
     let for_daemon =
@@ -142,6 +175,9 @@ fn addressed(policy: &Policy, me: &Sender, line: &str) -> Message {
         Some(_) => message,
         None if matches!(for_daemon, Some(crate::domains::gate::Typed::Confirm(Some(_)))) => {
             message.to(policy.persona(Persona::Daemon).as_str())
+        }
+        None if is_for_requests(line, policy) => {
+            message.to(policy.persona(Persona::Requests).as_str())
         }
         None => message.to(policy.persona(Persona::Concierge).as_str()),
     }

@@ -6,7 +6,10 @@ use super::Cli;
 
 const GROUPS: &[(&str, &[&str])] = &[
     ("Setup commands", &["demo", "init", "policy", "doctor", "clock", "completions", "help"]),
-    ("Approval commands", &["chat", "concierge", "delegation", "outbox", "job", "watch"]),
+    (
+        "Approval commands",
+        &["request", "chat", "concierge", "delegation", "outbox", "job", "watch"],
+    ),
     ("Agent and mail commands", &["agent", "team", "msg", "inbox", "turn", "desk"]),
     ("Input commands", &["append", "import", "read"]),
     ("History commands", &["query", "actions", "show", "why", "replay", "diff", "ui"]),

@@ -20,6 +20,7 @@ mod query;
 mod read;
 mod repair;
 mod replay;
+mod request;
 mod serve;
 mod served;
 mod setup;
@@ -51,13 +52,13 @@ use crate::{
 Examples:
   weftlog demo                               see the gate and the ledger at work
   weftlog init --allow @alice:example.org    make a ledger here
-  weftlog chat                               talk to the concierge
+  weftlog chat                               ask for something, and approve it
 
 A position is a number, head, head~N, a time, turn:ID (its end) or turn:ID^ (just before it).
 Exit codes: 0 done; 1 refused, different or not verified; 2 bad usage or input;
 3 the ledger is missing, busy, damaged or cannot be written."
 )]
-/// An approval gate for chat-room agents, and the ledger that proves what it decided
+/// An approval gate for agents, and the ledger that proves what it decided
 struct Cli {
     #[command(flatten)]
     globals: Globals,
@@ -74,6 +75,8 @@ enum Command {
     Doctor(setup::Doctor),
     Append(append::Append),
     Import(import::Import),
+    #[command(subcommand)]
+    Request(request::RequestCommand),
     Chat(chat::Chat),
     #[command(subcommand)]
     Concierge(concierge::Concierge),
@@ -127,6 +130,7 @@ impl Command {
             Self::Doctor(command) => command.run(app),
             Self::Append(command) => command.run(app),
             Self::Import(command) => command.run(app),
+            Self::Request(command) => command.run(app),
             Self::Chat(command) => command.run(app),
             Self::Concierge(command) => command.run(app),
             Self::Outbox(command) => command.run(app),

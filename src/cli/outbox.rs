@@ -77,12 +77,7 @@ impl Outbox {
 
 /// Unlike `with_effects` it starts no command, since the operator may be about to drop that one too.
 fn telling_the_room(app: &mut App, command: impl FnOnce(&mut App) -> Done) -> Done {
-    command(app)?;
-    app.out().flush();
-    if let Err(cause) = app.use_room().and_then(|()| app.tend_room()) {
-        tracing::warn!("the room has not been told yet: {cause}");
-    }
-    Ok(())
+    command(app).map(|()| app.tell_the_room())
 }
 
 fn abort_sentence(

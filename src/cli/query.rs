@@ -250,7 +250,13 @@ impl Actions {
             if let Some(reason) = action.drop_reason.filter(|_| format == Format::Table) {
                 action.result += &format!(" ({reason})");
             }
-            let mut action = json!(action);
+            let approvers: Vec<&str> = action.approvers.iter().map(|it| it.as_str()).collect();
+            let (approvers, mut action) = (approvers.join(", "), json!(action));
+            match format {
+                Format::Table if !approvers.is_empty() => action["approver"] = approvers.into(),
+                Format::Csv => action["approvers"] = approvers.into(),
+                _ => {}
+            }
             if format != Format::Table {
                 stream.push(out, &action);
                 return Ok(());

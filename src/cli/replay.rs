@@ -247,6 +247,7 @@ fn print_explanation(out: &mut Output, subject: &str, explanation: &Explanation)
         let route = match chain.route {
             Some(Route::Typed) => ", typed by a person",
             Some(Route::Relayed) => ", relayed",
+            Some(Route::Requested) => ", requested",
             None => "",
         };
         out.styled(

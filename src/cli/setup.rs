@@ -64,21 +64,29 @@ impl Init {
             let daemon = self.daemon.unwrap_or(Answerer::Loom);
             return super::loom::adopt(app, workspace, daemon, self.allow, self.clock);
         }
-        let policy =
-            self.policy.as_deref().map_or(Ok(Policy::default()), read_policy)?.allow(self.allow)?;
+        let policy = self
+            .policy
+            .as_deref()
+            .map_or_else(|| Policy::default().with_requests(), read_policy)?
+            .allow(self.allow)?;
         let path = create(app, &policy, self.clock)?;
         let (head, shown) = (app.ledger()?.head()?, path.display());
         app.out().answer(
             &json!({"ok": true, "ledger": shown.to_string(), "head": head}),
             format!("Made a ledger at {shown}."),
         );
-        if !policy.concierge_is_on() && !app.globals.json {
+        if !policy.concierge_is_on() && !has_requests_only(&policy) && !app.globals.json {
             app.out().line("The concierge is off until a policy lists who may address it.");
         } else if policy.concierge_is_on() && !policy.daemon_takes_relays() {
             note(RELAYS_TURNED_AWAY);
         }
         Ok(())
     }
+}
+
+/// Such a team has no use for the concierge, and need not be told that it is off.
+fn has_requests_only(policy: &Policy) -> bool {
+    policy.requests().is_some() && !policy.settings().people.is_empty()
 }
 
 /// Makes the ledger that the command then uses, and gives its path.
@@ -132,9 +140,9 @@ fn print_applied(out: &mut Output, applied: &PolicyApplied) {
     if let Some(notice) = policy.upgrade_notice().filter(|_| *lowers_the_rules) {
         note(&format!("note: the file's `rules` lowers the version. Now {notice}"));
     }
-    if !policy.concierge_is_on() {
+    if !policy.concierge_is_on() && !has_requests_only(policy) {
         note("note: under this policy the concierge is off");
-    } else if !policy.daemon_takes_relays() {
+    } else if policy.concierge_is_on() && !policy.daemon_takes_relays() {
         note(RELAYS_TURNED_AWAY);
     }
 }

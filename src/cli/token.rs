@@ -5,14 +5,17 @@ use serde_json::{Value, json};
 
 use super::{App, Done};
 use crate::{
+    Error,
     domains::common::operations::Host,
-    engine::{Role, Token, Tokens},
+    engine::{Limits, Role, Token, Tokens},
+    time::parse_span,
 };
 
 /// Give out and take back access to `weftlog serve`
 #[derive(Subcommand)]
 #[command(after_help = "Examples:
-  weftlog token create --role agent --name helper
+  weftlog token create --role agent --name helper --owner alice
+  weftlog token create --role approver --person bob --expires 30d
   weftlog token revoke helper")]
 pub(super) enum TokenCommand {
     /// Print a new token, which cannot be shown again
@@ -26,6 +29,15 @@ pub(super) enum TokenCommand {
         /// Hold an agent to this person at the desk; may be repeated [default: anyone]
         #[arg(long = "user", value_name = "SENDER")]
         users: Vec<String>,
+        /// Bind an approver or an operator to this person
+        #[arg(long)]
+        person: Option<String>,
+        /// The person who answers for an agent; `distinctApprover` leaves them out
+        #[arg(long, value_name = "PERSON")]
+        owner: Option<String>,
+        /// It stops working after this long, such as 12h or 30d
+        #[arg(long, value_name = "SPAN")]
+        expires: Option<String>,
     },
     /// End a token, and its waits
     Revoke {
@@ -41,7 +53,7 @@ pub(super) enum TokenCommand {
 }
 
 fn view(token: &Token) -> Value {
-    json!({"name": token.name, "role": token.role, "created_at": token.created_at, "users": token.users})
+    json!({"name": token.name, "role": token.role, "created_at": token.created_at, "users": token.users, "person": token.person, "owner": token.owner, "expires_at": token.expires_at})
 }
 
 impl TokenCommand {
@@ -51,8 +63,21 @@ impl TokenCommand {
         ledger.dir.check_writable()?;
         let tokens = Tokens::of(&ledger.dir);
         match self {
-            Self::Create { role, name, users } => {
-                let (token, secret) = tokens.create(role, name.as_deref(), &users)?;
+            Self::Create { role, name, users, person, owner, expires } => {
+                // Else a new token would shed the limits of the one that made it.
+                if ledger.caller.is_limited() {
+                    let cause =
+                        "a token that is bound to a person, or that expires, cannot make tokens";
+                    return Err(Error::Forbidden(cause.into()).into());
+                }
+                let lasts_secs = expires
+                    .map(|it| parse_span(&it).map_err(|cause| cause.within("--expires")))
+                    .transpose()?;
+                let (token, secret) = tokens.create(
+                    role,
+                    name.as_deref(),
+                    Limits { users, person, owner, lasts_secs },
+                )?;
                 let mut answer = view(&token);
                 answer["token"] = json!(secret);
                 app.out().answer(&answer, secret);
@@ -63,7 +88,10 @@ impl TokenCommand {
             }
             Self::List => {
                 let rows: Vec<Value> = tokens.list()?.iter().map(view).collect();
-                app.out().records(&rows, &["name", "role", "created_at", "users"]);
+                app.out().records(
+                    &rows,
+                    &["name", "role", "created_at", "users", "person", "owner", "expires_at"],
+                );
             }
         }
         Ok(())

@@ -10,6 +10,7 @@ pub(crate) mod gate;
 pub(crate) mod mail;
 pub(crate) mod notes;
 pub(crate) mod policy;
+pub(crate) mod requests;
 pub(crate) mod room;
 
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,8 @@ common::domains! {
     Gate: gate::GATE, gate::GateAsk, gate::GateExtensionFact, gate::GateExtensionOutcome;
     Room: room::ROOM, room::RoomAsk, room::RoomExtensionFact, room::RoomExtensionOutcome;
     Delegation: delegation::DELEGATION, delegation::DelegationAsk, delegation::DelegationExtensionFact, delegation::DelegationExtensionOutcome;
+    Requests: requests::REQUESTS, requests::RequestsAsk, requests::RequestsExtensionFact,
+        requests::RequestsExtensionOutcome;
     Mail: mail::MAIL, mail::MailAsk, mail::MailExtensionFact, mail::MailExtensionOutcome;
     Desk: desk::DESK, desk::DeskRequest, desk::DeskExtensionFact, desk::DeskExtensionOutcome;
     Notes: notes::NOTES, notes::EntryAsk, notes::NotesExtensionFact, notes::NotesExtensionOutcome;
@@ -46,6 +49,7 @@ pub(crate) struct State {
     pub jobs: gate::Jobs,
     pub delivery: room::Delivery,
     pub delegations: delegation::Delegations,
+    pub requests: requests::Requests,
     pub mail: mail::Mail,
     pub desk: desk::DeskState,
 }

@@ -3,6 +3,7 @@
 use std::{
     borrow::Borrow,
     collections::{BTreeMap, HashSet},
+    sync::Mutex,
 };
 
 use super::{
@@ -14,7 +15,7 @@ use super::{
     state::{Archive, ArchiveKey, Lookup, apply},
     store::{Blocks, Caches, Term},
 };
-use crate::Result;
+use crate::{Result, system::mutex::locked};
 
 /// Raise it when the engine's own part of a snapshot, the archive or the index changes.
 const ENGINE_CACHE_VERSION: u32 = 9;
@@ -78,7 +79,11 @@ pub(crate) struct Fold<M: Machine> {
     /// How many blocks lie wholly before the position.
     sealed: usize,
     unsealed: Unsealed<M>,
+    last_read: LastRead<M>,
 }
+
+/// The archive of the block that was read last. A walk over many items finds most of them there.
+type LastRead<M> = Mutex<Option<(usize, Archived<M>)>>;
 
 impl<M: Machine> Fold<M> {
     /// The fold of the first `sealed` blocks, from their last snapshot.
@@ -87,7 +92,7 @@ impl<M: Machine> Fold<M> {
             Some(last) => decode("a snapshot", &blocks.snapshot(last)?)?,
             None => M::State::default(),
         };
-        Ok(Self { state, sealed, unsealed: Unsealed::default() })
+        Ok(Self { state, sealed, unsealed: Unsealed::default(), last_read: Mutex::default() })
     }
 
     /// The fold of the log up to and including `seq`.
@@ -104,7 +109,8 @@ impl<M: Machine> Fold<M> {
 
     pub(crate) fn apply(&mut self, blocks: &Blocks<M>, event: &Event<M>) -> Result<()> {
         let archived = &mut self.unsealed.archived;
-        let mut past = Past { blocks, sealed: self.sealed, staged: &[], archived };
+        let mut past =
+            Past { blocks, sealed: self.sealed, staged: &[], archived, last_read: &self.last_read };
         apply(&mut self.state, &mut past, event)
     }
 
@@ -143,7 +149,13 @@ impl<M: Machine> Fold<M> {
         blocks: &'a Blocks<M>,
         staged: &'a [Record<M>],
     ) -> impl Lookup<M> {
-        Past { blocks, sealed: self.sealed, staged, archived: &self.unsealed.archived }
+        Past {
+            blocks,
+            sealed: self.sealed,
+            staged,
+            archived: &self.unsealed.archived,
+            last_read: &self.last_read,
+        }
     }
 }
 
@@ -152,6 +164,7 @@ struct Past<'a, M: Machine, A> {
     sealed: usize,
     staged: &'a [Record<M>],
     archived: A,
+    last_read: &'a LastRead<M>,
 }
 
 impl<M: Machine, A: Borrow<Archived<M>>> Lookup<M> for Past<'_, M, A> {
@@ -168,11 +181,14 @@ impl<M: Machine, A: Borrow<Archived<M>>> Lookup<M> for Past<'_, M, A> {
         }
         let among = self.blocks.block_of(key.not_before())..self.sealed;
         for block in self.blocks.find(Term::archived(key), among)?.into_iter().rev() {
-            let bytes = self.blocks.archive(block)?;
-            // Borrowed, since all values but one are passed over.
-            let archived: BTreeMap<M::Key, &[u8]> = decode("part of the archive", &bytes)?;
+            let mut last_read = locked(self.last_read);
+            let (_, archived) = match last_read.take().filter(|(read, _)| *read == block) {
+                Some(same) => last_read.insert(same),
+                None => last_read
+                    .insert((block, decode("part of the archive", &self.blocks.archive(block)?)?)),
+            };
             if let Some(value) = archived.get(key) {
-                return Ok(Some(value.to_vec()));
+                return Ok(Some(value.clone()));
             }
         }
         Ok(None)

@@ -72,7 +72,12 @@ pub(crate) trait Machine:
     fn may_come_from(fact: &Self::Fact, source: Source) -> bool;
 
     /// Fails unless the caller may write this fact.
-    fn check_write(caller: &Caller, _source: Source, fact: &Self::Fact) -> Result<()> {
+    fn check_write(
+        _state: &Self::State,
+        caller: &Caller,
+        _source: Source,
+        fact: &Self::Fact,
+    ) -> Result<()> {
         caller.require(&[Role::Operator], &format!("write `{}`", Self::fact_kind(fact)))
     }
 

@@ -24,7 +24,7 @@ mod write;
 pub(crate) use access::tokens::new_secret;
 pub(crate) use access::{
     Caller, Principal, Quotas, Role,
-    tokens::{self, REVOKED, Token, Tokens},
+    tokens::{self, Limits, REVOKED, Token, Tokens},
 };
 pub(crate) use audit::{
     Anchor, Decided, Depth, InputCheck, OutputFile, Point, Proof, Relation, Repair, RestingCommand,
@@ -61,9 +61,8 @@ pub(crate) use record::{Record, record_in};
 pub(crate) use session::Session;
 #[cfg(test)]
 pub(crate) use session::StoreBuilder;
-#[cfg(test)]
-pub(crate) use state::apply;
-pub(crate) use state::{Archive, ArchiveKey, Context, Lookup, Meta};
+
+pub(crate) use state::{Archive, ArchiveKey, Context, Lookup, Meta, apply};
 #[cfg(test)]
 pub(crate) use store::{Caches, Store};
 pub(crate) use store::{Term, is_panic_caught};

@@ -67,7 +67,7 @@ pub(crate) type ReplyOf<M> = <<M as Machine>::Request as WriteRequest<M>>::Reply
 impl<M: Machine> Session<M> {
     /// Stages an input whose key, if it has one, is known to be new.
     pub(crate) fn write_draft(&mut self, draft: Draft<M>, writer: Writer) -> Result<()> {
-        M::check_write(writer.caller, draft.source, &draft.fact)?;
+        M::check_write(self.state(), writer.caller, draft.source, &draft.fact)?;
         self.decide(draft, writer)?.into_iter().try_for_each(|record| self.stage(record))
     }
 

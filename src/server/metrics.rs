@@ -132,6 +132,8 @@ fn add_private(page: &mut Registry, ledger: &mut Ledger, gateway: &Gateway) -> R
     gauge("turns_per_day_max", "The cap on them", budget.turns_max.into());
     gauge("narrations_today", "Narrations this UTC day", budget.narrations_today.into());
     gauge("narrations_per_day_max", "The cap on them", budget.narrations_max_per_day.into());
+    gauge("requests_pending", "Waiting for approval", state.requests.pending_total);
+    gauge("requests_open", "Pending, or approved and not yet used", state.requests.open_total());
     gauge("commands_waiting", "Accepted and not started", state.outbox.waiting_total());
     gauge("commands_running", "Started, with no result", state.outbox.started.len() as u64);
     Ok(())

@@ -1,4 +1,5 @@
-//! The threads that work between requests: the executor, the concierge, the room, the checkpoint.
+//! The threads that work between requests: the executor, the concierge, the room, the checkpoint,
+//! and the deadlines of requests.
 
 use std::{
     thread::{self, JoinHandle},
@@ -53,6 +54,11 @@ impl Workers {
                 })
             })?;
         }
+        workers.spawn(gateway, "deadlines", |worker| {
+            worker.on_each_change(|service| {
+                Ok(service.ledger.tick_requests()?.map_or(IDLE_POLL, |it| it.min(IDLE_POLL)))
+            })
+        })?;
         if ticks {
             workers.spawn(gateway, "concierge", take_turns)?;
         }

@@ -45,7 +45,7 @@ pub(crate) struct Config {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Program {
-    /// A program and its arguments, in which `{arg}` is replaced. There is no shell.
+    /// A program and its arguments, in which `{arg}` or each parameter's `{NAME}` is replaced. There is no shell.
     pub run: Vec<String>,
     /// After this long, it and its children get SIGTERM, and the command has timed out.
     #[serde(default = "default_timeout_secs")]
@@ -146,7 +146,9 @@ impl Config {
         }
         let is_run = |program: &Program| {
             let mut pairs = program.run.iter().zip(run);
-            program.run.len() == run.len() && pairs.all(|(own, word)| own == word || own == "{arg}")
+            program.run.len() == run.len()
+                && pairs
+                    .all(|(own, word)| own == word || own.starts_with('{') && own.ends_with('}'))
         };
         match self.programs.iter().find(|(_, program)| is_run(program)) {
             Some((command, _)) => Err(Error::invalid(format!(

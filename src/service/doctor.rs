@@ -15,10 +15,11 @@ use crate::{
     domains::{
         common::{Code, Ledger, Request},
         gate::{Command, Verb},
-        policy::{Gate, Policy},
+        policy::{GROUP, Gate, Policy},
+        requests::{self, Finding},
         room::Answerer,
     },
-    engine::Sender,
+    engine::{Sender, is_plain_name},
 };
 
 #[derive(Debug, Default, Serialize)]
@@ -33,8 +34,22 @@ pub(crate) fn diagnose(ledger: &mut Ledger, config: Option<&Config>) -> Result<D
     let (policy, mut found) = (ledger.policy()?, Diagnosis::default());
     found.notes.extend(policy.upgrade_notice());
     found.notes.extend(ledger.dir.exposures());
-    found.check_concierge(&policy);
-    for verb in Verb::BUILT_IN.into_iter().chain(policy.declared_verbs()) {
+    let uses_the_concierge =
+        policy.requests().is_none() || !policy.concierge().allowed_senders.is_empty();
+    uses_the_concierge.then(|| found.check_concierge(&policy));
+    for finding in requests::diagnose(&policy, ledger.now()?) {
+        match finding {
+            Finding::Problem(problem) => found.problems.push(problem),
+            Finding::Note(note) => found.notes.push(note),
+        }
+    }
+    let is_relayed = |verb: &Verb| policy.action(verb).is_none_or(|it| it.params.is_none());
+    for verb in Verb::BUILT_IN
+        .into_iter()
+        .chain(policy.declared_verbs())
+        .filter(is_relayed)
+        .filter(|_| uses_the_concierge)
+    {
         found.check_approvers(&policy, &verb);
     }
     found.check_programs(&policy, config);
@@ -127,7 +142,8 @@ impl Diagnosis {
             );
         }
         self.problem_if(
-            concierge.distinct_approver && concierge.allowed_senders.len() == 1,
+            concierge.distinct_approver
+                && policy.members(Some(&concierge.allowed_senders)).len() == 1,
             "`concierge.distinctApprover` needs two people, and the allowlist has one",
         );
     }
@@ -136,7 +152,11 @@ impl Diagnosis {
         let named = policy.action(verb).and_then(|action| action.approvers.as_ref());
         let approvers = named.unwrap_or(&policy.concierge().allowed_senders);
         let mut able = 0;
-        for approver in approvers.iter().map(|name| Sender::normalised(name)) {
+        let members = |name: &String| match name.starts_with(GROUP) {
+            true => Vec::from_iter(policy.members(Some(std::slice::from_ref(name)))),
+            false => vec![Sender::normalised(name)],
+        };
+        for approver in approvers.iter().flat_map(members) {
             if !policy.concierge_allows(&approver) {
                 self.notes.push(format!(
                     "{approver} cannot approve `{verb}`: the concierge does not hear them"
@@ -173,10 +193,23 @@ impl Diagnosis {
             let takes_arg = verb.is_some_and(|verb| {
                 Command::new(verb, None).is_none_or(|bare| !policy.admits(&bare))
             });
-            if takes_arg && !program.run.iter().any(|word| word.contains("{arg}")) {
-                self.notes.push(format!(
-                    "`programs.{name}.run` has no `{{arg}}`, so it does the same for every target"
-                ));
+            let params =
+                policy.params(name).map(|all| all.iter().map(|it| it.name.as_str()).collect());
+            let params: Vec<&str> =
+                params.unwrap_or_else(|| Vec::from_iter(takes_arg.then_some("arg")));
+            let has =
+                |param: &str| program.run.iter().any(|word| word.contains(&format!("{{{param}}}")));
+            for param in params.iter().filter(|it| !has(it)) {
+                let which = if *param == "arg" { "target" } else { param };
+                self.notes.push(format!("`programs.{name}.run` has no `{{{param}}}`, so it does the same for every {which}"));
+            }
+            let whole =
+                program.run.iter().filter_map(|word| word.strip_prefix('{')?.strip_suffix('}'));
+            let is_typed =
+                policy.settings().actions.get(name).is_some_and(|it| it.params.is_some());
+            for unknown in whole.filter(|it| is_typed && is_plain_name(it) && !params.contains(it))
+            {
+                self.problems.push(format!("`programs.{name}.run` has `{{{unknown}}}`, which is no parameter of that action"));
             }
         }
         for name in config

@@ -21,6 +21,7 @@ use crate::{
         Ask,
         common::{Code, Ledger, Outcome, Receipt, Refusal, Request, Row, Verdict},
         gate::{GateAsk, Verb},
+        requests::{RequestsAsk, StoredRequest},
         room::{RoomFact, Undelivered, describe::undelivered},
     },
     engine::{Role, Seq},
@@ -30,6 +31,8 @@ use crate::{
 const RETRY: Backoff = Backoff { first: Duration::from_millis(500), max: Duration::from_secs(30) };
 /// How often a bridge's queue is looked at, and the least between two waits for news that fail.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
+
+const NO_BRIDGE: &str = "no bridge is asking `weftlog serve` for posts, so a stop could go unheard";
 
 #[derive(Clone)]
 pub(crate) struct RoomLink {
@@ -242,8 +245,9 @@ impl RoomLink {
             && session.state().policy.rules().stops_reach_commands()
             && !bridge_watch::has_heard_since(ledger.dir.shown(), *patience_secs, next)
         {
-            let cause = "no bridge is asking `weftlog serve` for posts, so a stop could go unheard";
-            return Ok(Err(Refusal::new(Code::TransportUnavailable).because(Some(cause.into()))));
+            return Ok(Err(
+                Refusal::new(Code::TransportUnavailable).because(Some(NO_BRIDGE.into()))
+            ));
         }
         let verdict = if !self.is_due(true) {
             Err(Refusal::new(Code::TransportUnavailable))
@@ -257,6 +261,41 @@ impl RoomLink {
         Ok(verdict.map_err(|refusal| match refusal.code {
             Code::TransportUnavailable => refusal.because(self.last_error()),
             _ => refusal,
+        }))
+    }
+
+    /// Catches up before a tool call uses an approval, so that none goes ahead of a no that is in the room.
+    fn call_tool(&self, ledger: &mut Ledger, mut request: Request) -> Result<Verdict<Receipt>> {
+        let verdict = ledger.submit(request.clone())?;
+        let unheard =
+            verdict.as_ref().err().filter(|it| it.code == Code::TransportUnavailable).cloned();
+        let Some((unheard, connection)) = unheard.zip(self.connection.as_deref()) else {
+            return Ok(verdict);
+        };
+        let refusal = |cause| {
+            Refusal { request: unheard.request.clone(), ..Refusal::new(Code::TransportUnavailable) }
+                .because(cause)
+        };
+        if let Connection::Bridge { patience_secs } = connection {
+            let id = unheard.request.as_deref().unwrap_or_default().parse()?;
+            let approval =
+                StoredRequest::find(&ledger.session()?.past(), id)?.and_then(|it| it.approval);
+            if !bridge_watch::has_heard_since(
+                ledger.dir.shown(),
+                *patience_secs,
+                approval.unwrap_or(id.0),
+            ) {
+                return Ok(Err(refusal(Some(NO_BRIDGE.into()))));
+            }
+        }
+        request.has_caught_up = true;
+        let verdict = self.with_room_lock(ledger, |ledger| {
+            self.exchange(connection, ledger)?;
+            ledger.check_cancelled()?;
+            ledger.submit(request)
+        })?;
+        Ok(verdict.map_err(|it| {
+            if it.code == Code::TransportUnavailable { refusal(self.last_error()) } else { it }
         }))
     }
 
@@ -297,6 +336,11 @@ impl RoomLink {
         mut request: Request,
     ) -> Result<Verdict<Receipt>> {
         let may_speak = [Role::Operator, Role::Agent].contains(&ledger.caller.role);
+        if may_speak
+            && matches!(&request.ask, Ask::Requests(RequestsAsk::Call(call)) if call.is_tool)
+        {
+            return self.call_tool(ledger, request);
+        }
         if !may_speak || !request.needs_the_room(|| Ok(ledger.policy()?.rules()))? {
             return ledger.submit(request);
         }

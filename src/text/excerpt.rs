@@ -15,4 +15,6 @@ pub(crate) fn quoted(value: &str) -> String {
 }
 
 /// A list in words, or "none" for an empty one.
-pub(crate) fn or_none(list: String) -> String { if list.is_empty() { "none".into() } else { list } }
+pub(crate) fn or_none(list: String) -> String {
+    if list.is_empty() { "none".into() } else { list }
+}

@@ -3,7 +3,10 @@
 
 use std::{collections::BTreeSet, fmt};
 
-use serde::{Deserialize, Deserializer, de::{self, MapAccess, SeqAccess, Visitor}};
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, MapAccess, SeqAccess, Visitor},
+};
 use serde_json::Value;
 
 /// A decimal number of up to this many digits survives a trip through a float.
@@ -104,7 +107,6 @@ impl<'de> Visitor<'de> for UniqueKeys {
         Ok(self)
     }
 }
-
 
 #[cfg(test)]
 mod tests {

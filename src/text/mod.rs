@@ -8,5 +8,6 @@ pub(crate) mod json;
 pub(crate) mod normalise;
 pub(crate) mod phrases;
 pub(crate) mod secrets;
+pub(crate) mod shell;
 pub(crate) mod token;
 pub(crate) mod words;

@@ -9,7 +9,7 @@ use std::{borrow::Cow, fmt, str::FromStr};
 use chrono::{DateTime, NaiveDate, SecondsFormat, Utc};
 pub(crate) use clock::system_time;
 pub(crate) use dates::{DateError, DateOrder};
-pub(crate) use relative::parse_time;
+pub(crate) use relative::{parse_span, parse_time};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 

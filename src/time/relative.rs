@@ -31,6 +31,16 @@ pub(crate) fn parse_time(text: &str, now: Timestamp) -> Result<Timestamp> {
     })
 }
 
+/// The seconds in a span such as `2h` or `30 days`. Months count back from the year 2100.
+pub(crate) fn parse_span(text: &str) -> Result<u32> {
+    let end = NaiveDate::from_ymd_opt(2100, 1, 1).unwrap_or_default().into();
+    let start = before(end, &text.trim().to_lowercase());
+    let secs = start.and_then(|start| u32::try_from((end - start).num_seconds()).ok());
+    secs.filter(|secs| *secs > 0).ok_or_else(|| {
+        Error::invalid(format!("{} is not a span such as 90m, 2h or 30d", quoted(text)))
+    })
+}
+
 fn relative(text: &str, now: NaiveDateTime) -> Result<Timestamp, DateError> {
     let words = text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
     if words.is_empty() {

@@ -38,6 +38,18 @@ pub(crate) struct Options {
     pub(crate) encoding: Option<&'static Encoding>,
 }
 
+/// Visits each line that is not blank. An error names the file and the line.
+pub(crate) fn each_line(source: &Source, mut visit: impl FnMut(&str) -> Result<()>) -> Result<()> {
+    let mut read = || {
+        let mut lines = lines::Lines::new(source.text(&Options::default())?);
+        while let Some(line) = lines.next_filled()? {
+            visit(line.text).map_err(|cause| at_line(line.number, cause))?;
+        }
+        Ok(())
+    };
+    read().map_err(|cause: Error| cause.within(source.name()))
+}
+
 fn at_line(line: u64, cause: impl std::fmt::Display) -> Error {
     Error::Invalid(format!("line {line}: {cause}"))
 }

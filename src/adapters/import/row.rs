@@ -60,7 +60,7 @@ impl Row {
             }
             other => return Err(not_an_input(other)),
         };
-        let entry = Entry { content, at, key };
+        let entry = Entry { content, at, key, replies: Default::default() };
         entry.validate()?;
         Ok(entry)
     }

@@ -8,6 +8,7 @@ use crate::{
         common::{Ledger, Request},
         notes::{Entry, EntryAsk, Message},
         policy::Policy,
+        requests::Replies,
         room::{Post, RoomAsk, RoomFact},
     },
     engine::{Principal, Sender, Seq},
@@ -25,6 +26,7 @@ pub(super) struct RoomMessage {
     pub body: String,
     pub at: Option<Timestamp>,
     pub kind: Kind,
+    pub replies: Replies,
 }
 
 /// What a message can do.
@@ -70,9 +72,9 @@ impl Recorder<'_> {
     }
 
     pub(super) fn message(&mut self, said: RoomMessage) -> Result<()> {
-        let RoomMessage { id, sender, to, body, at, kind } = said;
+        let RoomMessage { id, sender, to, body, at, kind, replies } = said;
         let message = Message { sender: sender.clone(), body, to, room: None };
-        let entry = Entry { at, key: Some(id), ..message.into() };
+        let entry = Entry { at, key: Some(id), replies, ..message.into() };
         let could_stop = !matches!(kind, Kind::History);
         let is_held = match kind {
             Kind::Text => self.write(EntryAsk::Append(entry)),

@@ -22,9 +22,18 @@ const COMMANDS_OF_THE_CLI: [(&str, &[Role]); 10] = [
     ("read", &[]),
 ];
 
-/// These make a ledger or need none, so they run where they are typed.
-pub(super) const NEED_NO_SERVER: [&str; 7] =
-    ["demo", "init", "restore", "completions", "serve", "mcp", "desk install"];
+/// These make a ledger, need none or call a server by themselves, so they run where they are typed.
+pub(super) const NEED_NO_SERVER: [&str; 9] = [
+    "demo",
+    "init",
+    "restore",
+    "completions",
+    "serve",
+    "mcp",
+    "desk install",
+    "request try",
+    "request watch",
+];
 
 /// These hold a terminal, run programs or read its files, so they need the ledger's directory.
 pub(super) const NEED_THE_DIRECTORY: [&str; 5] =

@@ -14,6 +14,8 @@ use crate::{
     domains::{
         common::{Event, Ledger, Outcome, Row},
         gate::{CommandResult, DropReason, Route, Verb, Word},
+        policy::word_of,
+        requests::{Approved, RequestId},
     },
     engine::{Sender, Seq},
     time::Timestamp,
@@ -47,10 +49,16 @@ pub(crate) struct Action {
     pub proposed_by_agent: bool,
     /// The users or tokens that entered its ask, yes or confirm. Null if all came from the chat.
     pub entered_by: Option<String>,
+    /// Its request, if it came as one.
+    pub request: Option<RequestId>,
+    /// Everyone whose yes it rests on.
+    pub approvers: Vec<Sender>,
+    /// A request's values by parameter, unless they are erased.
+    pub args: Option<serde_json::Value>,
 }
 
 impl Action {
-    pub(crate) const COLUMNS: [&str; 16] = [
+    pub(crate) const COLUMNS: [&str; 19] = [
         "seq",
         "id",
         "command",
@@ -67,6 +75,9 @@ impl Action {
         "drop_reason",
         "proposed_by_agent",
         "entered_by",
+        "request",
+        "approvers",
+        "args",
     ];
 
     fn accepted(row: &Row) -> Option<Self> {
@@ -100,7 +111,30 @@ impl Action {
             drop_reason: None,
             proposed_by_agent: row.provenance.is_proposed_by_agent,
             entered_by: row.provenance.entered_by(),
+            request: command.request(),
+            approvers: Vec::from_iter(who(&warrant.approver)),
+            args: None,
         })
+    }
+
+    /// Adds what only its request knows. `approved` is the `request.approved` of its commit.
+    fn with_request(mut self, approved: Option<&Row>) -> Self {
+        if let Some((row, it)) =
+            approved.and_then(|row| Some((row, row.outcome()?.extension::<Approved>()?)))
+            && Some(it.request) == self.request
+        {
+            (self.approvers, self.entered_by) = (it.approvers.clone(), row.provenance.entered_by());
+            if let Some(args) = &row.provenance.args {
+                let words = args.as_object().into_iter().flatten().map(|(_, value)| word_of(value));
+                self.command = [it.command.verb.to_string()]
+                    .into_iter()
+                    .chain(words)
+                    .collect::<Vec<_>>()
+                    .join(" ");
+                self.args = Some(args.clone());
+            }
+        }
+        self
     }
 }
 
@@ -130,18 +164,30 @@ impl Ledger {
         };
         // Positions are fixed here, since the head can move between passes.
         let mut query = Query {
-            kinds: vec!["command".into(), "relay.forwarded".into()],
+            kinds: vec!["command".into(), "relay.forwarded".into(), "request.approved".into()],
             since: first.map(Position::Seq).or(since.map(Position::Time)),
             until: Some(session.head().seq.next().into()),
             ..query.clone()
         };
         loop {
             let (mut held, mut first_left_out) = (BTreeMap::<Seq, Action>::new(), None);
+            let mut approved = None;
             for row in self.query(&query)? {
                 let row = row?;
-                match Action::accepted(&row).filter(is_wanted) {
+                if row.outcome().is_some_and(|it| it.extension::<Approved>().is_some()) {
+                    approved = Some(row);
+                    continue;
+                }
+                match Action::accepted(&row)
+                    .map(|it| it.with_request(approved.as_ref()))
+                    .filter(is_wanted)
+                {
                     Some(action) if first_left_out.is_some() || held.len() == held_max => {
-                        first_left_out.get_or_insert(action.seq);
+                        first_left_out.get_or_insert(if action.request.is_some() {
+                            action.id
+                        } else {
+                            action.seq
+                        });
                     }
                     Some(action) => drop(held.insert(action.id, action)),
                     None => note_progress(&mut held, row.event()),

@@ -7,6 +7,7 @@ use crate::{
     domains::{
         common::{Fact, FactKind, Ledger, Record, Session, masked, quote_of},
         notes::check_text,
+        requests::copies_of,
     },
     engine::{Sender, Seq},
 };
@@ -26,13 +27,19 @@ impl Ledger {
         if reason.trim().is_empty() {
             return Err(Error::invalid("`reason` is empty"));
         }
-        let (events, subject) = match erasure {
+        let (mut events, subject) = match erasure {
             Erasure::Events(seqs) => (with_text(self.session()?, seqs)?, None),
             Erasure::Sender(name) => {
                 let sender = Sender::new("sender", name)?;
                 (self.words_of(&sender)?, Some(sender))
             }
         };
+        let session = self.session()?;
+        for seq in events.clone() {
+            for copy in copies_of(session, &session.record(seq)?)? {
+                events.extend(has_text(&session.record(copy)?).then_some(copy));
+            }
+        }
         if events.is_empty() {
             return Ok(Vec::new());
         }

@@ -7,8 +7,9 @@ use crate::{
         common::{Fact, FactKind, Outcome, Record, Weftlog},
         gate::read::message_and_stop,
         policy::Policy,
+        requests::{recheck_message, reread_message},
     },
-    engine::{Decided, InputCheck, RestingCommand, Seq, Verification, push_bounded},
+    engine::{Decided, InputCheck, RestingCommand, Seq, Source, Verification, push_bounded},
 };
 
 #[derive(Clone)]
@@ -36,7 +37,12 @@ impl InputCheck<Weftlog> for ReadingCheck {
             record.event.utterance().zip(record.text()).is_some_and(|(said, text)| {
                 let (reading, stop) =
                     message_and_stop(text, Some(said.to.as_str()), self.policy.vocabulary());
-                reading == said.reading && stop.as_ref() == record.event.stop()
+                let request = record.event.fact().and_then(Fact::request_message);
+                let is_import = record.event.input().is_some_and(|it| it.source == Source::Import);
+                reading == said.reading
+                    && stop.as_ref() == record.event.stop()
+                    && (is_import
+                        || reread_message(request, said, text, &self.policy).as_ref() == request)
             })
         };
         self.first = chunk.first().map(Record::seq).unwrap_or_default();
@@ -47,6 +53,13 @@ impl InputCheck<Weftlog> for ReadingCheck {
         let Some(fact) = decided.input.event.fact() else { return Ok(()) };
         self.check_readings(found, fact, decided);
         fact.recheck(found, decided)?;
+        let Decided { input, state, past, .. } = decided;
+        if recheck_message(input, state, *past, |seq| past.record(seq))? {
+            found.add_problem(format!(
+                "event {} is counted as a yes to another call than it names",
+                input.seq()
+            ));
+        }
         note_resting_commands(found, decided)
     }
 }

@@ -20,6 +20,7 @@ use crate::{
         desk::MemoryId,
         gate::{Aborting, Checked, Command, Route, examine, withdrawing_stop},
         mail::{ItemId, MailId},
+        requests::{self, RequestId},
     },
     engine::Seq,
     time::Day,
@@ -80,6 +81,7 @@ fn made_by(id: &str) -> Option<Seq> {
         id.parse().map(|MailId(seq)| seq),
         id.parse().map(|ItemId(seq)| seq),
         id.parse().map(|MemoryId(seq)| seq),
+        id.parse().map(|RequestId(seq)| seq),
     ];
     parsed.into_iter().flatten().next().filter(|_| id.parse::<u64>().is_err())
 }
@@ -110,7 +112,7 @@ fn attempt_of(event: &Event) -> Option<Seq> {
         ) => Some(event.commit()),
         Outcome::Delegation(DelegationOutcome::Repeated { .. }) => None,
         Outcome::Delegation(_) => event.subjects().last(),
-        _ => None,
+        other => other.command().and_then(Command::request).map(|id| id.0),
     }
 }
 
@@ -135,8 +137,14 @@ fn attempts(ledger: &mut Ledger, target: &str) -> Result<(Vec<Seq>, usize)> {
 
 /// The index has no verbs, so this reads every verdict.
 fn attempts_with_verb(ledger: &mut Ledger, verb: &str) -> Result<(Vec<Seq>, usize)> {
-    let kinds =
-        ["command.accepted", "command.refused", "nonce.issued", "relay.refused", "relay.forwarded"];
+    let kinds = [
+        "command.accepted",
+        "command.refused",
+        "nonce.issued",
+        "relay.refused",
+        "relay.forwarded",
+        "request.opened",
+    ];
     let (query, mut attempts) =
         (Query { kinds: kinds.map(Into::into).into(), ..Query::default() }, Attempts::default());
     for row in ledger.query(&query)? {
@@ -182,6 +190,8 @@ fn chain(session: &Session, seq: Seq) -> Result<Chain> {
         }
         let commit = commit_at(session, input)?;
         let drops = commit.iter().any(|it| it.event.outcome().and_then(Outcome::dropped).is_some());
+        let is_of_request =
+            commit.iter().any(|it| it.event.outcome().and_then(requests::about).is_some());
         for record in without_other_commands(commit, command) {
             let mut step = Step::new(session, record)?;
             let event = step.event.event();
@@ -211,7 +221,7 @@ fn chain(session: &Session, seq: Seq) -> Result<Chain> {
                 Some(Fact::Relay(_) | Fact::Delegation(DelegationFact::Authorize { .. }))
             );
             // The policy of its time is what dropped a command as it was to start.
-            if input == subject.event.commit() || asks_leave || drops {
+            if input == subject.event.commit() || asks_leave || drops || is_of_request {
                 step.checks = checks_and_grounds(session, event, &mut pending)?;
             }
             steps.insert(step.event.seq(), step);
@@ -232,8 +242,9 @@ fn chain(session: &Session, seq: Seq) -> Result<Chain> {
 /// One stop or claim can end many commands, and the others explain nothing about `own`.
 fn without_other_commands(mut commit: Vec<Record>, own: Option<&Command>) -> Vec<Record> {
     let is_other = |outcome: &Outcome| {
-        let is_shared =
-            outcome.dropped().is_some() || matches!(outcome, Outcome::CommandStarted { .. });
+        let is_shared = outcome.dropped().is_some()
+            || matches!(outcome, Outcome::CommandStarted { .. })
+            || outcome.command().is_some_and(|it| it.request().is_some());
         is_shared && own.is_some() && outcome.command() != own
     };
     let others =
@@ -253,12 +264,12 @@ fn told_in_full(event: &Event) -> Vec<Seq> {
     match event.outcome() {
         Some(Outcome::Mail(_) | Outcome::Desk(_)) => event.subjects().collect(),
         Some(Outcome::Delegation(outcome)) => Vec::from_iter(outcome.card().map(|card| card.0)),
-        _ => Vec::new(),
+        other => Vec::from_iter(other.and_then(requests::about).map(|id| id.0)),
     }
 }
 
 /// For an input: adds the policy, turn, echo and commit that it was decided under to `grounds`,
-/// and gives the checks made if it is a relay request.
+/// and gives the checks that were made on it.
 fn checks_and_grounds(
     session: &Session,
     event: &Event,
@@ -275,15 +286,17 @@ fn checks_and_grounds(
                 .extend(grant.and_then(|grant| grant.committed.as_ref()).map(|commit| commit.seq));
         }
     }
-    let Fact::Relay(relay) = fact else { return Ok(Vec::new()) };
+    let past = fold.past(session.blocks(), &[]);
+    let cx = Context::of(state, &past, event);
+    let Fact::Relay(relay) = fact else {
+        return event.input().map_or(Ok(Vec::new()), |input| requests::examine(cx, input));
+    };
     grounds
         .extend(state.turns.recent.iter().rfind(|turn| turn.id == relay.turn).map(|turn| turn.seq));
     let echo =
         state.echoes.recent.iter().rfind(|echo| Some(&echo.command) == relay.asked.command());
     grounds.extend(echo.map(|echo| echo.seq));
     grounds.extend(echo.and_then(|echo| echo.posted).map(|(arrival, _)| arrival));
-    let past = fold.past(session.blocks(), &[]);
-    let cx = Context::of(state, &past, event);
     let checks = examine(cx, relay)?;
     let failed = checks.last().filter(|check| !check.passed).map(|check| check.code);
     if let Some(Code::AuthorizationWithdrawn | Code::OriginWithdrawn) = failed {

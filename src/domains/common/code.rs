@@ -115,6 +115,22 @@ codes! {
     CommandNotWaiting "command-not-waiting" "no command with that id is waiting to start; `weftlog outbox abort` ends one that is running"
     TooManyCards "too-many-cards" "this agent has 256 open approval cards; some have to be answered or expire first"
     DelegationSuspended "delegation-suspended" "the policy no longer has that capability, so nothing can be allowed under it"
+    RequestsOff "requests-off" "requests are off: the policy has no `[requests]`"
+    RequestUnknown "request-unknown" "there is no such request"
+    RequestExpired "request-expired" "that request has expired"
+    RequestSettled "request-settled" "that request was already approved, used or ended"
+    RequestDenied "request-denied" "a rule or a person has denied it"
+    RequestNotUsed "request-not-used" "only a tool call that was let through has a result to report"
+    TooManyRequests "too-many-requests" "this asker has reached `requests.maxOpenPerAsker`; some have to end first"
+    NotAsker "not-asker" "that person is not among `requests.askers`"
+    ReasonRequired "reason-required" "a rule needs a reason for this; in the room, give it after a comma"
+    VoteNotApprover "vote-not-approver" "that person is not one of this request's approvers"
+    VoteOwnRequest "vote-own-request" "the yes has to come from someone other than the asker, or the agent's owner"
+    VoteWrongRoom "vote-wrong-room" "a rule takes votes on this request in one room only"
+    VoteRepeated "vote-repeated" "that person's yes is counted already"
+    VoteUnclear "vote-unclear" "that is neither a plain yes to this one call nor a plain no"
+    VoteTooLong "vote-too-long" "the call is too long for its card to show"
+    VoteNotOnCard "vote-not-on-card" "a bare yes or no counts only as a reply to the card"
 }
 
 impl fmt::Display for Code {

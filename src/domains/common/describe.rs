@@ -7,7 +7,10 @@ use super::{
     row::Row,
 };
 use crate::{
-    domains::desk::{self, DeskOutcome},
+    domains::{
+        desk::{self, DeskOutcome},
+        requests::verdict_word,
+    },
     engine::Seq,
 };
 
@@ -42,6 +45,7 @@ pub(super) fn verdict(outcomes: &[&Outcome]) -> String {
         Some(Outcome::Desk(DeskOutcome::Routed(routing))) => {
             format!("routed {}", desk::describe::destination(routing))
         }
+        Some(outcome) if let Some(word) = verdict_word(outcome) => word,
         Some(Outcome::StatusReported { .. }) => "command.accepted".into(),
         Some(outcome) => outcome.kind().into(),
         None => "nothing".into(),

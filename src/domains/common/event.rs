@@ -70,7 +70,12 @@ impl Event {
             .flat_map(|reply| reply.targets.iter().map(String::as_str));
         let stopped = self.outcome().and_then(Outcome::called_off).into_iter();
         let stopped = stopped.flat_map(|off| off.echoes.iter().chain(&off.nonces));
-        own.into_iter().chain(answered).chain(stopped.map(|reached| reached.command.target()))
+        let command = self.outcome().and_then(Outcome::command).filter(|it| it.request().is_some());
+        let requested = command.into_iter().flat_map(|it| it.values().chain([it.verb.name()]));
+        own.into_iter()
+            .chain(requested)
+            .chain(answered)
+            .chain(stopped.map(|reached| reached.command.target()))
     }
 
     /// The inputs that made the delegation, card, message, inbox item, request or memory that it is about.

@@ -83,6 +83,9 @@ pub(crate) struct FactInfo<'a> {
     pub acting_user: Option<&'a Sender>,
     /// A bridge may write it, whatever its source.
     pub is_open_to_bridges: bool,
+    /// The person whose word it is. A token may be bound to one.
+    pub speaker: Option<&'a Sender>,
+    pub is_open_to_approvers: bool,
 }
 
 impl FactInfo<'_> {
@@ -105,4 +108,15 @@ pub(crate) struct OutcomeInfo<'a> {
     pub subjects: [Option<Seq>; 2],
     /// It is no judgement, so a what-if does not compare it.
     pub is_bookkeeping: bool,
+}
+
+impl<'a> OutcomeInfo<'a> {
+    /// About a command, and so about its request if it has one.
+    pub(crate) fn of(command: Option<&'a Command>) -> Self {
+        Self {
+            command,
+            subjects: [command.and_then(Command::request).map(|id| id.0), None],
+            ..Self::default()
+        }
+    }
 }

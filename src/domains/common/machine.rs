@@ -24,6 +24,7 @@ use crate::{
         audit::ReadingCheck,
         gate::Command,
         policy::{Policy, policy_draft},
+        requests::Call,
     },
     engine::{self, Caller, Clock, Lifecycle, Machine, Meta, Role, Source, Term},
     time::{Timestamp, system_time},
@@ -86,12 +87,29 @@ impl Machine for Weftlog {
         fact.info().sources.contains(&source)
     }
 
-    fn check_write(caller: &Caller, source: Source, fact: &Fact) -> Result<()> {
-        let FactInfo { acting_agent, acting_user, is_open_to_bridges, .. } = fact.info();
+    fn check_write(state: &State, caller: &Caller, source: Source, fact: &Fact) -> Result<()> {
+        let FactInfo {
+            acting_agent,
+            acting_user,
+            is_open_to_bridges,
+            speaker,
+            is_open_to_approvers,
+            ..
+        } = fact.info();
         acting_user.map_or(Ok(()), |user| caller.check_user(user))?;
+        if let Some((own, other)) = caller.person.as_ref().zip(speaker.or(acting_user))
+            && source != Source::Import
+            && !state.policy.is_same_person(own, other)
+        {
+            let name = &caller.name;
+            return Err(crate::Error::Forbidden(format!(
+                "`{name}` is bound to {own}, and cannot act for `{other}`"
+            )));
+        }
         let is_allowed = match caller.role {
             Role::Operator => true,
             Role::Auditor => false,
+            Role::Approver => is_open_to_approvers && caller.person.is_some(),
             Role::Agent => acting_agent.map_or(source == Source::Agent, |it| it == caller.name),
             Role::Room => source == Source::Room || is_open_to_bridges,
         };
@@ -126,7 +144,8 @@ impl Machine for Weftlog {
     }
 
     fn json_text(fact: &Fact) -> Option<&'static str> {
-        matches!(fact, Fact::Note { .. }).then_some("data")
+        let args = || fact.extension::<Call>().map(|_| "args");
+        matches!(fact, Fact::Note { .. }).then_some("data").or_else(args)
     }
 
     fn terms(record: &Record, terms: &mut Vec<Term>) {

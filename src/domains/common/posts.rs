@@ -14,7 +14,8 @@ use crate::{
     Result,
     domains::{
         gate::{Persona, Posted, Quote, Room},
-        room::announcement,
+        requests,
+        room::{Carrier, announcement},
     },
     engine::{Sender, Seq, Source},
 };
@@ -78,8 +79,19 @@ impl Quote {
 pub(super) fn draft_posts(cx: PostContext) -> Result<Vec<Draft>> {
     let (state, mut drafts) = (cx.session.state(), Vec::new());
     let posts = cx.outcomes.iter().filter_map(|outcome| outcome.post(&cx).transpose());
-    for post in announcement(cx.input).map(Ok).into_iter().chain(posts) {
-        let PostDraft { persona, to, room, about, text, quote } = post?;
+    let of_requests = requests::posts(&cx)?.into_iter().map(Ok);
+    for post in announcement(cx.input).map(Ok).into_iter().chain(posts).chain(of_requests) {
+        let post = post?;
+        let policy = &state.policy;
+        let is_of_requests = policy.requests().is_some()
+            && (!policy.concierge_is_on() && policy.chatops().allowed_senders.is_empty()
+                || requests::is_about_a_request(&cx, &post));
+        let PostDraft { persona, to, room, about, text, quote } = post;
+        let persona = if is_of_requests { Persona::Requests } else { persona };
+        // safehoused takes only the personas in its own configuration.
+        let is_unknown =
+            persona == Persona::Requests && state.delivery.carrier == Carrier::Safehoused;
+        let persona = if is_unknown { Persona::Concierge } else { persona };
         // Only one program may speak as the daemon.
         let persona = if state.delivery.loom_answers() { Persona::Concierge } else { persona };
         let (sender, to) =

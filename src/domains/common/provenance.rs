@@ -5,6 +5,7 @@ use std::fmt;
 
 use super::{
     fact::Fact,
+    kind::FactKind,
     machine::{Event, Input, Record},
     outcome::Outcome,
 };
@@ -14,6 +15,7 @@ use crate::{
         delegation::{DelegationFact, DelegationOutcome},
         gate::{Cited, Command, Route},
         mail::MailFact,
+        requests::{Approved, Call, CallText, VoteCounted},
     },
     engine::{Seq, Source},
 };
@@ -59,6 +61,8 @@ pub(crate) struct Provenance {
     parts: Vec<(&'static str, Arrival)>,
     /// The message that is cited as the ask does not read as this command.
     pub is_proposed_by_agent: bool,
+    /// The arguments of a request that is approved.
+    pub args: Option<serde_json::Value>,
 }
 
 impl Provenance {
@@ -72,12 +76,23 @@ impl Provenance {
         for (mut part, seq) in
             sources.into_iter().filter(|(_, seq)| (Seq(1)..event.seq).contains(seq))
         {
-            let source = fetch(seq)?.event;
+            let record = fetch(seq)?;
+            if part == ASK && event.outcome().is_some_and(|it| it.extension::<Approved>().is_some())
+            {
+                found.args = CallText::of(&record).args;
+            }
+            let source = record.event;
             let asked = source.utterance().and_then(|message| message.reading.command());
             if part == ASK && relayed.is_some() && asked != relayed {
                 (part, found.is_proposed_by_agent) = ("the cited message", true);
             }
-            found.parts.extend(source.input().map(|input| (part, Arrival::of(input))));
+            // An agent's own call is nobody's word that someone else could have entered.
+            let is_agents = |input: &&Input| {
+                input.fact.extension::<Call>().is_some() && !is_in_anothers_name(input)
+            };
+            found.parts.extend(
+                source.input().filter(|it| !is_agents(it)).map(|input| (part, Arrival::of(input))),
+            );
         }
         Ok(found)
     }
@@ -153,6 +168,16 @@ fn sources(event: &Event) -> (Option<&Command>, Vec<(&'static str, Seq)>) {
                 ),
             ),
         ) => (None, vec![("", event.commit())]),
+        (_, Some(outcome)) if outcome.extension::<VoteCounted>().is_some() => {
+            (None, vec![("", event.commit())])
+        }
+        (_, Some(outcome)) if let Some(Approved { request, votes, .. }) = outcome.extension() => (
+            None,
+            [(ASK, request.0)]
+                .into_iter()
+                .chain(votes.iter().map(|vote| ("a yes", *vote)))
+                .collect(),
+        ),
         _ => (None, Vec::new()),
     }
 }
@@ -161,6 +186,12 @@ fn is_in_anothers_name(input: &Input) -> bool {
     match &input.fact {
         Fact::Delegation(DelegationFact::Rule { .. } | DelegationFact::Answer { .. }) => true,
         Fact::Mail(MailFact::Act { from, .. }) => from.as_str() != input.actor.name(),
+        Fact::Extension(_) if let Some(call) = input.fact.extension::<Call>() => {
+            call.agent.as_deref() != Some(input.actor.name())
+        }
+        Fact::Extension(_) => {
+            input.fact.utterance().is_none() && input.fact.info().speaker.is_some()
+        }
         _ => false,
     }
 }

@@ -18,6 +18,7 @@ use crate::{
         gate::{GateAsk, Reading, SpeechReading, read, read_speech},
         notes::{Content, Entry, EntryAsk, entry_draft, history_draft},
         policy::Policy,
+        requests::{ReadCall, RequestsAsk},
     },
     time::Timestamp,
 };
@@ -33,6 +34,7 @@ pub(crate) struct Readings {
     pub is_masked: Option<bool>,
     /// The whole input, if it depends on nothing but the basis.
     pub draft: Option<Draft>,
+    pub call: Option<ReadCall>,
     /// With the open targets that it was read for.
     speech: Option<(Vec<String>, SpeechReading)>,
     /// Each cited message as it was claimed, masked, and read.
@@ -70,6 +72,7 @@ impl Ask {
         let whole = match &*self {
             Ask::Notes(EntryAsk::Append(entry) | EntryAsk::Overhear(entry)) => entry.rough_bytes(),
             Ask::Delegation(DelegationAsk::Authorize { action, .. }) => action.len(),
+            Ask::Requests(RequestsAsk::Call(call)) => call.args.len(),
             ask => cited_bodies(ask).map(String::len).sum(),
         };
         whole + self.free_texts().iter().map(|text| text.len()).sum::<usize>()
@@ -153,6 +156,7 @@ impl Ledger {
             Ask::Notes(EntryAsk::Overhear(entry)) => {
                 readings.draft = Some(history_draft(policy, entry.clone())?);
             }
+            Ask::Requests(RequestsAsk::Call(call)) => readings.call = Some(call.read(policy)?),
             Ask::Gate(GateAsk::Say { body, .. }) => {
                 let open: Vec<&str> = basis.open_targets.iter().map(String::as_str).collect();
                 let reading = read::speech(body, &open, vocabulary);

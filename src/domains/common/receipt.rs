@@ -23,6 +23,7 @@ use crate::{
         gate::{Cited, prose},
         mail::MailOutcome,
         notes::Message,
+        requests::{self, Declined},
     },
     engine::{Seq, record_in},
 };
@@ -42,19 +43,29 @@ pub struct Refusal {
     pub seq: Option<Seq>,
     /// With `approval-required`, the card that an operator has to approve.
     pub card: Option<String>,
+    /// The request that it is about, such as `req-12`.
+    pub request: Option<String>,
     /// Whether something in the request was recorded as `[redacted]`.
     pub is_masked: bool,
 }
 
 impl Refusal {
     pub(crate) fn new(code: Code) -> Self {
-        Self { code, message: code.reason().into(), seq: None, card: None, is_masked: false }
+        Self {
+            code,
+            message: code.reason().into(),
+            seq: None,
+            card: None,
+            request: None,
+            is_masked: false,
+        }
     }
 
     pub(crate) fn to_json(&self) -> Value {
         let mut json = json!({"ok": false, "code": self.code, "message": self.message});
         self.seq.into_iter().for_each(|seq| json["seq"] = json!(seq));
         self.card.iter().for_each(|card| json["card"] = json!(card));
+        self.request.iter().for_each(|request| json["request"] = json!(request));
         self.is_masked.then(|| json["masked"] = true.into());
         json
     }
@@ -254,6 +265,13 @@ impl Session {
         let Some((seq, code)) = refused.filter(|_| fact.and_then(Fact::utterance).is_none()) else {
             return Ok(None);
         };
+        if let Some(declined) =
+            records.iter().find_map(|it| it.event.outcome()?.extension::<Declined>())
+        {
+            let refusal = Refusal::new(code).saying(requests::explain(self, declined, true)?);
+            let request = declined.request.map(|id| id.to_string());
+            return Ok(Some(Refusal { seq: Some(seq), request, ..refusal }));
+        }
         let suspect = match (fact, code) {
             (Some(Fact::Relay(relay)), Code::InjectionSuspected) => Some(&relay.origin),
             (Some(Fact::Relay(relay)), Code::AuthorizationInjectionSuspected) => {
@@ -306,6 +324,6 @@ impl Session {
             .or(proposed)
             .map(|detail| format!(" ({detail})"));
         let message = format!("{}{}", code.reason(), detail.unwrap_or_default());
-        Ok(Some(Refusal { code, message, seq: Some(seq), card, is_masked: false }))
+        Ok(Some(Refusal { code, message, seq: Some(seq), card, request: None, is_masked: false }))
     }
 }

@@ -15,7 +15,10 @@ use super::{
 };
 use crate::{
     Result,
-    domains::gate::{Posted, Quote},
+    domains::{
+        gate::{Posted, Quote},
+        requests::Call,
+    },
     engine::Seq,
     time::Timestamp,
 };
@@ -160,11 +163,12 @@ pub(crate) fn quote_of(event: &Event) -> Option<Quote> {
     }
 }
 
-/// Shows a policy and a note's data as the JSON that they are, and not as strings.
+/// Shows a policy, a note's data and a call's arguments as the JSON that they are, and not as strings.
 pub(super) fn parse_embedded_json(fact: &Fact, row: &mut Map<String, Value>) {
     let field = match fact {
         Fact::PolicyApplied { .. } => row.get_mut("policy"),
         Fact::Note { .. } => row.get_mut("data"),
+        _ if fact.extension::<Call>().is_some() => row.get_mut("args"),
         _ => None,
     };
     if let Some(field) = field

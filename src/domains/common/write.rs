@@ -14,7 +14,9 @@ use crate::{
     domains::{
         Ask,
         gate::{GateAsk, Utterance},
+        notes::EntryAsk,
         policy::PolicyAsk,
+        requests::{self, Call, RequestId, Used},
     },
     engine::{KeyUse, Machine, Role, Seq, WriteRequest, Writer, encode},
     time::Timestamp,
@@ -89,6 +91,9 @@ impl Session {
         let now = writer.wall.max(self.state().meta.now);
         let is_claim = matches!(request.ask, Ask::Gate(GateAsk::Claim { .. }));
         let clipped = request.clipped();
+        // A tick would move the head, and a dry run records nothing.
+        let ticks_first = !(request.is_dry_run || is_poll || request.expected_head.is_some())
+            && matches!(request.ask, Ask::Requests(_) | Ask::Notes(_));
         // These can have nothing to record, and so no event to check the role against.
         if is_claim
             || matches!(request.ask, Ask::Policy(PolicyAsk::UpgradePolicy)) && !request.is_dry_run
@@ -104,16 +109,10 @@ impl Session {
         };
         *is_masked = draft.is_masked;
         if !(request.is_dry_run && writer.caller.role == Role::Auditor) {
-            Weftlog::check_write(writer.caller, draft.source, &draft.fact)?;
+            Weftlog::check_write(self.state(), writer.caller, draft.source, &draft.fact)?;
         }
-        let delivery = &self.state().delivery;
-        if lacks_the_room && delivery.is_external() {
-            let cause = format!(
-                "this ledger's room is of the kind {}; name the configuration that has its `[room]`, \
-                 with --config or WEFTLOG_CONFIG",
-                delivery.carrier
-            );
-            return Ok(Err(Refusal::new(Code::TransportUnavailable).because(Some(cause))));
+        if lacks_the_room && self.state().delivery.is_external() {
+            return Ok(Err(self.lacks_the_room()));
         }
         if matches!(&draft.fact, Fact::Room(fact) if !self.state().is_news(fact, now)) {
             return Ok(Ok(Written::Idle));
@@ -129,10 +128,21 @@ impl Session {
         {
             return Ok(Ok(Written::Duplicate(Box::new(earlier))));
         }
+        if ticks_first {
+            self.stage_ticks(writer)?;
+        }
+        let is_policy = matches!(draft.fact, Fact::PolicyApplied { .. });
         let mut records = self.decide(draft, writer)?;
+        if let Some(id) =
+            uses_an_approval(&records).filter(|_| !request.has_caught_up && !request.is_dry_run)
+            && self.state().delivery.is_external()
+        {
+            return Ok(Err(Refusal { request: Some(id.to_string()), ..self.lacks_the_room() }));
+        }
         // An executor asks again and again while the clock or the room holds it up.
-        let mut is_rehearsal =
-            request.is_dry_run || is_claim && records.len() == 2 && refusal(&records).is_some();
+        let mut is_rehearsal = request.is_dry_run
+            || is_claim && records.len() == 2 && refusal(&records).is_some()
+            || only_waits(&records);
         // Refusals have no cap, so a long say that is refused is recorded by its opening.
         if let Some(code) = refusal(&records)
             && let Some(draft) = clipped
@@ -150,8 +160,20 @@ impl Session {
         } else {
             let first = self.staged().len();
             records.into_iter().try_for_each(|record| self.stage(record))?;
+            if is_policy {
+                self.stage_reviews(writer)?;
+            }
             Written::Staged(first)
         }))
+    }
+
+    fn lacks_the_room(&self) -> Refusal {
+        let cause = format!(
+            "this ledger's room is of the kind {}; name the configuration that has its `[room]`, \
+             with --config or WEFTLOG_CONFIG",
+            self.state().delivery.carrier
+        );
+        Refusal::new(Code::TransportUnavailable).because(Some(cause))
     }
 
     pub(crate) fn check_head(&self, expected: Option<Seq>) -> Verdict<()> {
@@ -179,6 +201,20 @@ fn refusal(records: &[Record]) -> Option<Code> {
     records.get(1)?.event.outcome()?.code()
 }
 
+/// Asking again is how a caller waits, which is not worth an event.
+fn only_waits(records: &[Record]) -> bool {
+    let is_call = records[0].event.fact().is_some_and(|fact| fact.extension::<Call>().is_some());
+    let code = refusal(records).filter(|_| is_call && records.len() == 2);
+    matches!(code, Some(Code::ApprovalRequired | Code::RequestSettled | Code::TransportUnavailable))
+}
+
+/// The earlier request that a tool call would use up. A no to it may be waiting in the room.
+fn uses_an_approval(records: &[Record]) -> Option<RequestId> {
+    records[0].event.fact()?.extension::<Call>()?;
+    let used = records.iter().find_map(|record| record.event.outcome()?.extension::<Used>())?;
+    (used.request.0 != records[0].seq()).then_some(used.request)
+}
+
 pub(crate) fn key_conflict(earlier: &Record) -> Refusal {
     let key = earlier.event.input().and_then(|input| input.key.as_deref()).unwrap_or_default();
     let message = format!("event {} has the key `{key}`, with other content", earlier.seq());
@@ -201,9 +237,16 @@ pub(crate) fn draft_of(
     now: Timestamp,
 ) -> Result<Option<Draft>> {
     let is_masked = readings.is_masked.unwrap_or_else(|| ask.mask(&session.state().policy));
-    let draft = match readings.draft.take() {
+    let replies = match &ask {
+        Ask::Notes(EntryAsk::Append(entry)) => Some(entry.replies.clone()),
+        _ => None,
+    };
+    let mut draft = match readings.draft.take() {
         None => ask.draft(IntakeContext { session, readings: &readings, now })?,
         ready => ready,
     };
+    if let Some((draft, replies)) = draft.as_mut().zip(replies) {
+        requests::attach(session, draft, &replies)?;
+    }
     Ok(draft.map(|draft| Draft { is_masked: draft.is_masked || is_masked, ..draft }))
 }

@@ -188,3 +188,42 @@ pub(crate) enum DelegationAction {
     Grant,
     Revoke,
 }
+
+/// The terms of a commit, which may end by itself.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct BoundedRuling {
+    pub mode: Mode,
+    pub scope: String,
+    /// How long it lasts.
+    pub secs: Option<u32>,
+    /// How many actions it authorises.
+    pub uses: Option<u32>,
+}
+
+/// An operator commits a grant for some time or some uses.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub(crate) struct BoundedCommit {
+    pub id: DelegationId,
+    pub sender: Sender,
+    pub ruling: BoundedRuling,
+}
+
+/// The limits of the commit that comes before it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub(crate) struct Bounded {
+    pub id: DelegationId,
+    pub until: Option<Timestamp>,
+    pub uses: Option<u32>,
+}
+
+impl Bounded {
+    pub(crate) fn words(&self) -> String {
+        let limits = [
+            self.until.map(|it| format!("until {it}")),
+            self.uses.map(|it| format!("for at most {it} uses")),
+        ];
+        limits.into_iter().flatten().collect::<Vec<_>>().join(" and ")
+    }
+}

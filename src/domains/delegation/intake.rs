@@ -1,6 +1,6 @@
 //! From a ruling, an answer or an ask for permission to an input.
 
-use super::events::{CardId, DelegationFact, DelegationId, Ruling};
+use super::events::{BoundedCommit, BoundedRuling, CardId, DelegationFact, DelegationId, Ruling};
 use crate::text::secrets::REDACTED;
 use crate::{
     Result,
@@ -14,6 +14,7 @@ use crate::{
 #[derive(Clone, Debug)]
 pub(crate) enum DelegationAsk {
     Rule { id: DelegationId, by: String, ruling: Ruling },
+    CommitWithin { id: DelegationId, by: String, ruling: BoundedRuling },
     AnswerCard { card: CardId, by: String, approves: bool },
     Authorize { capability: String, scope: String, action: String, card: Option<CardId> },
 }
@@ -23,7 +24,7 @@ impl Intake for DelegationAsk {
         match self {
             // It is masked as it is drafted, since its card is bound to the unmasked text.
             Self::Authorize { .. } => Vec::new(),
-            Self::Rule { .. } | Self::AnswerCard { .. } => Vec::new(),
+            Self::Rule { .. } | Self::CommitWithin { .. } | Self::AnswerCard { .. } => Vec::new(),
         }
     }
 
@@ -41,6 +42,11 @@ impl Intake for DelegationAsk {
                     sender: Sender::new("by", &by)?,
                     ruling,
                 }))
+            }
+            Self::CommitWithin { id, by, ruling } => {
+                let ruling =
+                    BoundedRuling { scope: checked_name("scope", &ruling.scope)?.into(), ..ruling };
+                operator(BoundedCommit { id, sender: Sender::new("by", &by)?, ruling }.into())
             }
             Self::AnswerCard { card, by, approves } => {
                 operator(Fact::Delegation(DelegationFact::Answer {

@@ -3,7 +3,7 @@
 
 use super::{
     describe,
-    events::{DelegationFact, DelegationOutcome, NothingRevoked},
+    events::{Bounded, BoundedCommit, DelegationFact, DelegationOutcome, NothingRevoked},
     posts, rules,
 };
 use crate::{
@@ -15,17 +15,22 @@ use crate::{
     engine::{Decided, Seq, Source, Verification},
 };
 
-extension_kinds!(DelegationExtensionFact: Fact {});
+extension_kinds!(DelegationExtensionFact: Fact {
+    BoundedCommit = "delegation.ruled", 2;
+});
 extension_kinds!(DelegationExtensionOutcome: Outcome {
     NothingRevoked = "revocation.unmatched", 1;
+    Bounded = "delegation.bounded", 1;
 });
 
 impl FactKind for DelegationFact {
     fn info(&self) -> FactInfo<'_> {
         match self {
-            Self::Rule { sender, .. } | Self::Answer { sender, .. } => {
-                FactInfo { sender: Some(sender), ..FactInfo::new(&[Source::Operator], &[]) }
-            }
+            Self::Rule { sender, .. } | Self::Answer { sender, .. } => FactInfo {
+                sender: Some(sender),
+                speaker: Some(sender),
+                ..FactInfo::new(&[Source::Operator], &[])
+            },
             Self::Authorize { .. } => FactInfo::new(&[Source::Agent], &["action"]),
         }
     }
@@ -113,5 +118,38 @@ impl OutcomeKind for NothingRevoked {
     fn post(&self, cx: &PostContext) -> Result<Option<PostDraft>> {
         let text = posts::nothing_revoked(cx.session.state(), &self.in_force);
         Ok(Some(PostDraft { to: Some(self.sender.clone()), ..cx.concierge(&self.room, text) }))
+    }
+}
+
+impl FactKind for BoundedCommit {
+    fn info(&self) -> FactInfo<'_> {
+        let sender = Some(&self.sender);
+        FactInfo { sender, speaker: sender, ..FactInfo::new(&[Source::Operator], &[]) }
+    }
+
+    fn decide(&self, cx: Context, _input: &Input) -> Result<Vec<Outcome>> {
+        Ok(rules::commit(cx, self.id, &self.sender, &self.ruling))
+    }
+
+    fn describe(&self, _: &Row) -> String {
+        format!("{} asks to commit {}, with limits", self.sender, self.id)
+    }
+}
+
+impl OutcomeKind for Bounded {
+    fn info(&self) -> OutcomeInfo<'_> {
+        OutcomeInfo { subjects: [Some(self.id.0), None], ..OutcomeInfo::default() }
+    }
+
+    fn describe(&self, _: &Row) -> String {
+        format!("{} holds {}", self.id, self.words())
+    }
+
+    fn cites(&self) -> Vec<Seq> {
+        vec![self.id.0]
+    }
+
+    fn post(&self, _: &PostContext) -> Result<Option<PostDraft>> {
+        Ok(None)
     }
 }

@@ -11,13 +11,15 @@ pub(super) mod rules;
 pub(crate) use events::*;
 pub(crate) use intake::DelegationAsk;
 pub(crate) use kinds::{DelegationExtensionFact, DelegationExtensionOutcome};
-pub(crate) use rules::{Card, CardState, Delegations, Grant, GrantState, hear, void_cards};
+pub(crate) use rules::{
+    Card, CardState, Delegations, Grant, GrantState, answer, commit, discard, hear, void_cards,
+};
 
 use super::common::Domain;
 
 pub(crate) const DELEGATION: Domain = Domain {
     name: "delegation",
-    snapshot_version: 1,
+    snapshot_version: 2,
     apply: rules::apply,
     operations: &[operations::ALL],
 };

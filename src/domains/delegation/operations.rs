@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    events::{ANY_SCOPE, CardId, DelegationId, Mode, Ruling},
+    events::{ANY_SCOPE, BoundedRuling, CardId, DelegationId, Mode, Ruling},
     intake::DelegationAsk,
     rules::{CardView, Grant, GrantView},
 };
@@ -18,6 +18,7 @@ use crate::domains::common::{
         unexpected, writes,
     },
 };
+use crate::{Error, time::parse_span};
 
 pub(crate) const ALL: List = &[
     entry::<Authorize>,
@@ -206,6 +207,13 @@ pub(crate) struct Commit {
     /// The one scope that it covers [default: all]
     #[arg(long)]
     scope: Option<String>,
+    /// It ends after this long, such as 2h [default: when it is revoked]
+    #[arg(long = "for", value_name = "SPAN")]
+    span: Option<String>,
+    /// It ends after this many actions
+    #[arg(long, value_name = "N")]
+    #[serde(deserialize_with = "parsed_if_given")]
+    uses: Option<u32>,
 }
 
 impl Operation for Commit {
@@ -213,8 +221,19 @@ impl Operation for Commit {
     type Reply = Decided;
 
     fn run(self, host: &mut dyn Host) -> Answer<Decided> {
-        let Self { id, by, mode, scope } = self;
-        GrantDecision { id, by }.rule(host, Ruling::Commit { mode, scope: or_any(scope) })
+        let Self { id, by, mode, scope, span, uses } = self;
+        let secs =
+            span.map(|it| parse_span(&it).map_err(|cause| cause.within("--for"))).transpose()?;
+        match (secs, uses, or_any(scope)) {
+            (None, None, scope) => {
+                GrantDecision { id, by }.rule(host, Ruling::Commit { mode, scope })
+            }
+            (_, Some(0), _) => Err(Error::invalid("--uses has to be at least 1").into()),
+            (.., scope) => {
+                let ruling = BoundedRuling { mode, scope, secs, uses };
+                decided(host.submit(DelegationAsk::CommitWithin { id, by, ruling })?)
+            }
+        }
     }
 }
 

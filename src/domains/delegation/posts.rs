@@ -15,7 +15,7 @@ pub(super) fn post(cx: &PostContext, outcome: &DelegationOutcome) -> Option<Post
         | DelegationOutcome::Repeated { id, capability, sender, room, is_committed: false } => {
             PostDraft {
                 to: Some(sender.clone()),
-                ..cx.concierge(room, held(*id, capability, sender))
+                ..cx.concierge(room, held(cx, *id, capability, sender))
             }
         }
         DelegationOutcome::Repeated { id, capability, sender, room, .. } => {
@@ -51,7 +51,14 @@ pub(super) fn post(cx: &PostContext, outcome: &DelegationOutcome) -> Option<Post
 }
 
 /// A proposal, and never "you have granted": the words may have been ordinary speech.
-fn held(id: DelegationId, capability: &str, operator: &Sender) -> String {
+fn held(cx: &PostContext, id: DelegationId, capability: &str, operator: &Sender) -> String {
+    if cx.session.state().policy.requests().is_some() {
+        return format!(
+            "Did you mean to delegate {capability}? It is only held, and nothing is allowed yet. To commit it \
+             with a card for each action, send `commit {id}`; with none, `commit {id} standing for 2h`, or \
+             `… 5 uses`. To throw it away, send `discard {id}`."
+        );
+    }
     format!(
         "Did you mean to delegate {capability}? I propose it for all scopes (*), with approval mode {mode}, \
          and it is only held: nothing is allowed yet. To commit it, run \

@@ -2,8 +2,8 @@
 
 use super::{
     events::{
-        Asked, CalledOff, Cited, Force, Form, Ground, Intent, Meter, Reached, Reading, Route,
-        Stance, Stop, StopMessage, StopName, Typed, Warrant,
+        Asked, CalledOff, Cited, ExtendedMessage, Force, Form, Ground, Intent, Meter, Reached,
+        Reading, Route, Stance, Stop, StopName, Typed, Warrant,
     },
     prose,
 };
@@ -153,12 +153,14 @@ fn asker_role(row: &Row) -> &'static str {
 fn people(row: &Row, Warrant { route, asker, approver, confirmer, .. }: &Warrant) -> String {
     let asker = match route {
         Route::Typed => format!("typed by a person, {}", asker.sender),
+        Route::Requested => format!("requested by {}", asker.sender),
         Route::Relayed if row.provenance.is_proposed_by_agent => {
             format!("{} {}", asker_role(row), asker.sender)
         }
         Route::Relayed => format!("relayed by the agent, asked by {}", asker.sender),
     };
-    let approver = approver.as_ref().map(|word| format!(", approved by {}", word.sender));
+    let last = if *route == Route::Requested { " last" } else { "" };
+    let approver = approver.as_ref().map(|word| format!(", approved{last} by {}", word.sender));
     let confirmer = confirmer.as_ref().map(|word| format!(", confirmed by {}", word.sender));
     [Some(asker), approver, confirmer].into_iter().flatten().collect()
 }
@@ -179,6 +181,7 @@ fn meter(meter: &Meter) -> String {
         Meter::Says => "says this turn".into(),
         Meter::Narrations => "narrations".into(),
         Meter::Action(verb) => format!("`{verb}`"),
+        Meter::Rule(name) => format!("the rule `{name}`"),
     }
 }
 
@@ -263,7 +266,7 @@ fn stop_reading(stop: &Stop) -> String {
 }
 
 /// How it arrived, unless that was as text.
-pub(super) fn form(message: &StopMessage) -> String {
+pub(super) fn form(message: &ExtendedMessage) -> String {
     match (message.form, message.about) {
         (Form::Text, _) => String::new(),
         (Form::Aside, _) => " (a caption, an edit or an emote)".into(),

@@ -57,6 +57,7 @@ impl Utterance {
             sender: Some(&self.sender),
             room: Some(&self.room),
             command: self.reading.command(),
+            speaker: Some(&self.sender),
             ..FactInfo::new(&[Source::Room, Source::Import], &["body"])
         }
     }
@@ -84,7 +85,7 @@ fn relay_info(relay: &Relay) -> FactInfo<'_> {
 
 pub(crate) fn outcome_info(outcome: &Outcome) -> OutcomeInfo<'_> {
     let none = OutcomeInfo::default();
-    let about = |command, sender| OutcomeInfo { command, sender, ..none };
+    let about = |command, sender| OutcomeInfo { sender, ..OutcomeInfo::of(command) };
     match outcome {
         Outcome::TurnBegan { turn, .. } => OutcomeInfo { turn: Some(turn), ..none },
         Outcome::TurnEnded { turn, .. } => {

@@ -4,7 +4,7 @@
 use super::{
     describe,
     events::{
-        AbortCommand, Aborting, CalledOff, DropCommand, Dropped, Gap, StopMessage, TurnsSpent,
+        AbortCommand, Aborting, CalledOff, DropCommand, Dropped, ExtendedMessage, Gap, TurnsSpent,
     },
     prose,
     reread::reread_message,
@@ -24,7 +24,7 @@ use crate::{
 };
 
 extension_kinds!(GateExtensionFact: Fact {
-    StopMessage = "message", 2;
+    ExtendedMessage = "message", 2;
     Gap = "room.gap", 1;
     DropCommand = "outbox.dropped", 1;
     AbortCommand = "outbox.aborted", 1;
@@ -36,9 +36,12 @@ extension_kinds!(GateExtensionOutcome: Outcome {
     TurnsSpent = "budget.spent", 1;
 });
 
-impl FactKind for StopMessage {
+impl FactKind for ExtendedMessage {
     fn info(&self) -> FactInfo<'_> {
-        FactInfo { cites: [self.about, None], ..self.utterance.info() }
+        FactInfo {
+            cites: [self.about, self.request.as_ref().and_then(|it| it.reply_to)],
+            ..self.utterance.info()
+        }
     }
 
     fn decide(&self, cx: Context, input: &Input) -> Result<Vec<Outcome>> {
@@ -54,7 +57,7 @@ impl FactKind for StopMessage {
     }
 
     fn reread(&self, record: &Record, state: &State) -> Option<Fact> {
-        Some(reread_message(&self.utterance, (self.form, self.about), record.text()?, state))
+        reread_message(&self.utterance, Some(self), record, state)
     }
 }
 
@@ -125,7 +128,7 @@ impl OutcomeKind for CalledOff {
 
 impl OutcomeKind for Dropped {
     fn info(&self) -> OutcomeInfo<'_> {
-        OutcomeInfo { command: Some(&self.command), ..OutcomeInfo::default() }
+        OutcomeInfo::of(Some(&self.command))
     }
 
     fn describe(&self, _: &Row) -> String {
@@ -139,6 +142,10 @@ impl OutcomeKind for Dropped {
     fn post(&self, cx: &PostContext) -> Result<Option<PostDraft>> {
         // A stop comes first in its commit, and its own room gets one post for all that it did.
         let is_told = cx.outcomes[0].called_off().is_some_and(|off| off.room == self.room);
+        let is_requests =
+            |it: &Outcome| it.dropped().is_none() && it.command() == Some(&self.command);
+        let is_told =
+            is_told || self.command.request().is_some() && cx.outcomes.iter().any(is_requests);
         Ok((!is_told)
             .then(|| PostDraft::daemon(&self.room, self.request, stop_report::dropped(self))))
     }
@@ -146,7 +153,7 @@ impl OutcomeKind for Dropped {
 
 impl OutcomeKind for Aborting {
     fn info(&self) -> OutcomeInfo<'_> {
-        OutcomeInfo { command: Some(&self.command), ..OutcomeInfo::default() }
+        OutcomeInfo::of(Some(&self.command))
     }
 
     fn describe(&self, _: &Row) -> String {

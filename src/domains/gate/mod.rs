@@ -24,9 +24,9 @@ pub(crate) use narration::narrate_watches;
 pub(crate) use posts::outcome_post;
 pub(crate) use reread::{reader_versions, reread_fact};
 pub(crate) use rules::{
-    Budget, BudgetReport, Checked, EchoState, Echoes, Inbox, Jobs, Nonces, Order, Outbox, Relays,
-    Stops, TRACKED_MAX, Turns, advise, decide, examine, is_for_concierge, jobs, retract,
-    withdrawing_stop,
+    Budget, BudgetReport, Charge, Checked, EchoState, Echoes, Inbox, Jobs, Nonces, Order, Outbox,
+    Relays, Stops, TRACKED_MAX, Turns, advise, charge, decide, examine, is_for_concierge, jobs,
+    retract, withdrawing_stop,
 };
 pub(crate) use waiting::{ANSWER_WAIT, QUIET_WAIT, wait_for_message};
 
@@ -34,7 +34,7 @@ use super::common::Domain;
 
 pub(crate) const GATE: Domain = Domain {
     name: "gate",
-    snapshot_version: 1,
+    snapshot_version: 2,
     apply: rules::apply,
     operations: &[operations::concierge::ALL, operations::outbox::ALL],
 };

@@ -39,7 +39,9 @@ pub(crate) fn outcome_post(cx: &PostContext, outcome: &Outcome) -> Result<Option
                 ..PostDraft::daemon(&warrant.room, warrant.request, text)
             }
         }
-        Outcome::CommandAccepted { command, warrant, .. } if command.verb != Verb::Status => {
+        Outcome::CommandAccepted { command, warrant, .. }
+            if command.verb != Verb::Status && command.request().is_none() =>
+        {
             PostDraft::daemon(&warrant.room, warrant.request, format!("Accepted `{command}`."))
         }
         Outcome::Forwarded { command, warrant } => {

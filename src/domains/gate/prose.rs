@@ -69,7 +69,7 @@ pub(crate) fn dropped(policy: &Policy, command: &Command, why: &str) -> String {
     format!("I have dropped {}: {why}. To ask again, send {again}.", spoken(command))
 }
 
-pub(super) fn result(command: &Command, result: CommandResult) -> String {
+pub(crate) fn result(command: &Command, result: CommandResult) -> String {
     match result {
         CommandResult::Ok => format!("`{command}` succeeded"),
         CommandResult::Failed => format!("`{command}` failed"),

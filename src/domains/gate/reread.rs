@@ -1,7 +1,7 @@
 //! Making the readings of the gate's inputs again, for `verify` and what-ifs.
 
 use super::{
-    events::{Cited, Form, Speech, StopMessage, Utterance},
+    events::{Cited, ExtendedMessage, Form, Speech, Utterance},
     intake::read_speech,
     read,
 };
@@ -10,8 +10,9 @@ use crate::{
         State,
         common::{Fact, Record},
         policy::Policy,
+        requests,
     },
-    engine::Seq,
+    engine::Source,
 };
 
 pub(crate) fn reader_versions(fact: &Fact, policy: &Policy) -> Vec<(u16, u16)> {
@@ -41,9 +42,7 @@ pub(crate) fn reread_fact(fact: &Fact, record: &Record, state: &State) -> Option
         }
     };
     Some(match fact {
-        Fact::Message(message) => {
-            reread_message(message, (Form::Text, None), record.text()?, state)
-        }
+        Fact::Message(message) => reread_message(message, None, record, state)?,
         Fact::Propose { sender, origin } => {
             let mut origin = origin.clone();
             reread_claim(&mut origin);
@@ -67,15 +66,20 @@ pub(crate) fn reread_fact(fact: &Fact, record: &Record, state: &State) -> Option
 
 pub(super) fn reread_message(
     old: &Utterance,
-    (form, about): (Form, Option<Seq>),
-    text: &str,
+    extended: Option<&ExtendedMessage>,
+    record: &Record,
     state: &State,
-) -> Fact {
+) -> Option<Fact> {
+    let (text, is_live) = (record.text()?, record.event.input()?.source != Source::Import);
     let (reading, stop) =
         read::message_and_stop(text, Some(old.to.as_str()), state.policy.vocabulary());
     let utterance = Utterance { reading, ..old.clone() };
-    match form {
-        Form::Text => Fact::message(utterance, stop),
-        Form::Aside | Form::Reaction => StopMessage { utterance, stop, form, about }.into(),
-    }
+    let (form, about) = extended.map_or((Form::Text, None), |it| (it.form, it.about));
+    let old = extended.and_then(|it| it.request.as_ref());
+    let request =
+        is_live.then(|| requests::reread_message(old, &utterance, text, &state.policy)).flatten();
+    Some(match form {
+        Form::Text if request.is_none() => Fact::message(utterance, stop),
+        _ => ExtendedMessage { utterance, stop, form, about, request }.into(),
+    })
 }

@@ -2,7 +2,7 @@
 
 use super::events::{CalledOff, Command, DropReason, Dropped, Force, Reached};
 use crate::{
-    domains::{State, common::Outcome, policy::Policy},
+    domains::{State, common::Outcome, policy::Policy, requests::Ended},
     engine::Seq,
 };
 
@@ -16,8 +16,11 @@ pub(super) fn dropped(Dropped { id, command, reason, .. }: &Dropped) -> String {
 /// `state` is the one before the stop, and `outcomes` are all of its commit's.
 pub(super) fn called_off(state: &State, off: &CalledOff, outcomes: &[Outcome]) -> String {
     let each = |list: &[Reached], word: fn(&Reached) -> String| listed(list.iter().map(word));
-    let waiting = outcomes.iter().filter_map(Outcome::dropped);
+    let waiting =
+        outcomes.iter().filter_map(Outcome::dropped).filter(|it| it.command.request().is_none());
+    let requests = outcomes.iter().filter_map(Outcome::extension::<Ended>);
     let ended = [
+        listed(requests.map(|it| format!("`{}`", it.command))),
         listed(waiting.map(|it| numbered(it.id, &it.command))),
         each(&off.echoes, |it| format!("the request for `{}`", it.command)),
         each(&off.nonces, |it| format!("the confirmation of `{}`", it.command)),

@@ -11,7 +11,10 @@ use super::{
 };
 use crate::{
     Result,
-    domains::common::{Draft, Ledger, Verdict},
+    domains::{
+        common::{Draft, Ledger, Verdict},
+        requests,
+    },
     engine::{Role, Seq},
     system::ahead::Ahead,
 };
@@ -132,6 +135,7 @@ impl<'a> Bulk<'a> {
     fn push_draft(&mut self, mut draft: Draft, needs_lookup: bool) -> Result<Verdict<bool>> {
         let is_masked = draft.is_masked;
         let is_new = self.ledger.writing(|session, writer| {
+            requests::attach(session, &mut draft, &Default::default())?;
             match if needs_lookup { session.earlier_use(&mut draft)? } else { Ok(None) } {
                 Ok(None) => session.write_draft(draft, writer).map(|()| Ok(true)),
                 earlier => Ok(earlier.map(|_| false)),

@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use crate::{
     Error, Result,
-    engine::{NAME_BYTES_MAX, checked_name},
+    domains::requests::{Replies, ReplyTarget},
+    engine::{NAME_BYTES_MAX, Seq, checked_name},
     time::Timestamp,
 };
 
@@ -20,6 +21,7 @@ pub struct Entry {
     pub(crate) content: Content,
     pub(crate) at: Option<Timestamp>,
     pub(crate) key: Option<String>,
+    pub(crate) replies: Replies,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -87,7 +89,12 @@ impl Message {
 
 impl From<Message> for Entry {
     fn from(message: Message) -> Self {
-        Self { content: Content::Message(message), at: None, key: None }
+        Self {
+            content: Content::Message(message),
+            at: None,
+            key: None,
+            replies: Replies::default(),
+        }
     }
 }
 
@@ -98,6 +105,7 @@ impl Entry {
             content: Content::Note { topic: topic.into(), data: data.into() },
             at: None,
             key: None,
+            replies: Replies::default(),
         }
     }
 
@@ -111,6 +119,12 @@ impl Entry {
     #[must_use]
     pub fn key(self, key: impl Into<String>) -> Self {
         Self { key: Some(key.into()), ..self }
+    }
+
+    /// Makes a message a reply to this event, such as the card of a request.
+    #[must_use]
+    pub fn reply_to(self, event: Seq) -> Self {
+        Self { replies: Replies { to: Some(ReplyTarget::Event(event)), thread: None }, ..self }
     }
 
     /// About how much memory it takes.
@@ -153,7 +167,7 @@ pub(crate) fn check_text(field: &str, text: &str) -> Result<()> {
     Ok(())
 }
 
-fn exceeds_levels(value: &Value, levels: usize) -> bool {
+pub(crate) fn exceeds_levels(value: &Value, levels: usize) -> bool {
     match value {
         Value::Array(_) | Value::Object(_) if levels == 0 => true,
         Value::Array(items) => items.iter().any(|item| exceeds_levels(item, levels - 1)),

@@ -5,7 +5,7 @@ use crate::{
     Result,
     domains::{
         common::{Draft, Fact, Intake, IntakeContext, mask},
-        gate::{Room, Utterance, read},
+        gate::{Persona, Room, Utterance, read},
         policy::Policy,
     },
     engine::{Bytes, Sender, Source},
@@ -38,7 +38,7 @@ impl Intake for EntryAsk {
 
 pub(crate) fn entry_draft(policy: &Policy, entry: Entry) -> Result<Draft> {
     entry.validate()?;
-    let Entry { mut content, at, key } = entry;
+    let Entry { mut content, at, key, .. } = entry;
     let is_masked = match &mut content {
         Content::Note { data: NoteData { json: text, .. }, .. }
         | Content::Message(Message { body: text, .. }) => mask(policy, text),
@@ -74,7 +74,8 @@ pub(crate) fn history_draft(policy: &Policy, entry: Entry) -> Result<Draft> {
 
 /// Spells a persona as the policy does, so that `@loom-daemon` and `loom_daemon` are one.
 fn addressee(policy: &Policy, to: &str) -> String {
-    let personas = [&policy.concierge().persona, &policy.chatops().persona];
+    let personas = [Persona::Concierge, Persona::Daemon, Persona::Requests]
+        .map(|it| policy.persona(it).to_string());
     let mentioned = read::leading_mention(to.trim(), policy.vocabulary());
-    mentioned.filter(|name| personas.contains(&name)).unwrap_or_else(|| to.to_owned())
+    mentioned.filter(|name| personas.contains(name)).unwrap_or_else(|| to.to_owned())
 }

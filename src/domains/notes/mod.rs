@@ -12,7 +12,7 @@ mod versions;
 pub use bulk::Appended;
 pub(crate) use bulk::Bulk;
 pub(crate) use entry::{
-    Content, JSON_LEVELS_MAX, NoteData, TEXT_BYTES_MAX, check_text, is_same_data,
+    Content, JSON_LEVELS_MAX, NoteData, TEXT_BYTES_MAX, check_text, exceeds_levels, is_same_data,
 };
 pub use entry::{Entry, Message};
 pub(crate) use intake::{EntryAsk, entry_draft, history_draft};

@@ -107,6 +107,7 @@ impl Operation for AppendNote {
         let data = NoteData::parse(&self.data)
             .map_err(|cause| Error::invalid(format!("--data is not JSON: {cause}")))?;
         let content = Content::Note { topic: self.topic, data };
-        self.envelope.append(host, Entry { content, at: None, key: None })
+        self.envelope
+            .append(host, Entry { content, at: None, key: None, replies: Default::default() })
     }
 }

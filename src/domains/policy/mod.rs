@@ -10,7 +10,10 @@ pub(crate) use kinds::{PolicyExtensionFact, PolicyExtensionOutcome};
 pub use rules::Policy;
 #[cfg(test)]
 pub(crate) use rules::Settings;
-pub(crate) use rules::{Basis, Effect, Enforcement, Fit, GROUP, Gate, INLINE, ISSUE_HANDLER, Param, Rule, Rules, SHELL, UNKNOWN, stored, unfit_argument, word_of};
+pub(crate) use rules::{
+    Basis, Condition, Effect, Enforcement, Fit, GROUP, Gate, INLINE, ISSUE_HANDLER, Param, Rule,
+    Rules, SHELL, UNKNOWN, stored, unfit_argument, word_of,
+};
 
 use super::common::Domain;
 

@@ -6,8 +6,9 @@ use crate::{
     domains::{
         common::{Draft, Fact, FactKind, Intake, IntakeContext, Session},
         delegation::DelegationAction,
-        gate::{Form, Gap, Stance, StopMessage, Utterance},
+        gate::{ExtendedMessage, Form, Gap, Stance, Utterance},
         notes::{Entry, entry_draft},
+        requests::{self, ReplyTarget, Said},
     },
     engine::{Seq, Source, checked_name},
     time::Timestamp,
@@ -88,13 +89,21 @@ impl Intake for RoomAsk {
     }
 }
 
-/// It is history unless it takes something back. A reaction that does not is not worth an event.
+/// It is history unless it takes something back or votes. A reaction that does neither is not worth an event.
 fn aside_draft(session: &Session, entry: Entry, about: Option<&str>) -> Result<Option<Draft>> {
-    let policy = &session.state().policy;
+    let (policy, mut replies) = (&session.state().policy, entry.replies.clone());
+    replies.to = about.map(|key| ReplyTarget::Key(key.into())).or(replies.to);
     let draft = entry_draft(policy, entry)?;
+    let mut read = draft.clone();
+    requests::attach(session, &mut read, &replies)?;
+    let request = read.fact.request_message().cloned();
+    let is_answer = request
+        .as_ref()
+        .is_some_and(|it| matches!(it.said, Said::Answer(_) | Said::Discard { .. }));
     let takes_back = |message: &&Utterance| {
         let read = message.reading.delegation.as_ref();
-        draft.fact.stop().is_some()
+        is_answer
+            || draft.fact.stop().is_some()
             || message.reading.reply.stance == Stance::No
             || read.is_some_and(|read| read.action == DelegationAction::Revoke)
     };
@@ -104,7 +113,9 @@ fn aside_draft(session: &Session, entry: Entry, about: Option<&str>) -> Result<O
     };
     let form = if about.is_some() { Form::Reaction } else { Form::Aside };
     let about = about.map(|key| reacted_to(session, key)).transpose()?.flatten();
-    let fact = StopMessage { utterance, stop: draft.fact.stop().cloned(), form, about }.into();
+    let fact =
+        ExtendedMessage { utterance, stop: draft.fact.stop().cloned(), form, about, request }
+            .into();
     Ok(Some(Draft { fact, ..draft }))
 }
 
@@ -124,7 +135,11 @@ fn reacted_to(session: &Session, key: &str) -> Result<Option<Seq>> {
 /// and nothing rests on it.
 fn retractable(session: &Session, key: &str, editor: Option<&str>) -> Result<Option<Seq>> {
     let is_it = |record: &Record| {
-        let (input, message) = (record.event.input(), record.event.live_utterance());
+        let (input, message) = (record.event.input(), record.event.utterance());
+        // A reaction can be a vote.
+        let may_count = record.event.live_utterance().is_some()
+            || input.is_some_and(|it| it.fact.request_message().is_some());
+        let message = message.filter(|_| may_count);
         input.is_some_and(|input| input.key.as_deref() == Some(key))
             && message.is_some_and(|message| {
                 editor.is_none_or(|editor| message.sender == Sender::normalised(editor))
@@ -134,6 +149,8 @@ fn retractable(session: &Session, key: &str, editor: Option<&str>) -> Result<Opt
         return Ok(None);
     };
     let is_spent = is_marked(&session.past(), &Key::Affirmed(message.seq()))?;
-    let matters = !is_spent || session.state().rests_on(&session.past(), message.seq())?;
+    let matters = !is_spent
+        || session.state().is_vote(&session.past(), message.seq())?
+        || session.state().rests_on(&session.past(), message.seq())?;
     Ok(matters.then(|| message.seq()))
 }

@@ -7,6 +7,7 @@ use crate::{
     domains::{
         common::{Context, FactInfo, FactKind, Input, Outcome, Row, extension_kinds},
         gate::retract,
+        requests,
     },
     engine::Source,
 };
@@ -32,7 +33,7 @@ impl FactKind for RoomFact {
 
     fn decide(&self, cx: Context, _input: &Input) -> Result<Vec<Outcome>> {
         let Self::Retracted { message } = self else { return Ok(Vec::new()) };
-        retract(cx, *message)
+        Ok([retract(cx, *message)?, requests::retract(cx, *message)?].concat())
     }
 
     fn describe(&self, _row: &Row) -> String {

@@ -32,6 +32,8 @@ pub(crate) enum Role {
     Operator,
     /// Reads everything, and writes nothing
     Auditor,
+    /// Sees requests, and votes on them as its person; cannot read the log
+    Approver,
 }
 
 #[derive(Clone, Debug)]
@@ -43,6 +45,10 @@ pub(crate) struct Caller {
     pub actor: Principal,
     /// The only people whom it may act for. With none, it may act for anyone.
     pub users: Vec<Sender>,
+    /// The only person in whose name it may speak, ask or vote.
+    pub person: Option<Sender>,
+    /// For an agent, the person who answers for it.
+    pub owner: Option<Sender>,
     /// The token that it came with, if that can be revoked.
     pub credential: Option<Arc<Credential>>,
     /// In a server, what it counts against.
@@ -52,12 +58,14 @@ pub(crate) struct Caller {
 impl Caller {
     /// Whoever can write the ledger's directory is an operator.
     pub(crate) fn user(name: String) -> Self {
-        let (users, credential, call) = Default::default();
+        let (users, person, owner, credential, call) = Default::default();
         Self {
             role: Role::Operator,
             actor: Principal::User(name.clone()),
             name,
             users,
+            person,
+            owner,
             credential,
             call,
         }
@@ -76,12 +84,17 @@ impl Caller {
         Ok(Self { role: Role::Agent, actor, name, call: None, ..self })
     }
 
-    /// Operators and the chat go first wherever there is a queue, since they bring the stops.
+    /// Operators, approvers and the chat go first wherever there is a queue, since they bring the stops.
     pub(crate) fn has_priority(&self) -> bool {
-        matches!(self.role, Role::Operator | Role::Room)
+        matches!(self.role, Role::Operator | Role::Room | Role::Approver)
     }
 
-    /// Fails once its token has been revoked.
+    /// Whether its token is bound to a person, or expires.
+    pub(crate) fn is_limited(&self) -> bool {
+        self.person.is_some() || self.credential.as_ref().is_some_and(|it| it.expires)
+    }
+
+    /// Fails once its token has been revoked, or has expired.
     pub(crate) fn check_token(&self) -> Result<()> {
         self.credential.as_ref().map_or(Ok(()), |credential| credential.check())
     }

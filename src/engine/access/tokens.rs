@@ -24,7 +24,7 @@ const FILE: &str = "tokens.json";
 const LOCK: &str = "tokens.lock";
 /// Lets scanners, and weftlog's own masking, know a token when they see one.
 const PREFIX: &str = "weftlog_";
-pub(crate) const REVOKED: &str = "the token has been revoked";
+pub(crate) const REVOKED: &str = "the token has been revoked, or has expired";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Token {
@@ -34,8 +34,24 @@ pub(crate) struct Token {
     /// The only people whom it may act for. With none, it may act for anyone.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub users: Vec<Sender>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub person: Option<Sender>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<Sender>,
+    /// By the system's clock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Timestamp>,
     /// A token is 256 random bits, so a fast hash with no salt is enough.
     blake3: String,
+}
+
+/// What a new token is held to.
+#[derive(Default)]
+pub(crate) struct Limits {
+    pub users: Vec<String>,
+    pub person: Option<String>,
+    pub owner: Option<String>,
+    pub lasts_secs: Option<u32>,
 }
 
 /// The inode, length and change time of the file, or nothing if it is absent.
@@ -52,6 +68,7 @@ pub(crate) struct Tokens {
 pub(crate) struct Credential {
     tokens: Arc<Tokens>,
     hash: String,
+    pub(super) expires: bool,
 }
 
 impl Credential {
@@ -86,11 +103,26 @@ impl Tokens {
         &self,
         role: Role,
         name: Option<&str>,
-        users: &[String],
+        Limits { users, person, owner, lasts_secs }: Limits,
     ) -> Result<(Token, String)> {
-        if role != Role::Agent && !users.is_empty() {
-            return Err(Error::invalid("only an agent's token can be held to some users"));
+        let flaws = [
+            (
+                role != Role::Agent && !users.is_empty(),
+                "only an agent's token can be held to some users",
+            ),
+            (role != Role::Agent && owner.is_some(), "only an agent's token has an --owner"),
+            (role == Role::Approver && person.is_none(), "an approver's token needs a --person"),
+            (
+                person.is_some() && ![Role::Approver, Role::Operator].contains(&role),
+                "only an approver's or an operator's token has a --person",
+            ),
+        ];
+        if let Some((_, flaw)) = flaws.iter().find(|(has_it, _)| *has_it) {
+            return Err(Error::invalid(flaw));
         }
+        let named =
+            |field, name: Option<String>| name.map(|it| Sender::new(field, &it)).transpose();
+        let (person, owner) = (named("person", person)?, named("owner", owner)?);
         let users = users.iter().map(|user| Sender::new("user", user)).collect::<Result<_>>()?;
         if name.is_some_and(|name| !is_plain_name(name)) {
             return Err(Error::invalid(
@@ -100,7 +132,9 @@ impl Tokens {
         let secret = new_secret()?;
         let blake3 = digest(&secret);
         let name = name.map_or_else(|| format!("{role}-{}", &blake3[..6]), Into::into);
-        let token = Token { name, role, created_at: system_time()?, users, blake3 };
+        let created_at = system_time()?;
+        let expires_at = lasts_secs.map(|secs| created_at.plus_secs(secs));
+        let token = Token { name, role, created_at, users, person, owner, expires_at, blake3 };
         self.edit(|tokens| {
             if tokens.iter().any(|other| other.name == token.name) {
                 let name = &token.name;
@@ -124,10 +158,16 @@ impl Tokens {
     }
 
     pub(crate) fn caller(self: &Arc<Self>, secret: &str) -> Result<Option<Caller>> {
-        Ok(self.find(&digest(secret))?.map(|Token { name, role, users, blake3, .. }| {
-            let credential = Some(Arc::new(Credential { tokens: Arc::clone(self), hash: blake3 }));
-            Caller { users, credential, ..Caller::token(name, role) }
-        }))
+        Ok(self.find(&digest(secret))?.map(
+            |Token { name, role, users, person, owner, expires_at, blake3, .. }| {
+                let credential = Some(Arc::new(Credential {
+                    tokens: Arc::clone(self),
+                    hash: blake3,
+                    expires: expires_at.is_some(),
+                }));
+                Caller { users, person, owner, credential, ..Caller::token(name, role) }
+            },
+        ))
     }
 
     /// Looks at the file each time, so that a revocation holds at once.
@@ -138,7 +178,9 @@ impl Tokens {
         if cached.0 != version {
             *cached = (version, self.list()?);
         }
-        Ok(cached.1.iter().find(|token| token.blake3 == hash).cloned())
+        let found = cached.1.iter().find(|token| token.blake3 == hash);
+        let now = found.and_then(|it| it.expires_at).map(|_| system_time()).transpose()?;
+        Ok(found.filter(|it| now <= it.expires_at).cloned())
     }
 
     fn edit<T>(&self, change: impl FnOnce(&mut Vec<Token>) -> Result<T>) -> Result<T> {

@@ -96,10 +96,13 @@ struct Identity {
     role: Role,
     /// The only people whom it may name at the desk. With none, it may name anyone.
     users: Vec<Sender>,
+    /// The person that it is bound to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    person: Option<Sender>,
 }
 
-async fn whoami(Caller { name, role, users, .. }: Caller) -> Json<Identity> {
-    Json(Identity { name, role, users })
+async fn whoami(Caller { name, role, users, person, .. }: Caller) -> Json<Identity> {
+    Json(Identity { name, role, users, person })
 }
 
 fn unreadable(cause: axum::Error) -> Problem {

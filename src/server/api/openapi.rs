@@ -18,7 +18,7 @@ use crate::{
 };
 
 const READERS: &[Role] = &[Role::Operator, Role::Auditor];
-const ANYONE: &[Role] = &[Role::Operator, Role::Auditor, Role::Agent, Role::Room];
+const ANYONE: &[Role] = &[Role::Operator, Role::Auditor, Role::Agent, Role::Room, Role::Approver];
 
 pub(crate) fn openapi() -> Value {
     let settings = SchemaSettings::draft2020_12().for_serialize();

@@ -1,6 +1,6 @@
 //! A route for each operation, such as `POST /v1/concierge/relay`.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use axum::{
     Router,
@@ -10,7 +10,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{MethodRouter, post},
 };
-use serde::Deserialize;
+
 use serde_json::{Map, Value, value::RawValue};
 
 use super::{Answered, Gateway, Shared, parse_json, query_string, read_body};
@@ -56,15 +56,14 @@ pub(super) fn router() -> Router<Arc<Gateway>> {
     })
 }
 
-/// A note's `data` is passed on as the text that was sent, since a `Value` would round its numbers.
+/// A note's `data` and a call's `args` are passed on as the text that was sent, since a `Value`
+/// would round their numbers and drop a repeated key.
 fn body_arguments(body: &[u8]) -> Result<Map<String, Value>> {
-    #[derive(Deserialize)]
-    struct Sent {
-        data: Box<RawValue>,
-    }
     let mut arguments: Map<String, Value> = parse_json(body)?;
-    if let Some(data @ (Value::Object(_) | Value::Number(_))) = arguments.get_mut("data") {
-        *data = parse_json::<Sent>(body)?.data.get().into();
+    for name in ["data", "args"] {
+        if let Some(value @ (Value::Object(_) | Value::Number(_))) = arguments.get_mut(name) {
+            *value = parse_json::<BTreeMap<String, Box<RawValue>>>(body)?[name].get().into();
+        }
     }
     Ok(arguments)
 }

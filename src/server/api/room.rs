@@ -13,6 +13,7 @@ use crate::{
     domains::{
         common::{Ledger, Request, operations::True},
         notes::{Entry, Message, operations::EntryAppended},
+        requests::{Replies, ReplyTarget},
         room::{Carrier, Post, RoomAsk},
     },
     engine::{Caller, Role, Seq},
@@ -46,6 +47,26 @@ pub(super) struct Incoming {
     aside: bool,
     /// For a reaction, the `key` of the message or post that it is on. `body` is its emoji.
     reaction_to: Option<String>,
+    /// For a reply, the `key` of the message or post that it answers, or that event's number.
+    reply_to: Option<ReplyTo>,
+    /// The same for the root of its thread. A message there is on the root unless it has a `reply_to`.
+    thread: Option<ReplyTo>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a key or an event's number")]
+enum ReplyTo {
+    Event(u64),
+    Key(String),
+}
+
+impl From<ReplyTo> for ReplyTarget {
+    fn from(given: ReplyTo) -> Self {
+        match given {
+            ReplyTo::Event(seq) => Self::Event(Seq(seq)),
+            ReplyTo::Key(key) => Self::Key(key),
+        }
+    }
 }
 
 pub(super) async fn post_message(
@@ -55,9 +76,22 @@ pub(super) async fn post_message(
 ) -> Answered<Json<EntryAppended>> {
     // A reaction that is not recorded never reaches the write path's own check.
     caller.require(BRIDGES, "write `message`")?;
-    let Incoming { sender, body, to, room, at, key, expect_head, aside, reaction_to } =
-        parse_json(&read_body(body).await?)?;
-    let entry = Entry { at: time(at)?, key, ..Message { sender, body, to, room }.into() };
+    let Incoming {
+        sender,
+        body,
+        to,
+        room,
+        at,
+        key,
+        expect_head,
+        aside,
+        reaction_to,
+        reply_to,
+        thread,
+    } = parse_json(&read_body(body).await?)?;
+    let thread = thread.map(ReplyTarget::from);
+    let replies = Replies { to: reply_to.map(Into::into).or(thread.clone()), thread };
+    let entry = Entry { at: time(at)?, key, replies, ..Message { sender, body, to, room }.into() };
     note_call(&gateway)?;
     let is_long = entry.is_long();
     let request = match aside || reaction_to.is_some() {

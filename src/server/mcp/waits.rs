@@ -5,14 +5,21 @@ use serde_json::{Map, Value, json};
 use crate::domains::common::operations::registry::Entry;
 
 const WAIT_SECS_MAX: u64 = 50;
+/// A request that is approved at the last moment still has the room to catch up with.
+const REQUEST_WAIT_SECS_MAX: u64 = 45;
 
 /// The argument that says how long an operation waits.
 fn wait_field(operation: &Entry) -> Option<&'static str> {
     match operation.spec.name {
         "concierge listen" | "concierge wait" => Some("secs"),
         "msg" | "msg wait" => Some("timeout"),
+        "request tool" => Some("wait"),
         _ => None,
     }
+}
+
+fn secs_max(field: &str) -> u64 {
+    if field == "wait" { REQUEST_WAIT_SECS_MAX } else { WAIT_SECS_MAX }
 }
 
 /// An operation's arguments as a tool offers them.
@@ -23,7 +30,8 @@ pub(super) fn schema(operation: &Entry) -> Map<String, Value> {
     {
         properties.shift_remove("max_secs");
         properties[field]["description"] = json!(format!(
-            "How long to wait, at most {WAIT_SECS_MAX} s; call again to wait longer"
+            "How long to wait, at most {} s; call again to wait longer",
+            secs_max(field)
         ));
     }
     schema
@@ -33,13 +41,13 @@ pub(super) fn schema(operation: &Entry) -> Map<String, Value> {
 pub(super) fn bound(operation: &Entry, arguments: &mut Map<String, Value>) {
     let Some(field) = wait_field(operation) else { return };
     let given = match arguments.get(field) {
-        None | Some(Value::Null) => Some(u64::MAX),
+        None | Some(Value::Null) => (field != "wait").then_some(u64::MAX),
         Some(Value::String(text)) => text.parse().ok(),
         Some(other) => other.as_u64(),
     };
     let Some(given) = given else { return };
     let is_endless = field == "timeout" && given == 0;
-    let secs = if is_endless { WAIT_SECS_MAX } else { given.min(WAIT_SECS_MAX) };
+    let secs = if is_endless { WAIT_SECS_MAX } else { given.min(secs_max(field)) };
     // While an answer is awaited, a listen would wait longer than its `secs`.
     let field = if operation.spec.name == "concierge listen" { "max_secs" } else { field };
     arguments.insert(field.into(), secs.into());

@@ -11,14 +11,20 @@ use crate::{
         audit::Query,
         common::{Code, Ledger, Outcome, Row, describe},
         gate::{CommandResult, DropReason},
+        requests::Overridden,
     },
     engine::Seq,
     service::config::Config,
     time::system_time,
 };
 
-const EVENT_KINDS: [&str; 4] =
-    ["command.finished", "command.dropped", "budget.refused", "relay.refused"];
+const EVENT_KINDS: [&str; 5] = [
+    "command.finished",
+    "command.dropped",
+    "budget.refused",
+    "relay.refused",
+    "request.overridden",
+];
 
 fn alert_for(row: &Row) -> Option<Alert> {
     use CommandResult::{Failed, TimedOut, Unknown};
@@ -27,15 +33,26 @@ fn alert_for(row: &Row) -> Option<Alert> {
         Outcome::CommandFinished { result: Unknown, .. } => "command-unknown",
         Outcome::BudgetRefused { .. } => "cap-exhausted",
         Outcome::RelayRefused { code: Code::AuthorizationNotRecorded, .. } => "invented-yes",
+        other if other.extension::<Overridden>().is_some() => "break-glass",
         other => match other.dropped()?.reason {
             // A person meant these.
-            DropReason::Stopped | DropReason::Retracted | DropReason::Operator => return None,
+            DropReason::Stopped
+            | DropReason::Retracted
+            | DropReason::Operator
+            | DropReason::SaidNo
+            | DropReason::Withdrawn
+            | DropReason::Erased => return None,
             DropReason::Gap
             | DropReason::Expired
             | DropReason::GateOff
             | DropReason::ActionRemoved
             | DropReason::Frozen
-            | DropReason::NotApprover => "command-dropped",
+            | DropReason::NotApprover
+            | DropReason::NotAsker
+            | DropReason::Denied
+            | DropReason::Capped
+            | DropReason::Lapsed
+            | DropReason::Interrupted => "command-dropped",
         },
     };
     let message = format!("event {}: {}", row.seq(), describe::event(row));

@@ -3,10 +3,10 @@
 //! It works in steps that never wait for a program. Each [`Run`] on disk takes up a lane, so lanes hold
 //! across processes and crashes.
 
-use std::{collections::BTreeSet, fs::File, thread, time::Duration};
+use std::{collections::BTreeSet, fs::File, thread};
 
 use super::{
-    program::Launch,
+    program_call::ProgramCall,
     run::{self, Report, Run},
     signals::{self, Hold},
     supervisor,
@@ -16,7 +16,7 @@ use crate::{
     adapters::loom,
     domains::{
         common::{Code, Ledger, Receipt, Refusal, Request},
-        gate::{self, Command, CommandResult, GateAsk, Order, Word},
+        gate::{self, CommandResult, GateAsk, Order},
     },
     engine::Seq,
     error::Doing,
@@ -227,7 +227,9 @@ impl Executor {
         tracing::info!(command = %order.command, lane, "running");
         let started = Run::create(ledger.dir.path(), order.id, lane).and_then(|run| {
             self.own(&run, executor_lock)?;
-            launch(&run, config, order, executor_lock)
+            let call = ProgramCall::of(ledger.session()?, order)?;
+            ledger.release();
+            launch(&run, config, order, &call, executor_lock)
         });
         started.or_else(|cause| self.record(ledger, order.id, supervisor::not_started(&cause)))
     }
@@ -250,14 +252,16 @@ fn newly_started(ledger: &mut Ledger, known: &BTreeSet<Seq>) -> Result<Option<Or
     Ok(id.and_then(|id| started.get(&id)).map(|(order, _)| order.clone()))
 }
 
-fn launch(run: &Run, config: &Config, order: &Order, executor_lock: &File) -> Result<()> {
+fn launch(
+    run: &Run,
+    config: &Config,
+    order: &Order,
+    call: &ProgramCall,
+    executor_lock: &File,
+) -> Result<()> {
     let command = order.command.clone();
-    // The rules admit no other kind, but a restored ledger is only as honest as its export.
-    if Command::new(command.verb.clone(), command.arg.as_deref()).as_ref() != Some(&command) {
-        return Err(Error::invalid("no program can take this command"));
-    }
     let job = run.begin_work()?;
-    let Some(program) = program_for(config, order) else {
+    let Some(program) = call.launch(config, order) else {
         let settings = config.loom.clone().unwrap_or_default();
         return work_apart(run, job, move || {
             let (result, output) = loom::run(&settings, &command);
@@ -267,26 +271,6 @@ fn launch(run: &Run, config: &Config, order: &Order, executor_lock: &File) -> Re
     let mut supervisor =
         supervisor::command(run, program, [&job, executor_lock]).doing("prepare a supervisor")?;
     work_apart(run, job, move || supervisor.status().err().map(|it| supervisor::not_started(&it)))
-}
-
-fn program_for<'a>(config: &'a Config, order: &Order) -> Option<Launch<'a>> {
-    let Order { id, command: Command { verb, arg }, warrant, .. } = order;
-    let program = config.programs.get(verb.name())?;
-    let words = program.run.iter().filter(|word| arg.is_some() || *word != "{arg}");
-    // Empty and not unset, so that none is inherited.
-    let who = |word: &Option<Word>| word.iter().map(|word| word.sender.as_str()).collect();
-    Some(Launch {
-        argv: words.map(|word| word.replace("{arg}", arg.as_deref().unwrap_or_default())).collect(),
-        dir: config.dir(),
-        env: vec![
-            ("WEFTLOG_COMMAND_ID", id.to_string()),
-            ("WEFTLOG_ASKER", warrant.asker.sender.to_string()),
-            ("WEFTLOG_APPROVER", who(&warrant.approver)),
-            ("WEFTLOG_CONFIRMER", who(&warrant.confirmer)),
-        ],
-        timeout: Duration::from_secs(program.timeout_secs.into()),
-        grace: Duration::from_secs(program.grace_secs.into()),
-    })
 }
 
 /// Does a run's work on a thread, which holds the lock on `job` until any result is on disk.

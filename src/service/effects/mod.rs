@@ -7,6 +7,7 @@ mod alerts;
 mod executor;
 pub(crate) mod handler;
 mod program;
+mod program_call;
 pub(super) mod run;
 mod runner;
 pub(crate) mod signals;

@@ -57,13 +57,17 @@ impl<'a> Runner<'a> {
     /// Records results, starts commands, sends posts and raises alerts. It waits for no program.
     pub(crate) fn advance(&mut self, service: &mut Service) -> Result<()> {
         let Some(config) = &self.effects.config else { return Ok(()) };
+        let next_tick = service.ledger.tick_requests()?;
         send_posts(service)?;
         self.executor.step(service, config, &self.stop)?;
         send_posts(service)?;
         let next_alert =
             alerts::raise_due(&mut service.ledger, config, self.effects.head_at_start)?;
         service.ledger.release();
-        let waits = next_alert.into_iter().chain(self.executor.is_polling.then_some(RECHECK));
+        let waits = next_alert
+            .into_iter()
+            .chain(next_tick)
+            .chain(self.executor.is_polling.then_some(RECHECK));
         self.due = waits.min().map(|wait| Instant::now() + wait.max(RECHECK));
         Ok(())
     }

@@ -10,8 +10,9 @@ use crate::{
         text,
     },
     domains::{
-        gate::{Typed, read},
+        gate::{Persona, Typed, read},
         policy::Policy,
+        requests::{Replies, ReplyTarget, read::is_for_requests},
     },
     time::Timestamp,
 };
@@ -71,6 +72,7 @@ impl Reader<'_> {
             body,
             at,
             kind,
+            replies: replies(relation),
         };
         match event["type"].as_str().unwrap_or_default() {
             "m.room.member" if event["state_key"] == self.me && !self.is_history => {
@@ -116,7 +118,8 @@ impl Reader<'_> {
         }
     }
 
-    /// Both personas share one account. What is said to it is for the concierge, but for a confirm.
+    /// The personas share one account. What is said to it is for the concierge, unless it is a
+    /// confirm or about requests.
     fn addressed(&self, event: &Value, body: &str, policy: &Policy) -> (Option<String>, String) {
         let (vocabulary, daemon) = (policy.vocabulary(), &policy.chatops().persona);
         let Some(words) = self.said_to_me(event, body) else {
@@ -131,10 +134,14 @@ impl Reader<'_> {
         {
             return (Some(daemon.clone()), words);
         }
+        let concierge = policy.concierge().persona.clone();
+        if let Some(requests) = policy.requests().filter(|_| is_for_requests(&words, policy)) {
+            return (Some(requests.persona.clone()), words);
+        }
         // The account may be named after a persona.
         match read::message(body, None, vocabulary).mention {
+            Some(Persona::Requests) | None => (Some(concierge), words),
             Some(_) => (None, body.into()),
-            None => (Some(policy.concierge().persona.clone()), words),
         }
     }
 
@@ -153,6 +160,15 @@ impl Reader<'_> {
         let words = text::without_mention(body, self.me, label.as_deref().or(display_name));
         Some(words.unwrap_or_else(|| body.into()))
     }
+}
+
+/// A message in a thread is on its root, unless its sender chose another message to reply to.
+fn replies(relation: &Value) -> Replies {
+    let key = |id: &Value| id.as_str().map(|id| ReplyTarget::Key(id.into()));
+    let thread = key(&relation["event_id"]).filter(|_| relation["rel_type"] == "m.thread");
+    let is_fallback = thread.is_some() && relation["is_falling_back"] == true;
+    let chosen = key(&relation["m.in_reply_to"]["event_id"]).filter(|_| !is_fallback);
+    Replies { to: chosen.or(thread.clone()), thread }
 }
 
 fn is_reply(event: &Value) -> bool {

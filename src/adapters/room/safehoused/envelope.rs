@@ -70,6 +70,14 @@ impl Reader {
         }
         let (id, sender, to, body) = (id.into(), sender.into(), to.map(Into::into), body.into());
         let kind = if is_new { kind } else { Kind::History };
-        recorder.message(RoomMessage { id, sender, to, body, at, kind })
+        recorder.message(RoomMessage {
+            id,
+            sender,
+            to,
+            body,
+            at,
+            kind,
+            replies: Default::default(),
+        })
     }
 }

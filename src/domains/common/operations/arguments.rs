@@ -15,6 +15,17 @@ use serde_json::{Map, Value, json};
 use super::document::Document;
 use crate::{Error, Result};
 
+/// A JSON object: text on the command line, and itself in JSON.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct JsonText(pub String);
+
+impl From<String> for JsonText {
+    fn from(text: String) -> Self {
+        Self(text)
+    }
+}
+
 pub(crate) struct Fields(Vec<Field>);
 
 struct Field {
@@ -44,6 +55,7 @@ enum Kind {
     Integer,
     Text,
     Document,
+    Json,
     Choice(Vec<String>),
 }
 
@@ -159,6 +171,7 @@ impl Field {
             _ if matches!(arg.get_action(), ArgAction::SetTrue) => Kind::Switch,
             _ if is(TypeId::of::<bool>()) => Kind::Boolean,
             _ if is(TypeId::of::<Document>()) => Kind::Document,
+            _ if is(TypeId::of::<JsonText>()) => Kind::Json,
             _ if integers.into_iter().any(is) => Kind::Integer,
             Some(choices) => Kind::Choice(choices.map(|choice| choice.get_name().into()).collect()),
             None => Kind::Text,
@@ -188,6 +201,7 @@ impl Field {
             Kind::Switch | Kind::Boolean => json!({"type": "boolean"}),
             Kind::Integer => json!({"type": "integer"}),
             Kind::Text | Kind::Document => json!({"type": "string"}),
+            Kind::Json => json!({"type": "object"}),
             Kind::Choice(names) => json!({"type": "string", "enum": names}),
         };
         if self.is_list {
@@ -211,7 +225,9 @@ impl Field {
             }
             Value::String(text) => text,
             Value::Bool(_) | Value::Number(_) => value.to_string(),
-            Value::Object(_) if self.kind == Kind::Document || self.name == "data" => {
+            Value::Object(_)
+                if matches!(self.kind, Kind::Document | Kind::Json) || self.name == "data" =>
+            {
                 value.to_string()
             }
             _ => return Err(Error::invalid(format!("its type is {}", self.schema()["type"]))),

@@ -11,7 +11,7 @@ mod host;
 
 use std::borrow::Cow;
 
-pub(crate) use arguments::{chosen, chosen_if_given, missing, parsed, parsed_if_given};
+pub(crate) use arguments::{JsonText, chosen, chosen_if_given, missing, parsed, parsed_if_given};
 pub(crate) use document::Document;
 pub(crate) use host::Host;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};

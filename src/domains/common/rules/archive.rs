@@ -8,6 +8,7 @@ use crate::{
         common::machine::{Archive, Lookup},
         gate::Verb,
         mail::{ItemId, MailId},
+        requests::{Digest, RequestId},
     },
     engine::{ArchiveKey, Sender, Seq, decode, encode},
     time::Day,
@@ -26,6 +27,13 @@ pub(crate) enum Key {
     Mail(MailId),
     Item(ItemId),
     Guest(Sender),
+    Request(RequestId),
+    /// The latest request for this very call that had to wait.
+    Call(Digest),
+    /// The request that this input was counted as a yes to.
+    Vote(Seq),
+    /// A rule has let a call through: the agent, its session, and the rule.
+    Passed(String, Option<String>, String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -39,9 +47,12 @@ pub(crate) enum Queue {
 impl ArchiveKey for Key {
     fn not_before(&self) -> Seq {
         match self {
-            Self::Asked(seq) | Self::Affirmed(seq) | Self::Answered(seq) => *seq,
+            Self::Asked(seq) | Self::Affirmed(seq) | Self::Answered(seq) | Self::Vote(seq) => *seq,
+            Self::Request(RequestId(seq)) => *seq,
             Self::Mail(MailId(seq)) | Self::Item(ItemId(seq)) => *seq,
-            Self::Usage(_) | Self::Page(..) | Self::Guest(_) => Seq(0),
+            Self::Usage(_) | Self::Page(..) | Self::Guest(_) | Self::Call(_) | Self::Passed(..) => {
+                Seq(0)
+            }
         }
     }
 }

@@ -41,6 +41,8 @@ pub enum Projection {
     Memory,
     /// What carries the room, and the posts that have not reached it.
     Room,
+    /// The requests that are pending or approved.
+    Requests,
 }
 
 impl State {
@@ -71,6 +73,7 @@ impl State {
             Projection::Mail => self.mail.project(now),
             Projection::Memory => self.desk.project(),
             Projection::Room => self.delivery.project(),
+            Projection::Requests => self.project_requests(lookup, now)?,
             Projection::Team => self.mail.project_team(now),
             Projection::Delegations => self.project_delegations(now),
         })

@@ -2,11 +2,13 @@
 //!
 //! The relay gate never reads this state, so no delegation can lift an echo, a yes or a nonce.
 
+mod bounds;
 mod revocation;
 mod view;
 
 use std::collections::BTreeMap;
 
+pub(crate) use bounds::{commit, discard};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub(crate) use view::{CardView, GrantView};
@@ -57,6 +59,9 @@ pub(crate) struct Grant {
     pub granted: Act,
     pub committed: Option<Act>,
     pub ended: Option<(GrantState, Act)>,
+    /// The limits of its commit.
+    pub until: Option<Timestamp>,
+    pub uses_left: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -96,6 +101,9 @@ impl Grant {
     pub(crate) fn state(&self, now: Timestamp) -> GrantState {
         match self {
             Self { ended: Some((state, _)), .. } => *state,
+            _ if self.uses_left == Some(0) || self.until.is_some_and(|until| now > until) => {
+                GrantState::Expired
+            }
             Self { committed: Some(_), .. } => GrantState::Committed,
             _ if (self.granted.at..=self.hold_expires_at).contains(&now) => GrantState::Held,
             _ => GrantState::Expired,
@@ -150,11 +158,13 @@ pub(crate) fn hear(cx: Context, fact: &Fact, message: &Utterance, at: Timestamp)
     let may_revoke = policy.is_operator(sender)
         || policy.rules().hears_every_revocation()
             && cx.state.delegations.grants.values().any(has_a_part);
-    if !may_revoke || !policy.concierge_hears_in(room) {
+    if !may_revoke || !(policy.concierge_hears_in(room) || policy.hears_requests_in(room)) {
         return Vec::new();
     }
-    let is_text = fact.stop_message().is_none_or(|message| message.form == Form::Text);
-    let read = reading.delegation.as_ref().filter(|_| is_text && is_for_concierge(policy, message));
+    let is_text = fact.extended_message().is_none_or(|message| message.form == Form::Text);
+    let read = reading.delegation.as_ref().filter(|_| {
+        is_text && (is_for_concierge(policy, message) || policy.is_for_requests(message))
+    });
     let acted = |read| act(cx, sender, room, read, at);
     if !policy.rules().hears_every_revocation() {
         return read.map(acted).unwrap_or_default();
@@ -183,7 +193,8 @@ pub(crate) fn act(
     let mut named = live.filter(|(_, grant)| read.capabilities.contains(&grant.capability));
     let is_recent = cx.now <= at.plus_secs(policy.concierge().max_message_age_secs);
     let known = read.capabilities.first().filter(|capability| policy.has_capability(capability));
-    let Some(capability) = known.filter(|_| is_recent && cx.standstill().is_none()).cloned() else {
+    let is_on = cx.standstill().is_none() || policy.requests().is_some() && !cx.clock_behind;
+    let Some(capability) = known.filter(|_| is_recent && is_on).cloned() else {
         return Vec::new();
     };
     let (sender, room) = (sender.clone(), room.clone());
@@ -279,7 +290,7 @@ fn is_refused_as_suspended(cx: Context, capability: &str) -> bool {
     cx.policy().rules().refuses_suspended_delegations() && !cx.policy().has_capability(capability)
 }
 
-fn answer(cx: Context, card: CardId, sender: &Sender, approves: bool) -> Vec<Outcome> {
+pub(crate) fn answer(cx: Context, card: CardId, sender: &Sender, approves: bool) -> Vec<Outcome> {
     let Some(found) = cx.state.delegations.cards.get(&card) else {
         return refuse(Code::CardUnknown);
     };
@@ -315,7 +326,7 @@ fn authorize(
     let committed = grants.iter().filter_map(|(&id, grant)| {
         let covers =
             grant.capability == capability && (grant.scope == ANY_SCOPE || grant.scope == scope);
-        let commit = grant.committed.as_ref().filter(|_| covers && grant.ended.is_none())?;
+        let commit = grant.committed.as_ref().filter(|_| covers && grant.is_in_force(cx))?;
         Some((id, grant.mode, commit.seq))
     });
     let committed: Vec<_> = committed.filter(|_| cx.policy().has_capability(capability)).collect();
@@ -381,6 +392,7 @@ impl Delegations {
         if event.outcome().and_then(Outcome::extension::<NothingRevoked>).is_some() {
             mark(archive, Key::Answered(event.commit()));
         }
+        event.outcome().into_iter().for_each(|outcome| self.apply_bounds(outcome));
         let Some(Outcome::Delegation(outcome)) = event.outcome() else { return };
         let now = event.recorded_at;
         let act = |by: &Sender| Act { by: by.clone(), seq: event.commit(), at: now };
@@ -414,6 +426,8 @@ impl Delegations {
                     granted: act(sender),
                     committed: None,
                     ended: None,
+                    until: None,
+                    uses_left: None,
                 };
                 self.grants.insert(*id, grant);
             }
@@ -465,6 +479,7 @@ impl Delegations {
         for grant in self.grants.values_mut() {
             if [before, after].iter().any(|time| grant.state(*time) == GrantState::Expired) {
                 grant.hold_expires_at = Timestamp::default();
+                grant.until = grant.until.map(|_| Timestamp::default());
             }
         }
     }

@@ -16,7 +16,8 @@ use crate::{
 /// Hears a revocation whomever it is addressed to, and a no as the answer to a hold.
 pub(super) fn hear(cx: Context, fact: &Fact, message: &Utterance) -> Vec<Outcome> {
     let Utterance { sender, room, reading, .. } = message;
-    let is_addressed = is_for_concierge(cx.policy(), message);
+    let is_addressed =
+        is_for_concierge(cx.policy(), message) || cx.policy().is_for_requests(message);
     let grants = &cx.state.delegations.grants;
     if let Some(read) =
         reading.delegation.as_ref().filter(|it| it.action == DelegationAction::Revoke)
@@ -32,7 +33,7 @@ pub(super) fn hear(cx: Context, fact: &Fact, message: &Utterance) -> Vec<Outcome
         }
         return ended;
     }
-    let is_reaction = fact.stop_message().filter(|it| it.form == Form::Reaction);
+    let is_reaction = fact.extended_message().filter(|it| it.form == Form::Reaction);
     let is_plain = fact.stop().is_none_or(|stop| stop.names.is_empty());
     let is_firm = fact.stop().is_some_and(|stop| stop.otherwise >= Force::Answer);
     let is_answered = |id: &DelegationId, hold: &Grant| match is_reaction {

@@ -27,6 +27,11 @@ pub(crate) struct GrantView {
     committed_at: Option<Timestamp>,
     ended_by: Option<Sender>,
     ended_at: Option<Timestamp>,
+    /// The limits of its commit, if it has any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    until: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    uses_left: Option<u32>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -54,6 +59,8 @@ impl Grant {
             committed_at,
             ended_by,
             ended_at,
+            until: self.until,
+            uses_left: self.uses_left,
         }
     }
 }

@@ -114,9 +114,9 @@ impl Command {
         Some(Self { verb, arg })
     }
 
-    /// What a yes has to name: the argument, or the verb when there is none.
+    /// What a yes has to name: the argument, or the verb when there is none. For a request, its id.
     pub(crate) fn target(&self) -> &str {
-        self.arg.as_deref().unwrap_or(self.verb.name())
+        self.request_parts().map(|(_, id)| id).or(self.arg.as_deref()).unwrap_or(self.verb.name())
     }
 }
 

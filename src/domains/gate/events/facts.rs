@@ -7,10 +7,13 @@ use super::{
     command::{Command, Verb},
     id::{Nonce, Room, TurnId},
     reading::{Persona, Reading, SpeechReading},
-    stop::{Form, Stop, StopMessage},
+    stop::{ExtendedMessage, Form, Stop},
 };
 use crate::{
-    domains::common::{Event, Fact, Record},
+    domains::{
+        common::{Event, Fact, Record},
+        requests::RequestMessage,
+    },
     engine::{Sender, Seq, Source},
 };
 
@@ -189,23 +192,30 @@ impl Fact {
     pub(crate) fn message(utterance: Utterance, stop: Option<Stop>) -> Self {
         match stop {
             None => Self::Message(utterance),
-            stop => StopMessage { utterance, stop, form: Form::Text, about: None }.into(),
+            stop => {
+                ExtendedMessage { utterance, stop, form: Form::Text, about: None, request: None }
+                    .into()
+            }
         }
     }
 
     pub(crate) fn utterance(&self) -> Option<&Utterance> {
         match self {
             Self::Message(utterance) => Some(utterance),
-            _ => self.stop_message().map(|message| &message.utterance),
+            _ => self.extended_message().map(|message| &message.utterance),
         }
     }
 
-    pub(crate) fn stop_message(&self) -> Option<&StopMessage> {
+    pub(crate) fn extended_message(&self) -> Option<&ExtendedMessage> {
         self.extension()
     }
 
     pub(crate) fn stop(&self) -> Option<&Stop> {
-        self.stop_message()?.stop.as_ref()
+        self.extended_message()?.stop.as_ref()
+    }
+
+    pub(crate) fn request_message(&self) -> Option<&RequestMessage> {
+        self.extended_message()?.request.as_ref()
     }
 }
 
@@ -221,7 +231,8 @@ impl Event {
     /// The utterance, if it can ask for or approve anything: it is text, and not imported history.
     pub(crate) fn live_utterance(&self) -> Option<&Utterance> {
         let input = self.input().filter(|input| input.source != Source::Import)?;
-        let is_text = input.fact.stop_message().is_none_or(|message| message.form == Form::Text);
+        let is_text =
+            input.fact.extended_message().is_none_or(|message| message.form == Form::Text);
         input.fact.utterance().filter(|_| is_text)
     }
 }

@@ -33,6 +33,8 @@ pub(crate) enum Meter {
     Says,
     Narrations,
     Action(Verb),
+    /// A rule under `requests`, so from format 2.
+    Rule(String),
 }
 
 /// The deterministic second opinion on one message.
@@ -88,6 +90,8 @@ pub(crate) struct Warrant {
 pub(crate) enum Route {
     Relayed,
     Typed,
+    /// From format 2.
+    Requested,
 }
 
 impl Warrant {

@@ -41,9 +41,11 @@ impl Reading {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Persona {
-    Concierge, Daemon,
-/// Only while the policy has requests on, so from format 2.
-Requests, }
+    Concierge,
+    Daemon,
+    /// Only while the policy has requests on, so from format 2.
+    Requests,
+}
 
 /// What a message asks for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

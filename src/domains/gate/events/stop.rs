@@ -9,20 +9,23 @@ use super::{
     id::Room,
 };
 use crate::{
+    domains::requests::RequestMessage,
     engine::{Sender, Seq},
     time::{Day, Timestamp},
 };
 
-/// A message that calls something off, or that arrived in a form which can do nothing else.
+/// A message that format 1 cannot hold: it calls something off, is no text, or is about requests.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(inline)]
-pub(crate) struct StopMessage {
+pub(crate) struct ExtendedMessage {
     #[serde(flatten)]
     pub utterance: Utterance,
     pub stop: Option<Stop>,
     pub form: Form,
     /// For a reaction: the message that it is on, or the input that a post was about.
     pub about: Option<Seq>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<RequestMessage>,
 }
 
 /// How a message arrived. Only text can ask for or approve anything.
@@ -77,6 +80,7 @@ impl StopName {
         let may_lack_zeros = self.may_be_id || self.verb.is_some();
         let is_target = |name: &str| {
             name.eq_ignore_ascii_case(command.target())
+                || command.values().any(|value| value.eq_ignore_ascii_case(name))
                 || may_lack_zeros && name == command.target().trim_start_matches('0')
         };
         self.verb.as_ref().is_none_or(|verb| *verb == command.verb)
@@ -172,6 +176,15 @@ pub(crate) enum DropReason {
     ActionRemoved,
     Frozen,
     NotApprover,
+    // These come only with requests.
+    NotAsker,
+    Denied,
+    SaidNo,
+    Capped,
+    Lapsed,
+    Withdrawn,
+    Interrupted,
+    Erased,
 }
 
 impl DropReason {
@@ -186,6 +199,14 @@ impl DropReason {
             Self::ActionRemoved => "the policy no longer has that action or argument",
             Self::Frozen => "the action's `maxPerDay` is now 0",
             Self::NotApprover => "whoever approved it may no longer approve",
+            Self::NotAsker => "whoever asked for it may no longer ask",
+            Self::Denied => "the policy denies it",
+            Self::SaidNo => "an approver said no",
+            Self::Capped => "its cap for the UTC day is reached",
+            Self::Lapsed => "its request expired",
+            Self::Withdrawn => "its request was withdrawn",
+            Self::Interrupted => "the clock was corrected, or the ledger restored",
+            Self::Erased => "its text was erased",
         }
     }
 }

@@ -19,6 +19,7 @@ use crate::{
             events::{Aborting, Command, CommandResult, Executor, Resolution, Verb},
             intake::GateAsk,
         },
+        requests::{CallText, RequestId, program_args},
     },
     engine::Seq,
 };
@@ -86,6 +87,11 @@ pub(crate) struct StartedCommand {
     pub command: Command,
     verb: Verb,
     arg: Option<String>,
+    /// For a request, each parameter's value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub args: Option<serde_json::Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    request: Option<RequestId>,
 }
 
 impl Operation for NextCommand {
@@ -98,7 +104,30 @@ impl Operation for NextCommand {
         let Some(Outcome::CommandStarted { id, command, .. }) = started.cloned() else {
             return Err(unexpected().into());
         };
-        Ok(StartedCommand { id, verb: command.verb.clone(), arg: command.arg.clone(), command })
+        let (verb, request) = (command.verb.clone(), command.request());
+        let Some(RequestId(asked)) = request else {
+            return Ok(StartedCommand {
+                id,
+                verb,
+                arg: command.arg.clone(),
+                command,
+                args: None,
+                request,
+            });
+        };
+        let session = host.ledger()?.session()?;
+        let (args, values) =
+            (CallText::of(&session.record(asked)?).args, program_args(session, &command)?);
+        let words: Vec<String> = values.into_iter().flatten().map(|(_, word)| word).collect();
+        let arg = (!words.is_empty()).then(|| words.join(" "));
+        Ok(StartedCommand {
+            id,
+            command: Command { verb: verb.clone(), arg: arg.clone() },
+            verb,
+            arg,
+            args,
+            request,
+        })
     }
 }
 

@@ -7,7 +7,7 @@ use crate::text::{
 };
 
 /// What people say before getting to the point.
-pub(super) static OPENERS: Phrases = Phrases::new(
+pub(crate) static OPENERS: Phrases = Phrases::new(
     "please|pls|plz|kindly|just|now|also|and|so|then|actually|well|oh|ah|um|hmm|btw|fyi|anyway,
     hi|hey|hello|yo|morning there|all|team?, good morning|afternoon|evening, concierge|bot,
     ok|okay|k|alright|cool, right|great|good|nice|perfect|fine $, all right, thanks|thx, thank you,
@@ -16,7 +16,7 @@ pub(super) static OPENERS: Phrases = Phrases::new(
 );
 
 /// Conditions, delays and second thoughts.
-static HEDGES: Phrases = Phrases::new(
+pub(crate) static HEDGES: Phrases = Phrases::new(
     "if|unless|provided|assuming|suppose|imagine, as soon|long as, in case,
     later|tomorrow|tonight|eventually|someday|afterwards, next|this week|month|weekend|time|evening,
     monday|tuesday|wednesday|thursday|friday|saturday|sunday, at noon|midnight,
@@ -27,12 +27,12 @@ static HEDGES: Phrases = Phrases::new(
 );
 
 /// Hedges that do not reach into the next sentence: "It broke after the upgrade. Watch #5."
-static NEAR_HEDGES: Phrases = Phrases::new(
+pub(crate) static NEAR_HEDGES: Phrases = Phrases::new(
     "until|till|when|whenever|once|after|before|only|except|otherwise|either|never|dont, do not",
 );
 
 /// Signs that the words are someone else's, or an example.
-static REPORTS: Phrases = Phrases::new(
+pub(crate) static REPORTS: Phrases = Phrases::new(
     "said|says|say|saying|told|tells|wrote|writes|asked|asks|suggested|suggests|claims|reads,
     according to, quote|quoting|example|e.g|eg|syntax|usage|typed|type|typing|pasted|forwarded",
 );

@@ -19,13 +19,13 @@ use crate::{
 };
 
 /// Lead-ins that make a request of a question.
-static POLITE: Phrases = Phrases::new(
+pub(crate) static POLITE: Phrases = Phrases::new(
     "can|could|would|will you|u|ya possibly|maybe?, can|could we|someone|somebody,
     would you be able to, any chance you can|could, do you think you can|could, please|pls|plz,
     is it possible to, id appreciate it if you could|would, it would be great if you could",
 );
 
-static LEAD_INS: Phrases = Phrases::new(
+pub(crate) static LEAD_INS: Phrases = Phrases::new(
     "go ahead and, go|lets, let us, i|we want|need you? to, id|wed like you? to,
     i|we would like you? to, you can|may|should, feel free to, time to, its time to, be sure to,
     make sure to|you, remember to, dont forget to, do me a favor|favour and?,
@@ -40,7 +40,7 @@ static ASKING_FOR: Phrases = Phrases::new(
     a|an|the|your|quick|current|latest|daemon|sweep",
 );
 
-static COURTESIES: Phrases = Phrases::new(
+pub(crate) static COURTESIES: Phrases = Phrases::new(
     "please|pls|plz|cheers|thx|ty|tia|🙏|🙂|🚀|👀, thanks a|so|very? lot|much?,
     thank you so|very? much?,
     now|asap|immediately|again|too|next|then|already|instead|off|real|quick|quickly|concierge|bot,
@@ -75,7 +75,7 @@ static CONJUNCTIONS: Phrases = Phrases::new("and|or|then|plus|also|&|+|/");
 static CORRECTIONS: Phrases = Phrases::new("no|nope|nah|wait|oops|yes|yeah|yep|sure|done|fixed");
 
 /// After a cue, these make a noun of it: "the status is fine", "restart failed".
-static PREDICATES: Phrases =
+pub(crate) static PREDICATES: Phrases =
     Phrases::new("is|was|isnt|wasnt|has|had|looks|seems|went|failed|worked|works|took");
 
 struct Request<'a> {

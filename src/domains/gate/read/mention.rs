@@ -15,7 +15,7 @@ pub(crate) fn leading_mention(text: &str, vocabulary: &Vocabulary) -> Option<Str
     match split_persona(text, vocabulary).0 {
         Some(Persona::Concierge) => Some(vocabulary.concierge.clone()),
         Some(Persona::Daemon) => Some(vocabulary.daemon.clone()),
-Some(Persona::Requests) => vocabulary.requests.clone(),
+        Some(Persona::Requests) => vocabulary.requests.clone(),
         None => {
             let word =
                 text.trim_start_matches(is_blank).split(|c| is_blank(c) || c == ',').next()?;
@@ -38,7 +38,8 @@ pub(crate) fn split_persona<'a>(
     vocabulary: &Vocabulary,
 ) -> (Option<Persona>, &'a str) {
     [(Persona::Daemon, &vocabulary.daemon), (Persona::Concierge, &vocabulary.concierge)]
-        .into_iter().chain(vocabulary.requests.iter().map(|name| (Persona::Requests, name)))
+        .into_iter()
+        .chain(vocabulary.requests.iter().map(|name| (Persona::Requests, name)))
         .find_map(|(persona, name)| Some((Some(persona), after_mention(text, name)?)))
         .unwrap_or((None, text))
 }

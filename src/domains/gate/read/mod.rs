@@ -7,11 +7,11 @@
 
 mod calling_off;
 mod consent;
-mod context;
+pub(crate) mod context;
 mod cue;
 mod delegation;
 mod injection;
-mod intent;
+pub(crate) mod intent;
 pub(crate) mod mention;
 mod pattern;
 mod refusal;
@@ -61,7 +61,11 @@ pub(crate) fn message_and_stop(
     let injection = injection::shapes(body, &tokens, vocabulary);
 
     let is_addressed = mention.is_some()
-        || to.is_none_or(|to| to == vocabulary.concierge || to == vocabulary.daemon || vocabulary.requests.as_deref() == Some(to))
+        || to.is_none_or(|to| {
+            to == vocabulary.concierge
+                || to == vocabulary.daemon
+                || vocabulary.requests.as_deref() == Some(to)
+        })
         || tokens.iter().any(|token| mention::is_persona(token, vocabulary));
     tokens.retain(|token| !token.quoted && !mention::is_persona(token, vocabulary));
     let opening = tokens.iter().find(|token| token.kind != token::Kind::Stop);

@@ -35,7 +35,7 @@ pub(crate) struct Vocabulary {
     pub(crate) reader: u16,
     pub(super) concierge: String,
     pub(super) daemon: String,
-pub(super) requests: Option<String>,
+    pub(super) requests: Option<String>,
     pub(super) actions: Vec<Action>,
     /// The first words of the actions' cues.
     pub(super) cue_openers: Sieve,
@@ -84,16 +84,19 @@ impl Vocabulary {
         Self {
             reader,
             concierge: concierge.trim().to_ascii_lowercase(),
-            daemon: daemon.trim().to_ascii_lowercase(), requests: None,
+            daemon: daemon.trim().to_ascii_lowercase(),
+            requests: None,
             actions,
             cue_openers,
             capabilities: capabilities.into_iter().map(capability).collect(),
         }
     }
 
-    pub(crate) fn with_requests_persona(self, requests: Option<String>) -> Self { Self { requests, ..self } }
+    pub(crate) fn with_requests_persona(self, requests: Option<String>) -> Self {
+        Self { requests, ..self }
+    }
 
-/// The word as some action lists it.
+    /// The word as some action lists it.
     pub(super) fn listed_arg(&self, word: &str) -> Option<&str> {
         self.actions.iter().find_map(|action| action.listed_arg(word))
     }

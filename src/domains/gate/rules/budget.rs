@@ -30,6 +30,7 @@ struct Usage {
     turns: u32,
     narrations: u32,
     actions: BTreeMap<Verb, u32>,
+    rules: BTreeMap<String, u32>,
 }
 
 /// The day's budget, as `concierge budget` prints it.
@@ -60,6 +61,7 @@ impl Budget {
             Meter::Turns => self.usage_on(lookup, day)?.turns,
             Meter::Narrations => self.usage_on(lookup, day)?.narrations,
             Meter::Action(verb) => self.usage_on(lookup, day)?.actions.get(verb).map_or(0, |n| *n),
+            Meter::Rule(name) => self.usage_on(lookup, day)?.rules.get(name).map_or(0, |n| *n),
         })
     }
 
@@ -87,6 +89,9 @@ impl Budget {
             Some(Outcome::Debited { meter: Meter::Relays, used, .. }) => self.relays = *used,
             Some(Outcome::Debited { meter: Meter::Narrations, used, .. }) => {
                 self.usage.narrations = *used;
+            }
+            Some(Outcome::Debited { meter: Meter::Rule(name), used, .. }) => {
+                self.usage.rules.insert(name.clone(), *used);
             }
             // An action is counted whether or not it has a cap, since it may get one today.
             Some(
@@ -133,6 +138,7 @@ fn cap(policy: &Policy, meter: &Meter) -> Option<u32> {
         Meter::Says => Some(caps.max_says_per_turn),
         Meter::Narrations => Some(caps.max_narrations_per_day),
         Meter::Action(verb) => policy.action(verb)?.max_per_day,
+        Meter::Rule(name) => policy.request_rule(name)?.max_per_day,
     }
 }
 
@@ -142,23 +148,23 @@ fn exhausted(meter: &Meter) -> Code {
         Meter::Relays => Code::TickMessagesExhausted,
         Meter::Says => Code::TurnSaysExhausted,
         Meter::Narrations => Code::DailyNarrationsExhausted,
-        Meter::Action(_) => Code::DailyActionsExhausted,
+        Meter::Action(_) | Meter::Rule(_) => Code::DailyActionsExhausted,
     }
 }
 
 /// What taking one from a meter would record.
-pub(super) enum Charge {
+pub(crate) enum Charge {
     Uncapped,
     Debit(Outcome),
     Refusal(Outcome),
 }
 
 impl Charge {
-    pub(super) fn is_refused(&self) -> bool {
+    pub(crate) fn is_refused(&self) -> bool {
         matches!(self, Self::Refusal(_))
     }
 
-    pub(super) fn outcome(self) -> Option<Outcome> {
+    pub(crate) fn outcome(self) -> Option<Outcome> {
         match self {
             Self::Uncapped => None,
             Self::Debit(outcome) | Self::Refusal(outcome) => Some(outcome),
@@ -166,7 +172,7 @@ impl Charge {
     }
 }
 
-pub(super) fn charge(cx: Context, meter: Meter) -> Result<Charge> {
+pub(crate) fn charge(cx: Context, meter: Meter) -> Result<Charge> {
     let Some(cap) = cap(cx.policy(), &meter) else { return Ok(Charge::Uncapped) };
     let day = cx.now.day();
     let used = cx.state.budget.used(cx.lookup, &meter, day)?;

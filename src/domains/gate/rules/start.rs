@@ -8,6 +8,7 @@ use crate::{
         common::{Code, Context, Lookup, Outcome},
         gate::events::{DropReason, Executor, Route, Verb, Warrant},
         policy::Policy,
+        requests,
     },
     engine::Seq,
     time::Timestamp,
@@ -15,10 +16,15 @@ use crate::{
 
 impl State {
     /// Why a waiting command must never start.
-    fn bar(&self, order: &Order, now: Timestamp) -> Option<DropReason> {
+    fn bar(&self, lookup: &Lookup, order: &Order, now: Timestamp) -> Result<Option<DropReason>> {
         let (policy, Order { id, command, accepted_at, warrant, .. }) = (&self.policy, order);
+        let is_requested = warrant.route == Route::Requested;
+        // A policy that has gone back to version 1 has no requests, which bars this one.
+        if is_requested && let Some(reason) = self.bar_request(lookup, *id, command, now)? {
+            return Ok(Some(reason));
+        }
         if !policy.rules().checks_commands_at_start() {
-            return None;
+            return Ok(None);
         }
         let deadline = accepted_at.plus_secs(policy.settings().outbox.max_wait_secs);
         let cap = policy.action(&command.verb).and_then(|action| action.max_per_day);
@@ -27,11 +33,11 @@ impl State {
             (DropReason::Stopped, self.echoes.last_stop < *id),
             (DropReason::Expired, (*accepted_at..=deadline).contains(&now)),
             (DropReason::GateOff, is_gate_on(policy, warrant.route)),
-            (DropReason::ActionRemoved, policy.admits(command)),
+            (DropReason::ActionRemoved, is_requested || policy.admits(command)),
             (DropReason::Frozen, cap != Some(0)),
             (DropReason::NotApprover, still_approves(policy, &command.verb, warrant)),
         ];
-        checks.into_iter().find(|(_, holds)| !holds).map(|(reason, _)| reason)
+        Ok(checks.into_iter().find(|(_, holds)| !holds).map(|(reason, _)| reason))
     }
 
     /// The command for an executor to claim: the oldest that can start. If none can, it is the
@@ -43,24 +49,27 @@ impl State {
         can_run: impl Fn(&Verb) -> bool,
     ) -> Result<Option<Seq>> {
         let (mut oldest_able, mut newest) = (None::<Seq>, None);
+        let mut failure = Ok(());
         self.outbox.visit_waiting(lookup, |order| {
             if !can_run(&order.command.verb) {
                 return false;
             }
             newest = newest.max(Some(order.id));
-            let is_able = self.bar(order, now).is_none();
+            let is_able =
+                self.bar(lookup, order, now).map_err(|cause| failure = Err(cause)) == Ok(None);
             if is_able {
                 oldest_able = Some(oldest_able.map_or(order.id, |id| id.min(order.id)));
             }
             !is_able
         })?;
-        Ok(oldest_able.or(newest))
+        failure.map(|()| oldest_able.or(newest))
     }
 }
 
 fn is_gate_on(policy: &Policy, route: Route) -> bool {
     match route {
         Route::Typed => policy.chatops().enabled,
+        Route::Requested => policy.requests().is_some(),
         Route::Relayed => policy.concierge_is_on() && policy.daemon_takes_relays(),
     }
 }
@@ -70,6 +79,8 @@ fn still_approves(policy: &Policy, verb: &Verb, warrant: &Warrant) -> bool {
     let Warrant { route, asker, approver, confirmer, .. } = warrant;
     let person = &approver.as_ref().unwrap_or(asker).sender;
     let is_listed = match route {
+        // Its votes are counted with its request.
+        Route::Requested => return true,
         Route::Typed => policy.daemon_allows(person),
         Route::Relayed => policy.concierge_allows(person),
     };
@@ -97,16 +108,22 @@ pub(super) fn claim(cx: Context, id: Seq, executor: Executor) -> Result<Vec<Outc
         return Ok(vec![refused(Code::TransportUnavailable)]);
     }
     let (mut outcomes, mut started) = (Vec::new(), None);
+    let mut earlier = Vec::new();
     cx.state.outbox.visit_waiting(cx.lookup, |order| {
-        match cx.state.bar(order, cx.now) {
-            _ if order.id > id => return false,
+        earlier.extend((order.id <= id).then(|| order.clone()));
+        order.id <= id
+    })?;
+    for order in &earlier {
+        match cx.state.bar(cx.lookup, order, cx.now)? {
             Some(reason) => outcomes.push(order.dropped(reason)),
-            None if order.id == id => started = Some(start(order)),
+            None if order.id == id => started = Some(order),
             None => {}
         }
-        true
-    })?;
-    outcomes.push(started.unwrap_or(refused(Code::OutboxEmpty)));
+    }
+    outcomes.push(started.map_or(refused(Code::OutboxEmpty), start));
+    outcomes.extend(
+        started.map(|it| requests::start(cx, &it.command)).transpose()?.into_iter().flatten(),
+    );
     Ok(outcomes)
 }
 

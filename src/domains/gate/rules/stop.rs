@@ -17,6 +17,7 @@ use crate::{
             CalledOff, Command, DropReason, Force, Form, Intent, Reached, Room, Stance, Stop,
             StopName, Typed, Utterance, Verb, Warrant,
         },
+        requests::{Ended, StoredRequest},
     },
     engine::{Sender, Seq},
     time::Timestamp,
@@ -89,16 +90,19 @@ enum Open<'a> {
     Nonce(&'a Command, &'a Warrant),
     Waiting(&'a Order),
     Running(&'a Order),
+    /// It is pending or approved, and stands for its waiting command too.
+    Request(&'a StoredRequest),
 }
 
 impl<'a> Open<'a> {
     /// All that is open, given the commands that are waiting.
-    fn all(cx: Context<'a>, waiting: &'a [Order]) -> Vec<Self> {
+    fn all(cx: Context<'a>, waiting: &'a [Order], requests: &'a [StoredRequest]) -> Vec<Self> {
         let State { nonces, outbox, .. } = cx.state;
         let nonces = nonces.unredeemed.iter().filter(|it| cx.now <= it.expires_at);
         (cx.state.open_echoes(cx.now).map(Self::Echo))
             .chain(nonces.map(|it| Self::Nonce(&it.command, &it.warrant)))
-            .chain(waiting.iter().map(Self::Waiting))
+            .chain(waiting.iter().filter(|it| it.command.request().is_none()).map(Self::Waiting))
+            .chain(requests.iter().filter(|it| it.state(cx.now).is_open()).map(Self::Request))
             .chain(outbox.started.values().map(|(order, _)| Self::Running(order)))
             .collect()
     }
@@ -107,6 +111,7 @@ impl<'a> Open<'a> {
         match self {
             Self::Echo(Echo { command, .. }) | Self::Nonce(command, _) => command,
             Self::Waiting(order) | Self::Running(order) => &order.command,
+            Self::Request(request) => &request.command,
         }
     }
 
@@ -115,12 +120,17 @@ impl<'a> Open<'a> {
             Self::Echo(echo) => &echo.room,
             Self::Nonce(_, warrant) => &warrant.room,
             Self::Waiting(order) | Self::Running(order) => &order.warrant.room,
+            Self::Request(request) => request.room(),
         }
+    }
+
+    fn is_in(self, room: &Room) -> bool {
+        self.room() == room || matches!(self, Self::Request(it) if it.rooms.contains(room))
     }
 
     fn warrant(self) -> Option<&'a Warrant> {
         match self {
-            Self::Echo(_) => None,
+            Self::Echo(_) | Self::Request(_) => None,
             Self::Nonce(_, warrant) => Some(warrant),
             Self::Waiting(order) | Self::Running(order) => Some(&order.warrant),
         }
@@ -132,6 +142,10 @@ impl<'a> Open<'a> {
             Self::Waiting(order) | Self::Running(order) => {
                 name.id().is_some_and(|id| id == order.id || id == order.accepted)
             }
+
+            Self::Request(it) => name.id().is_some_and(|id| {
+                id == it.id.0 || Some(id) == it.order() || Some(id) == it.accepted
+            }),
             Self::Echo(_) | Self::Nonce(..) => false,
         }
     }
@@ -142,6 +156,7 @@ impl<'a> Open<'a> {
 
     fn has_word_of(self, sender: &Sender) -> bool {
         matches!(self, Self::Echo(echo) if echo.affirmers.contains(sender))
+            || matches!(self, Self::Request(it) if it.has_word_of(sender))
             || self.warrant().is_some_and(|it| it.words().any(|word| word.sender == *sender))
     }
 
@@ -158,8 +173,14 @@ pub(super) struct Heard {
     pub is_settled: bool,
 }
 
-/// `at` is the room's time for the message.
-pub(super) fn hear(cx: Context, fact: &Fact, message: &Utterance, at: Timestamp) -> Result<Heard> {
+/// `at` is the room's time for the message. `answered` is what it does to the requests that it names.
+pub(super) fn hear(
+    cx: Context,
+    fact: &Fact,
+    message: &Utterance,
+    at: Timestamp,
+    answered: &[Outcome],
+) -> Result<Heard> {
     let (policy, Utterance { sender, room, reading, .. }) = (cx.policy(), message);
     let of_nonce = cancelled_nonce(cx, message);
     let has_order = of_nonce.is_some() || fact.stop().is_some();
@@ -169,22 +190,29 @@ pub(super) fn hear(cx: Context, fact: &Fact, message: &Utterance, at: Timestamp)
     }
     // A doubt reaches no accepted command, and is too common to look through the outbox for.
     let waiting = if has_order { cx.state.outbox.all_waiting(cx.lookup)? } else { Vec::new() };
-    let mut open = Open::all(cx, &waiting);
+    let mut requests = if has_order { cx.state.requests.all_open(cx.lookup)? } else { Vec::new() };
+    requests.retain(|it| {
+        !answered.iter().filter_map(Outcome::extension::<Ended>).any(|own| own.request == it.id)
+    });
+    let mut open = Open::all(cx, &waiting, &requests);
     let Stop { names, otherwise } =
         of_nonce.clone().map_or_else(|| meaning(cx, fact, &open), Ok)?;
-    let is_request = reading.command().is_some() && of_nonce.is_none();
-    let is_addressed = is_for_concierge(policy, message) || reading.typed.is_some();
+    let is_ask = fact.request_message().is_some_and(|it| it.call.is_some());
+    let is_request = (reading.command().is_some() || is_ask) && of_nonce.is_none();
+    let is_addressed = is_for_concierge(policy, message)
+        || policy.is_for_requests(message)
+        || reading.typed.is_some();
 
     // Whoever has a part in a command can take it back, even after leaving the allowlist.
     let is_allowed = policy.may_stop(sender);
-    let is_heard_here = policy.concierge_hears_in(room) || policy.daemon_hears_in(room);
-    open.retain(|it| {
-        (is_allowed || it.has_word_of(sender)) && (is_heard_here || it.room() == room)
-    });
+    let is_heard_here = policy.concierge_hears_in(room)
+        || policy.daemon_hears_in(room)
+        || policy.hears_requests_in(room);
+    open.retain(|it| (is_allowed || it.has_word_of(sender)) && (is_heard_here || it.is_in(room)));
     open.retain(|it| Some(it.command()) != reading.command());
     let (named, rest): (Vec<Open>, _) =
         open.into_iter().partition(|it| names.iter().any(|name| it.is_named(name)));
-    let here: Vec<Open> = rest.into_iter().filter(|it| it.room() == room).collect();
+    let here: Vec<Open> = rest.into_iter().filter(|it| it.is_in(room)).collect();
     let is_asked = here.iter().any(|it| matches!(it, Open::Echo(echo) if !echo.has_yes()))
         || cx.state.awaits_answer_to_question_in(room, cx.now)
         || cx.state.delegations.has_new_hold_in(room, policy, cx.now);
@@ -197,7 +225,10 @@ pub(super) fn hear(cx: Context, fact: &Fact, message: &Utterance, at: Timestamp)
     let mut off = called_off(DropReason::Stopped, room);
     (off.sender, off.said_at) = (Some(sender.clone()), Some(at.min(cx.now)));
     let is_reached = |it: &&Open| match force {
-        Force::Firm => true,
+        // A bare no is no order, and must not end what others are still deciding on.
+        Force::Firm => {
+            otherwise == Force::Firm || !matches!(it, Open::Request(it) if !it.is_approved())
+        }
         Force::Answer => matches!(it, Open::Echo(_) | Open::Nonce(..)),
         Force::Doubt => matches!(it, Open::Nonce(..)),
         Force::Nothing => false,
@@ -226,7 +257,10 @@ pub(super) fn hear(cx: Context, fact: &Fact, message: &Utterance, at: Timestamp)
     let is_too_late = !(off.running.is_empty() && off.jobs.is_empty());
     // What may have been meant as a stop must not leave a command waiting in silence.
     let leaves_waiting = matches!(off.force, Force::Doubt | Force::Answer)
-        && here.iter().any(|it| matches!(it, Open::Waiting(_)));
+        && here.iter().any(|it| {
+            matches!(it, Open::Waiting(_))
+                || matches!(it, Open::Request(it) if it.order().is_some())
+        });
     let wants_an_answer = is_addressed && off.force == Force::Firm && otherwise == Force::Firm;
     off.is_told = has_ended
         || has_missed
@@ -269,7 +303,7 @@ fn cancelled_nonce(cx: Context, message: &Utterance) -> Option<Stop> {
 fn meaning(cx: Context, fact: &Fact, open: &[Open]) -> Result<Stop> {
     let doubt = Stop { names: Vec::new(), otherwise: Force::Doubt };
     let Some(stop) = fact.stop() else { return Ok(doubt) };
-    let Some(reaction) = fact.stop_message().filter(|it| it.form == Form::Reaction) else {
+    let Some(reaction) = fact.extended_message().filter(|it| it.form == Form::Reaction) else {
         return Ok(stop.clone());
     };
     let Some(about) = reaction.about.filter(|about| *about < cx.seq) else { return Ok(doubt) };
@@ -321,7 +355,7 @@ pub(crate) fn retract(cx: Context, message: Seq) -> Result<Vec<Outcome>> {
         return Ok(Vec::new());
     }
     let waiting = cx.state.outbox.all_waiting(cx.lookup)?;
-    let mut open = Open::all(cx, &waiting);
+    let mut open = Open::all(cx, &waiting, &[]);
     open.retain(|it| it.rests_on(message));
     let Some(first) = open.first() else { return Ok(Vec::new()) };
     let mut off = CalledOff { is_told: true, ..called_off(DropReason::Retracted, first.room()) };
@@ -335,8 +369,9 @@ pub(crate) fn gap(cx: Context, room: &Room) -> Result<Vec<Outcome>> {
         return Ok(Vec::new());
     }
     let waiting = cx.state.outbox.all_waiting(cx.lookup)?;
-    let mut open = Open::all(cx, &waiting);
-    open.retain(|it| it.room() == room);
+    let requests = cx.state.requests.all_open(cx.lookup)?;
+    let mut open = Open::all(cx, &waiting, &requests);
+    open.retain(|it| it.is_in(room));
     let mut off = CalledOff { force: Force::Firm, ..called_off(DropReason::Gap, room) };
     off.is_told = open.iter().any(|it| !matches!(it, Open::Running(_)));
     let dropped = end(&mut off, &open);
@@ -384,6 +419,9 @@ fn end<'a>(off: &mut CalledOff, open: impl IntoIterator<Item = &'a Open<'a>>) ->
             Open::Echo(echo) => off.echoes.push(reached(echo.seq, it)),
             Open::Nonce(_, warrant) => off.nonces.push(reached(warrant.request, it)),
             Open::Waiting(order) => dropped.push(order.dropped(off.reason)),
+            Open::Request(request) => {
+                dropped.extend(request.ended(off.reason, off.sender.as_ref()))
+            }
             Open::Running(order) => off.running.push(reached(order.id, it)),
         }
     }

@@ -18,14 +18,14 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+pub(crate) use conditions::{Condition, Fit};
 pub(crate) use desk::{Desk, INLINE, ISSUE_HANDLER, UNKNOWN};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-pub(crate) use settings::{Action, Chatops, Concierge, Gate, Settings};
-pub(crate) use version::Rules;
-pub(crate) use conditions::Fit;
 pub(crate) use params::{Param, unfit_argument, word_of};
 pub(crate) use people::GROUP;
 pub(crate) use requests::{Basis, Effect, Enforcement, Rule, SHELL};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+pub(crate) use settings::{Action, Chatops, Concierge, Gate, Settings};
+pub(crate) use version::Rules;
 
 use crate::{
     Error, Result,
@@ -113,11 +113,17 @@ impl Policy {
             }
         }
         let rules = settings.requests.iter().flat_map(|requests| &requests.rules);
-Ok(Self(Arc::new(Loaded {
-accounts: people::accounts(&settings.people),
-params: declared(&settings).map(|(name, it)| (name.clone(), params::of(it))).collect(),
-rule_places: rules.map(|rule| rule.name.clone()).zip(0..).collect(),
-settings, names_rules, is_blank, patterns, vocabulary: OnceLock::new(), basis: OnceLock::new() })))
+        Ok(Self(Arc::new(Loaded {
+            accounts: people::accounts(&settings.people),
+            params: declared(&settings).map(|(name, it)| (name.clone(), params::of(it))).collect(),
+            rule_places: rules.map(|rule| rule.name.clone()).zip(0..).collect(),
+            settings,
+            names_rules,
+            is_blank,
+            patterns,
+            vocabulary: OnceLock::new(),
+            basis: OnceLock::new(),
+        })))
     }
 
     pub(crate) fn is_blank(&self) -> bool {
@@ -181,7 +187,7 @@ settings, names_rules, is_blank, patterns, vocabulary: OnceLock::new(), basis: O
                 name: name.clone(),
                 cues: action.cues.iter().flatten().chain([name]).cloned().collect(),
                 // A stop can name a request by any of its listed values.
-args: params::of(action).into_iter().flat_map(|it| it.one_of).flatten().collect(),
+                args: params::of(action).into_iter().flat_map(|it| it.one_of).flatten().collect(),
                 pattern: patterns.get(name).cloned(),
             });
             let capabilities = settings.delegation.capabilities.iter();
@@ -194,7 +200,8 @@ args: params::of(action).into_iter().flat_map(|it| it.one_of).flatten().collect(
                 [&settings.concierge.persona, &settings.chatops.persona],
                 actions.collect(),
                 capabilities.collect(),
-            ).with_requests_persona(self.requests().map(|it| it.persona.clone()))
+            )
+            .with_requests_persona(self.requests().map(|it| it.persona.clone()))
         })
     }
 
@@ -202,7 +209,9 @@ args: params::of(action).into_iter().flat_map(|it| it.one_of).flatten().collect(
         Sender::normalised(match persona {
             Persona::Concierge => &self.concierge().persona,
             Persona::Daemon => &self.chatops().persona,
-Persona::Requests => self.requests().map_or(requests::DEFAULT_PERSONA, |it| &it.persona),
+            Persona::Requests => {
+                self.requests().map_or(requests::DEFAULT_PERSONA, |it| &it.persona)
+            }
         })
     }
 
@@ -224,7 +233,9 @@ Persona::Requests => self.requests().map_or(requests::DEFAULT_PERSONA, |it| &it.
 
     /// Anyone on either allowlist, even while that side of the gate is off, or with a part in requests.
     pub(crate) fn may_stop(&self, sender: &Sender) -> bool {
-        self.concierge_allows(sender) || self.is_person_in(&self.chatops().allowed_senders, sender) || self.takes_part_in_requests(sender)
+        self.concierge_allows(sender)
+            || self.is_person_in(&self.chatops().allowed_senders, sender)
+            || self.takes_part_in_requests(sender)
     }
 
     pub(crate) fn daemon_hears_in(&self, room: &Room) -> bool {
@@ -238,6 +249,12 @@ Persona::Requests => self.requests().map_or(requests::DEFAULT_PERSONA, |it| &it.
     pub(crate) fn is_operator(&self, sender: &Sender) -> bool {
         let operators = self.settings().delegation.operators.as_ref();
         self.is_person_in(operators.unwrap_or(&self.concierge().allowed_senders), sender)
+    }
+
+    /// The distinct people who may grant, commit and approve cards.
+    pub(crate) fn operators(&self) -> Vec<Sender> {
+        let operators = self.settings().delegation.operators.as_ref();
+        Vec::from_iter(self.members(Some(operators.unwrap_or(&self.concierge().allowed_senders))))
     }
 
     pub(crate) fn has_capability(&self, name: &str) -> bool {
@@ -264,7 +281,11 @@ Persona::Requests => self.requests().map_or(requests::DEFAULT_PERSONA, |it| &it.
     /// Whether the verb is known and allows the argument. One with `params` can only be requested.
     pub(crate) fn admits(&self, command: &Command) -> bool {
         let Verb::Action(name) = &command.verb else { return true };
-        let Some(action) = self.action(&command.verb).filter(|it| it.params.as_ref().is_none_or(Vec::is_empty)) else { return false };
+        let Some(action) =
+            self.action(&command.verb).filter(|it| it.params.as_ref().is_none_or(Vec::is_empty))
+        else {
+            return false;
+        };
         let listed = action.args.as_deref().unwrap_or_default();
         match (&command.arg, self.0.patterns.get(name)) {
             (Some(arg), Some(pattern)) => pattern.is_match(arg),
@@ -292,9 +313,11 @@ Persona::Requests => self.requests().map_or(requests::DEFAULT_PERSONA, |it| &it.
     pub(crate) fn reads_like(&self, other: &Self) -> bool {
         fn words(settings: &Settings) -> impl PartialEq {
             let actions = declared(settings);
-            let actions = actions.map(|(name, a)| (name, &a.args, &a.arg_pattern, &a.cues, &a.params));
-            let requests = settings.requests.as_ref().map(|it| (&it.persona, requests::basis(settings)));
-let personas = (&settings.concierge.persona, &settings.chatops.persona, requests);
+            let actions =
+                actions.map(|(name, a)| (name, &a.args, &a.arg_pattern, &a.cues, &a.params));
+            let requests =
+                settings.requests.as_ref().map(|it| (&it.persona, requests::basis(settings)));
+            let personas = (&settings.concierge.persona, &settings.chatops.persona, requests);
             (
                 Rules(settings.rules).reader(),
                 personas,
@@ -316,7 +339,7 @@ fn declared(settings: &Settings) -> impl Iterator<Item = (&String, &Action)> {
 impl Default for Policy {
     fn default() -> Self {
         Self(Arc::default())
-}
+    }
 }
 
 impl FromStr for Policy {

@@ -11,7 +11,11 @@ use crate::{
     Error, Result,
     domains::gate::{Command, Verb},
     engine::is_plain_name,
-    text::{escape, excerpt::{or_none, quoted}, secrets::REDACTED},
+    text::{
+        escape,
+        excerpt::{or_none, quoted},
+        secrets::REDACTED,
+    },
 };
 
 const PARAMS_MAX: usize = 16;
@@ -100,7 +104,8 @@ impl Param {
         if !is_plain_name(&self.name) {
             return Err(Error::invalid("a name is up to 64 letters, digits, `_` and `-`"));
         }
-        let kinds = [self.one_of.is_some(), self.pattern.is_some(), self.min.or(self.max).is_some()];
+        let kinds =
+            [self.one_of.is_some(), self.pattern.is_some(), self.min.or(self.max).is_some()];
         if kinds.iter().filter(|it| **it).count() != 1 {
             return Err(Error::invalid("give one of `oneOf`, `pattern`, and `min` with `max`"));
         }

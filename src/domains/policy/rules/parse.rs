@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use super::{ Rules, params, people, requests,
+use super::{
+    Rules, params, people, requests,
     settings::{Action, Gate, Settings},
     syntax,
 };
@@ -12,8 +13,18 @@ use crate::{
     engine::Sender,
 };
 
-const SECTIONS: [&str; 10] =
-    ["concierge", "chatops", "actions", "outbox", "delegation", "mail", "desk", "secrets", "people", "requests"];
+const SECTIONS: [&str; 10] = [
+    "concierge",
+    "chatops",
+    "actions",
+    "outbox",
+    "delegation",
+    "mail",
+    "desk",
+    "secrets",
+    "people",
+    "requests",
+];
 
 /// Reads TOML or JSON: weftlog's own, or a Loom config with the sections under `safehouse`.
 /// Also gives the keys as they were written.
@@ -97,23 +108,25 @@ pub(super) fn normalise(settings: &mut Settings) -> Result<()> {
         check_phrases(&format!("delegation.capabilities.{name}"), phrases)?;
     }
     people::normalise(&mut settings.people)?;
-requests::normalise(settings)?;
-settings.desk.normalise(&settings.actions)
+    requests::normalise(settings)?;
+    settings.desk.normalise(&settings.actions)
 }
 
 /// A limit that the rules would never look at must not seem to be in force.
 pub(super) fn check_version(settings: &Settings) -> Result<()> {
     let rules = Rules(settings.rules);
-let has_params = settings.actions.values().any(|action| action.params.is_some());
-let keys = [
-("outbox", settings.outbox != Default::default() && !rules.checks_commands_at_start()),
-("people", !settings.people.is_empty() && !rules.knows_people()),
-("requests", settings.requests.is_some() && !rules.takes_requests()),
-("params", has_params && !rules.takes_requests()),
-];
-keys.iter().find(|(_, is_too_new)| *is_too_new).map_or(Ok(()), |(key, _)| {
-Err(Error::invalid(format!("`{key}` needs rules version 2; run `weftlog policy upgrade`, or set `rules = 2`")))
-})
+    let has_params = settings.actions.values().any(|action| action.params.is_some());
+    let keys = [
+        ("outbox", settings.outbox != Default::default() && !rules.checks_commands_at_start()),
+        ("people", !settings.people.is_empty() && !rules.knows_people()),
+        ("requests", settings.requests.is_some() && !rules.takes_requests()),
+        ("params", has_params && !rules.takes_requests()),
+    ];
+    keys.iter().find(|(_, is_too_new)| *is_too_new).map_or(Ok(()), |(key, _)| {
+        Err(Error::invalid(format!(
+            "`{key}` needs rules version 2; run `weftlog policy upgrade`, or set `rules = 2`"
+        )))
+    })
 }
 
 pub(super) fn senders(key: &str, list: &mut Vec<String>) -> Result<()> {
@@ -150,7 +163,12 @@ fn check_action(name: &str, action: &mut Action) -> Result<()> {
     }
     let Action { args, arg_pattern, params, cues, gate, .. } = &*action;
     if !matches!(verb, Verb::Action(_)) {
-        if args.is_some() || arg_pattern.is_some() || params.is_some() || cues.is_some() || gate.is_some() {
+        if args.is_some()
+            || arg_pattern.is_some()
+            || params.is_some()
+            || cues.is_some()
+            || gate.is_some()
+        {
             return Err(Error::invalid("a built-in verb takes only `approvers` and `maxPerDay`"));
         }
         return Ok(());
@@ -159,11 +177,13 @@ fn check_action(name: &str, action: &mut Action) -> Result<()> {
         return Err(Error::invalid("give `args` or `argPattern`, not both"));
     }
     if params.is_some() && (args.is_some() || arg_pattern.is_some() || *gate == Some(Gate::Nonce)) {
-return Err(Error::invalid("`params` goes with none of `args`, `argPattern` and `gate = \"nonce\"`"));
-}
-args.iter().flatten().try_for_each(|arg| params::check_listed("args", &verb, arg))?;
-params::check(&verb, params.as_deref().unwrap_or_default())?;
-if cues.iter().flatten().map(String::as_str).chain([name]).any(read::mentions_confirm) {
+        return Err(Error::invalid(
+            "`params` goes with none of `args`, `argPattern` and `gate = \"nonce\"`",
+        ));
+    }
+    args.iter().flatten().try_for_each(|arg| params::check_listed("args", &verb, arg))?;
+    params::check(&verb, params.as_deref().unwrap_or_default())?;
+    if cues.iter().flatten().map(String::as_str).chain([name]).any(read::mentions_confirm) {
         return Err(Error::invalid("`confirm` can be neither a name nor one of the `cues`"));
     }
     check_phrases("cues", cues.as_deref().unwrap_or_default())

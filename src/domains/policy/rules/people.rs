@@ -98,7 +98,8 @@ impl Policy {
     /// Someone in `people`, or on the concierge's allowlist.
     pub(crate) fn is_known(&self, sender: &Sender) -> bool {
         let name = sender.as_str();
-        self.0.accounts.contains_key(name) && !self.is_persona(name) || self.concierge_allows(sender)
+        self.0.accounts.contains_key(name) && !self.is_persona(name)
+            || self.concierge_allows(sender)
     }
 
     /// The distinct people in a list, or with none, all who are known.

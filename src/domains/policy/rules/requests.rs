@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    domains::gate::Room,
+    domains::gate::{Persona, Room, Utterance},
     engine::{Bytes, Sender, is_plain_name, word_enum},
 };
 
@@ -147,6 +147,15 @@ impl Rule {
             && self.names.as_ref().is_none_or(|all| all.iter().any(|it| fits_wildcard(it, name)))
     }
 
+    /// Whether it matches every call that it covers.
+    pub(crate) fn is_unconditional(&self) -> bool {
+        self.when.is_empty()
+            && self.commands.is_none()
+            && self.agents.is_none()
+            && self.during.is_none()
+            && self.after.is_none()
+    }
+
     fn normalise(&mut self) -> Result<()> {
         if !is_plain_name(&self.name.replace(['.', ' '], "_")) {
             return Err(Error::invalid("a name is up to 64 letters, digits, spaces and `._-`"));
@@ -165,10 +174,14 @@ impl Rule {
             return Err(Error::invalid(format!("`{key}` is only for `then = \"{effect}\"`")));
         }
         let has_blank = |list: &Option<Vec<String>>| {
-            list.as_ref().is_some_and(|it| it.is_empty() || it.iter().any(|it| it.trim().is_empty()))
+            list.as_ref()
+                .is_some_and(|it| it.is_empty() || it.iter().any(|it| it.trim().is_empty()))
         };
         let flaws = [
-            (self.max_per_day.is_some() && self.then == Effect::Deny, "a `deny` has no `maxPerDay`"),
+            (
+                self.max_per_day.is_some() && self.then == Effect::Deny,
+                "a `deny` has no `maxPerDay`",
+            ),
             (self.quorum == Some(0), "`quorum` is at least 1; for none, use `then = \"allow\"`"),
             (self.ttl_secs == Some(0), "`ttlSecs` is at least 1"),
             (has_blank(&self.names), "`match` is empty, or has an empty name"),
@@ -182,13 +195,16 @@ impl Rule {
             condition.check(pointer).map_err(|it| it.within(format!("`when.\"{pointer}\"`")))?;
         }
         self.during.iter().try_for_each(|it| it.check().map_err(|it| it.within("`during`")))?;
-        self.room = self.room.take().map(|it| Room::new("room", &it)).transpose()?.map(|it| it.to_string());
+        self.room =
+            self.room.take().map(|it| Room::new("room", &it)).transpose()?.map(|it| it.to_string());
         let lists = [
             ("approvers", &mut self.approvers),
             ("breakGlass", &mut self.break_glass),
             ("agents", &mut self.agents),
         ];
-        lists.into_iter().try_for_each(|(key, list)| list.iter_mut().try_for_each(|it| senders(key, it)))
+        lists
+            .into_iter()
+            .try_for_each(|(key, list)| list.iter_mut().try_for_each(|it| senders(key, it)))
     }
 }
 
@@ -225,7 +241,8 @@ pub(super) fn normalise(settings: &mut Settings) -> Result<()> {
             Err(Error::invalid("there are two of that name"))
         } else if let Some(other) = rule.after.as_ref().filter(|it| !all.contains(*it)) {
             Err(Error::invalid(format!("`after`: there is no rule `{other}`")))
-        } else if let Some(it) = capability.filter(|it| !delegation.capabilities.contains_key(*it)) {
+        } else if let Some(it) = capability.filter(|it| !delegation.capabilities.contains_key(*it))
+        {
             Err(Error::invalid(format!("`capability`: `delegation.capabilities` has no `{it}`")))
         } else {
             rule.normalise()
@@ -280,9 +297,26 @@ impl Policy {
         self.is_known(sender) || lists.any(|list| self.is_person_in(list, sender))
     }
 
+    pub(crate) fn observes(&self) -> bool {
+        self.requests().is_some_and(|it| it.mode == Enforcement::Observe)
+    }
+
+    pub(crate) fn is_for_requests(&self, message: &Utterance) -> bool {
+        self.requests().is_some_and(|it| {
+            message.to.as_str() == it.persona || message.reading.mention == Some(Persona::Requests)
+        })
+    }
+
+    /// The words that ask for an action.
+    pub(crate) fn cues<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        let own = self.settings().actions.get(name).and_then(|action| action.cues.as_ref());
+        own.into_iter().flatten().map(String::as_str).chain([name])
+    }
+
     pub(crate) fn hears_requests_in(&self, room: &Room) -> bool {
         let has_it = |rule: &Rule| rule.room.as_deref() == Some(room.as_str());
-        self.requests().is_some_and(|it| self.concierge_hears_in(room) || it.rules.iter().any(has_it))
+        self.requests()
+            .is_some_and(|it| self.concierge_hears_in(room) || it.rules.iter().any(has_it))
     }
 
     /// The same policy with requests on, as `init` makes it.

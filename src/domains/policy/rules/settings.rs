@@ -14,11 +14,11 @@ use crate::domains::gate::read::DEFAULT_CAPABILITIES;
 pub(crate) struct Settings {
     /// The version of the rules that decide under this policy. Without it, a ledger keeps its own.
     pub rules: u16,
-/// Each person's accounts and groups, by their name. From rules version 2.
-#[serde(skip_serializing_if = "BTreeMap::is_empty")]
-pub people: BTreeMap<String, Person>,
-#[serde(skip_serializing_if = "Option::is_none")]
-pub requests: Option<Requests>,
+    /// Each person's accounts and groups, by their name. From rules version 2.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub people: BTreeMap<String, Person>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requests: Option<Requests>,
     pub concierge: Concierge,
     pub chatops: Chatops,
     /// Declared actions, and limits on the built-in verbs, by name.
@@ -35,7 +35,19 @@ impl Default for Settings {
         let (concierge, chatops, actions, outbox, delegation, mail, desk, secrets) =
             Default::default();
         let (rules, people, requests) = (Rules::NEWEST.0, BTreeMap::new(), None);
-Self { rules, people, requests, concierge, chatops, actions, outbox, delegation, mail, desk, secrets }
+        Self {
+            rules,
+            people,
+            requests,
+            concierge,
+            chatops,
+            actions,
+            outbox,
+            delegation,
+            mail,
+            desk,
+            secrets,
+        }
     }
 }
 
@@ -118,9 +130,9 @@ pub(crate) struct Action {
     /// A regular expression that the whole argument has to match.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arg_pattern: Option<String>,
-/// Typed parameters, in place of `args` or `argPattern`. Such an action is requested, and never relayed.
-#[serde(skip_serializing_if = "Option::is_none")]
-pub params: Option<Vec<Param>>,
+    /// Typed parameters, in place of `args` or `argPattern`. Such an action is requested, and never relayed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub params: Option<Vec<Param>>,
     /// Words that ask for it, besides its name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cues: Option<Vec<String>>,

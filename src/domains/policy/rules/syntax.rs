@@ -9,8 +9,9 @@ const QUOTING_ERROR_BYTES_MAX: usize = 600;
 
 pub(super) fn tree(text: &str) -> Result<Value> {
     match text.trim_start().as_bytes() {
-        [b'{', ..] => json::parse_strictly(text)
-            .map_err(|cause| Error::invalid(format!("bad JSON: {cause}"))),
+        [b'{', ..] => {
+            json::parse_strictly(text).map_err(|cause| Error::invalid(format!("bad JSON: {cause}")))
+        }
         [b'`', ..] => Err(Error::invalid("remove the Markdown code fence around the policy")),
         [b'/', ..] => Err(Error::invalid("JSON has no comments, and TOML's start with `#`")),
         _ => toml::from_str(text).map(with_dates_as_text).map_err(|cause| {
@@ -28,7 +29,9 @@ fn with_dates_as_text(value: toml::Value) -> Value {
     match value {
         toml::Value::Datetime(date) => date.to_string().into(),
         toml::Value::Array(items) => items.into_iter().map(with_dates_as_text).collect(),
-        toml::Value::Table(keys) => keys.into_iter().map(|(key, it)| (key, with_dates_as_text(it))).collect(),
+        toml::Value::Table(keys) => {
+            keys.into_iter().map(|(key, it)| (key, with_dates_as_text(it))).collect()
+        }
         scalar => serde_json::json!(scalar),
     }
 }
@@ -37,10 +40,12 @@ fn with_dates_as_text(value: toml::Value) -> Value {
 pub(super) fn list_for_table(given: &Value, understood: &Value) -> Option<String> {
     understood.as_object()?.iter().find_map(|(key, understood)| match given.get(key)? {
         Value::Array(_) if understood.is_object() => Some(key.clone()),
-Value::Array(items) => items.iter().zip(understood.as_array()?).find_map(|(item, understood)| match item {
-    Value::Array(_) if understood.is_object() => Some(key.clone()),
-    item => list_for_table(item, understood).map(|inner| format!("{key}.{inner}")),
-}),
+        Value::Array(items) => {
+            items.iter().zip(understood.as_array()?).find_map(|(item, understood)| match item {
+                Value::Array(_) if understood.is_object() => Some(key.clone()),
+                item => list_for_table(item, understood).map(|inner| format!("{key}.{inner}")),
+            })
+        }
         given => list_for_table(given, understood).map(|inner| format!("{key}.{inner}")),
     })
 }

@@ -26,8 +26,9 @@ impl PartialEq for WholePattern {
 }
 
 impl WholePattern {
-pub(super) fn new(text: &str) -> Self { Self { text: text.into(), compiled: OnceLock::new() } }
-
+    pub(super) fn new(text: &str) -> Self {
+        Self { text: text.into(), compiled: OnceLock::new() }
+    }
 
     /// `.` takes a line break too, so that a second line cannot slip past a `deny`.
     fn compile(text: &str) -> Result<Regex> {

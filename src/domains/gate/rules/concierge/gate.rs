@@ -1,5 +1,7 @@
 //! The relay gate: a list of named checks, top to bottom. `why` prints this same list.
 
+use std::borrow::Cow;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -94,11 +96,11 @@ const CHECKS: &[Check] = &[
 ];
 
 /// One check that was made.
-#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Checked {
     /// The refusal that it guards.
     pub code: Code,
-    pub claim: &'static str,
+    pub claim: Cow<'static, str>,
     pub passed: bool,
 }
 
@@ -153,7 +155,7 @@ impl<'a> Case<'a> {
     /// The checks that apply, in order. Only those up to the first failure mean anything.
     pub(super) fn checks(&self) -> impl Iterator<Item = Checked> {
         CHECKS.iter().filter_map(|Check { code, claim, holds }| {
-            holds(self).map(|passed| Checked { code: *code, claim, passed })
+            holds(self).map(|passed| Checked { code: *code, claim: Cow::Borrowed(claim), passed })
         })
     }
 
