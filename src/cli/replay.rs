@@ -190,7 +190,7 @@ fn print_steps(out: &mut Output, steps: &[Step], mut day: Day) {
                 DIM,
                 format!(
                     "{indent}{hearing}read as {}; {arrival}",
-                    describe_reading(&message.reading, row.event().stop())
+                    describe_reading(&message.reading, row.event())
                 ),
             );
         }

@@ -20,7 +20,7 @@ use crate::{
         desk::MemoryId,
         gate::{Aborting, Checked, Command, Route, examine, withdrawing_stop},
         mail::{ItemId, MailId},
-        requests::{self, RequestId},
+        requests::{self, Declined, RequestId},
     },
     engine::Seq,
     time::Day,
@@ -124,7 +124,14 @@ fn attempts(ledger: &mut Ledger, target: &str) -> Result<(Vec<Seq>, usize)> {
         let life = life_of(session, subject, session.head().seq)?;
         let is_its_own =
             |record: &&Record| attempt_of(&record.event).is_none_or(|attempt| attempt == subject);
-        return Ok((life.iter().rfind(is_its_own).map(Record::seq).into_iter().collect(), 0));
+        // A vote that did not count is no stage of a request.
+        let is_stage = |record: &&Record| {
+            record.event.outcome().is_none_or(|it| it.extension::<Declined>().is_none())
+        };
+        return Ok((
+            life.iter().filter(is_stage).rfind(is_its_own).map(Record::seq).into_iter().collect(),
+            0,
+        ));
     }
     let mut attempts = Attempts::default();
     ledger.each_near(Facet::Target(target), Seq(1), |record| {

@@ -222,7 +222,9 @@ impl Bounded {
     pub(crate) fn words(&self) -> String {
         let limits = [
             self.until.map(|it| format!("until {it}")),
-            self.uses.map(|it| format!("for at most {it} uses")),
+            self.uses.map(|it| {
+                if it == 1 { "for one use".into() } else { format!("for at most {it} uses") }
+            }),
         ];
         limits.into_iter().flatten().collect::<Vec<_>>().join(" and ")
     }

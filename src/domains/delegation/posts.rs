@@ -55,8 +55,8 @@ fn held(cx: &PostContext, id: DelegationId, capability: &str, operator: &Sender)
     if cx.session.state().policy.requests().is_some() {
         return format!(
             "Did you mean to delegate {capability}? It is only held, and nothing is allowed yet. To commit it \
-             with a card for each action, send `commit {id}`; with none, `commit {id} standing for 2h`, or \
-             `… 5 uses`. To throw it away, send `discard {id}`."
+             with a card for each action, send `commit {id}`; with none, `commit {id} standing`. Add \
+             `for 2h` or `5 uses` to bound it. To throw it away, send `discard {id}`."
         );
     }
     format!(

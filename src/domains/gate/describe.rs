@@ -9,8 +9,10 @@ use super::{
 };
 use crate::{
     domains::{
-        common::{Code, ERASED, Fact, FactKind, Outcome, OutcomeKind, Row, describe::numbers},
-        delegation,
+        common::{
+            Code, ERASED, Event, Fact, FactKind, Outcome, OutcomeKind, Row, describe::numbers,
+        },
+        delegation, requests,
     },
     engine::Sender,
 };
@@ -186,8 +188,13 @@ fn meter(meter: &Meter) -> String {
 }
 
 /// What the readers took from a message.
-pub(crate) fn describe_reading(reading: &Reading, stop: Option<&Stop>) -> String {
-    let own = match stop {
+pub(crate) fn describe_reading(reading: &Reading, event: &Event) -> String {
+    if let Some(read) =
+        event.fact().and_then(Fact::request_message).and_then(requests::prose::reading)
+    {
+        return read;
+    }
+    let own = match event.stop() {
         Some(stop) if reading.command().is_none() => stop_reading(stop),
         Some(stop) => format!("{}, and {}", stop_reading(stop), request_in(reading)),
         None => request_in(reading),

@@ -282,7 +282,7 @@ outcome!(
         is_bookkeeping: true,
         ..OutcomeInfo::default()
     },
-    { format!("{} {}", it.card, if it.has_expired { "has expired" } else { "is still waiting" }) }
+    format!("{} {}", it.card, if it.has_expired { "has expired" } else { "is still waiting" })
 );
 
 /// The request that an outcome of any domain is about.

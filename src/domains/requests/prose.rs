@@ -230,3 +230,25 @@ pub(super) fn flaw(flaw: Flaw) -> &'static str {
         Flaw::Several => "I take one request at a time",
     }
 }
+
+/// What a message was read as, if that has to do with requests.
+pub(crate) fn reading(message: &RequestMessage) -> Option<String> {
+    Some(match &message.said {
+        Said::Nothing => return None,
+        Said::Ask { call, reason: Some(_) } => format!("an ask for `{}`, with a reason", call.name),
+        Said::Ask { call, .. } => format!("an ask for `{}`", call.name),
+        Said::Unclear { action, .. } => format!("an unclear ask for `{action}`"),
+        Said::Answer(answer) => match answer.stance {
+            AnswerStance::Yes => "a yes",
+            AnswerStance::Qualified => "a yes that says more",
+            AnswerStance::Doubt => "what may be a no",
+            AnswerStance::No => "a no",
+            AnswerStance::Stop => "a stop",
+        }
+        .into(),
+        Said::Commit { id, .. } => format!("a commit of {id}"),
+        Said::Discard { id } => format!("a discard of {id}"),
+        Said::Help => "a call for help".into(),
+        Said::Pending => "a question about what is pending".into(),
+    })
+}

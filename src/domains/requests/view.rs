@@ -66,8 +66,6 @@ pub(crate) struct RequestView {
     /// The words of the person who ended it.
     pub ending_reason: Option<String>,
     pub result: Option<CommandResult>,
-    #[serde(skip)]
-    pub seq: Seq,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -156,7 +154,6 @@ impl RequestView {
                 .map(|it| prose::ending(it.reason, it.sender.as_ref(), &it.rules)),
             ending_reason: ending_reason(session, request)?,
             result: request.result,
-            seq: id.0,
         })
     }
 
@@ -216,7 +213,6 @@ impl RequestView {
             ending_reason: denial
                 .and_then(|it| Some(it.text().filter(|it| !it.is_empty())?.to_owned())),
             result: None,
-            seq: id.0,
         })
     }
 }

@@ -142,7 +142,7 @@ fn is_reason(clause: &Clause, text: &str, policy: &Policy) -> bool {
         || trouble.is_none()
             && (reading.reply.stance == Stance::No
                 || REPORTS.occurs_in(&tokens) && !tokens[0].is("because"));
-    let is_cause = tokens.first().is_some_and(|it| it.is("since")) && tokens.len() > 2;
+    let is_cause = tokens.first().is_some_and(|it| it.is("since"));
     !(is_hedged && !is_cause
         || takes_back
         || CONDITIONS.occurs_in(&tokens)

@@ -110,7 +110,7 @@ impl<'a> Decision<'a> {
         let stands = self.note(
             Code::RequestDenied,
             !is_denied(DropReason::GateOff) && !is_denied(DropReason::NotAsker),
-            "requests are on, and the asker may ask",
+            "the asker still has a right to ask",
         ) && self.note(
             Code::RequestDenied,
             !is_denied(DropReason::ActionRemoved),
@@ -201,5 +201,10 @@ pub(crate) fn examine(cx: Context, input: &Input) -> Result<Vec<Checked>> {
     if input.fact.extension::<Review>().is_none() {
         decision.input(input)?;
     }
-    Ok(decision.checks.unwrap_or_default())
+    let mut checks = decision.checks.unwrap_or_default();
+    // What changed nothing is told by the check that it failed.
+    if decision.outcomes.iter().all(|it| it.extension::<Declined>().is_some()) {
+        checks.retain(|check| !check.passed);
+    }
+    Ok(checks)
 }

@@ -167,7 +167,7 @@ fn judgement(Step { event: row, hearing, .. }: &Step) -> Markup {
                     Some(Hearing::Unheard) => { span.badge { "not delivered in this turn" } " " }
                     None => {}
                 }
-                "Read as " (parts::sentence(&describe_reading(&message.reading, row.event().stop()))) "."
+                "Read as " (parts::sentence(&describe_reading(&message.reading, row.event()))) "."
             }
         }
         @if row.outcome().is_some_and(|outcome| !matches!(outcome, Outcome::SayAccepted { .. })) {
