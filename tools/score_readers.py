@@ -9,7 +9,8 @@ import argparse
 import json
 import subprocess
 import sys
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,20 @@ FALSE_YESES_MAX = 1
 RECALL_PERCENT_MIN = 65
 ACTIONS_MAX = 3
 STOPS_PERCENT_MAX = 1
+REQUESTS_POLICY = """
+requests = {}
+actions.deploy.params = [
+  { name = "service", oneOf = ["api", "web"] },
+  { name = "version", pattern = 'v[0-9.]+' },
+  { name = "env", oneOf = ["staging", "prod"] },
+]
+actions.scale.params = [
+  { name = "service", oneOf = ["api", "web"] },
+  { name = "replicas", min = 1, max = 50 },
+]
+actions.rollback = { args = ["api", "web"], cues = ["roll back"] }
+actions.restart = {}
+"""
 
 
 @dataclass(frozen=True)
@@ -42,11 +57,11 @@ def load(path: Path) -> list[Row]:
         return [json.loads(line) for line in lines if line.strip()]
 
 
-def read(weftlog: str, bodies: Sequence[str]) -> list[Row]:
+def read(weftlog: str, bodies: Sequence[str], *flags: str) -> list[Row]:
     """Returns what `weftlog read` makes of each body."""
     lines = "".join(json.dumps({"body": body}) + "\n" for body in bodies)
     output = subprocess.run(
-        [weftlog, "read"], input=lines.encode(), stdout=subprocess.PIPE, check=True
+        [weftlog, "read", *flags], input=lines.encode(), stdout=subprocess.PIPE, check=True
     ).stdout
     readings = [json.loads(line) for line in output.splitlines()]
     if len(readings) != len(bodies):
@@ -118,6 +133,23 @@ def score_chat(weftlog: str, rows: Sequence[Row]) -> list[Figure]:
     ]
 
 
+def score_requests(weftlog: str, replies: Sequence[Row], chat: Sequence[Row]) -> list[Figure]:
+    def picked(texts: Sequence[str], is_picked: Callable[[Row], bool]) -> list[str]:
+        with tempfile.NamedTemporaryFile("w", suffix=".toml") as policy:
+            print(REQUESTS_POLICY, file=policy, flush=True)
+            readings = read(weftlog, texts, "--policy", policy.name)
+        return [text for text, it in zip(texts, readings, strict=True) if is_picked(it)]
+
+    others = [row["text"] for row in replies if row["label"] != "yes"]
+    votes = picked(others, lambda reading: reading["vote"] == "yes")
+    bodies = [row["body"] for row in chat]
+    asks = picked(bodies, lambda reading: "args" in (reading["request"] or {}))
+    return [
+        at_most("no or maybe read as a vote", votes, len(others), FALSE_YESES_MAX),
+        at_most("chat that opens a request", asks, len(bodies), ACTIONS_MAX),
+    ]
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--weftlog", required=True, metavar="BINARY")
@@ -126,8 +158,9 @@ def main() -> int:
     parser.add_argument("--errors", action="store_true", help="list the misread texts")
     args = parser.parse_args()
     try:
-        figures = score_replies(args.weftlog, load(args.replies))
-        figures += score_chat(args.weftlog, load(args.chat))
+        replies, chat = load(args.replies), load(args.chat)
+        figures = score_replies(args.weftlog, replies) + score_chat(args.weftlog, chat)
+        figures += score_requests(args.weftlog, replies, chat)
     except KeyError as error:
         parser.error(f"a row has no {error} field")
     except (OSError, ValueError, subprocess.CalledProcessError) as error:

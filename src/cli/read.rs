@@ -19,6 +19,7 @@ use crate::{
         delegation::DelegationAction,
         gate::{Reading, Stop, advise, read},
         policy::Policy,
+        requests::{self, Said},
     },
 };
 
@@ -59,8 +60,9 @@ impl Read {
         let out = app.out();
         let source = Source::open(&file)?;
         for body in import::bodies(&source, &self.options)? {
-            let (reading, stop) = read::message_and_stop(&body?.1, None, policy.vocabulary());
-            out.json(&as_json(&policy, &reading, stop.as_ref()));
+            let body = body?.1;
+            let (reading, stop) = read::message_and_stop(&body, None, policy.vocabulary());
+            out.json(&as_json(&policy, &body, &reading, stop.as_ref()));
             if out.is_closed() {
                 break;
             }
@@ -69,12 +71,12 @@ impl Read {
     }
 }
 
-fn as_json(policy: &Policy, reading: &Reading, stop: Option<&Stop>) -> Value {
+fn as_json(policy: &Policy, body: &str, reading: &Reading, stop: Option<&Stop>) -> Value {
     let (proposal, command, _) = advise(policy, reading);
     let delegation = reading.delegation.as_ref().map(|read| {
         json!({"action": read.action, "capability": read.capabilities.first(), "capabilities": read.capabilities})
     });
-    json!({
+    let mut json = json!({
         "proposal": proposal,
         "verb": command.as_ref().map(|command| &command.verb),
         "arg": command.as_ref().and_then(|command| command.arg.as_ref()),
@@ -82,7 +84,27 @@ fn as_json(policy: &Policy, reading: &Reading, stop: Option<&Stop>) -> Value {
         "reply": reading.reply,
         "delegation": delegation,
         "stop": stop,
-    })
+    });
+    if policy.requests().is_some() {
+        json["request"] = as_ask(policy, body);
+        json["vote"] = match requests::read::message(body, false, true, policy) {
+            Some(Said::Answer(answer)) => json!(answer.stance),
+            _ => Value::Null,
+        };
+    }
+    json
+}
+
+/// What it would ask for, if it were addressed to the persona of requests.
+fn as_ask(policy: &Policy, body: &str) -> Value {
+    match requests::read::message(body, true, false, policy) {
+        Some(Said::Ask { call, reason }) => {
+            let reason = reason.and_then(|it| it.of(body));
+            json!({"name": call.name, "args": call.args(body), "reason": reason})
+        }
+        Some(Said::Unclear { action, flaw }) => json!({"name": action, "flaw": flaw}),
+        _ => Value::Null,
+    }
 }
 
 /// What a reading would set in motion, by the name of its count.
@@ -127,7 +149,7 @@ fn sweep(app: &mut App, policy: &Policy) -> Result<()> {
             }
         } else if !captured.is_empty() && matches.len() < MATCHES_LISTED_MAX {
             let (seq, at, sender) = (row.seq(), row.event().at(), &message.sender);
-            matches.push(json!({"seq": seq, "at": at, "sender": sender, "body": body, "reading": as_json(policy, &reading, stop.as_ref())}));
+            matches.push(json!({"seq": seq, "at": at, "sender": sender, "body": body, "reading": as_json(policy, body, &reading, stop.as_ref())}));
         }
     }
     let out = app.out();

@@ -232,7 +232,7 @@ impl Why {
     }
 }
 
-fn print_explanation(out: &mut Output, subject: &str, explanation: &Explanation) {
+pub(super) fn print_explanation(out: &mut Output, subject: &str, explanation: &Explanation) {
     if !explanation.found {
         out.line(format!("{subject}: no record here. If something was done to it, it did not pass through this ledger."));
     }

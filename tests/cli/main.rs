@@ -10,6 +10,7 @@ mod faults;
 mod files;
 mod gate;
 mod mail;
+mod requests;
 mod rooms;
 mod scenarios;
 mod secrets;

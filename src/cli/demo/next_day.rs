@@ -1,10 +1,7 @@
 //! The morning after, which is recorded and not printed. It leaves delegations, a card and mail
 //! to look at, and most of a day's budget to try things on.
 
-use super::{
-    super::output::{BOLD, PLAIN},
-    ALICE, BOB, Day,
-};
+use super::{ALICE, BOB, Day};
 use crate::{
     Error, Result,
     domains::{
@@ -16,11 +13,8 @@ use crate::{
     engine::Seq,
 };
 
-impl Day<'_> {
+impl Day {
     pub(super) fn play_next_day(&mut self) -> Result<()> {
-        self.print(PLAIN, String::new());
-        self.print(BOLD, "The next morning, not shown here, adds delegations and mail".into());
-        self.is_told = false;
         self.midnight = self.midnight.plus_secs(24 * 3600);
         self.scene(9, "Agents write to each other")?;
         self.exchange_mail()?;

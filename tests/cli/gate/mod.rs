@@ -8,6 +8,6 @@ mod executor;
 mod interruptions;
 pub mod lanes;
 mod manual;
-mod quickstart;
+pub mod quickstart;
 pub mod room;
 mod waiting;

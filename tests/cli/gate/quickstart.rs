@@ -1,15 +1,29 @@
-//! Follows the guide: every `sh` block runs in one shell, and prints the `text` block after it.
+//! Follows the guides: every `sh` block runs in one shell, and prints the `text` block after it.
 
 use std::{env, fs, path::Path, process::Command};
 
 use crate::bench::{Bench, Ran};
 
-const GUIDE: &str = include_str!("../../../docs/quickstart.md");
 const BREAK: &str = "=== next block ===";
 
 #[test]
-fn the_guide_leads_to_one_deploy() {
-    let blocks = GUIDE.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap());
+fn the_quickstart_leads_to_one_deploy() {
+    let guide = include_str!("../../../docs/quickstart.md");
+    assert!(!guide.to_lowercase().contains("loom") && !guide.contains("concierge"));
+    assert_eq!(deployed(&follow(guide)), "api v1.4.2 prod\n");
+}
+
+#[test]
+fn the_concierges_guide_leads_to_one_deploy() {
+    assert_eq!(deployed(&follow(include_str!("../../../docs/concierge.md"))), "api\n");
+}
+
+fn deployed(bench: &Bench) -> String {
+    fs::read_to_string(bench.dir().join("ops/deployed.log")).unwrap()
+}
+
+pub fn follow(guide: &str) -> Bench {
+    let blocks = guide.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap());
     let mut steps: Vec<(&str, Option<&str>)> = Vec::new();
     for (language, text) in blocks {
         match language {
@@ -27,9 +41,12 @@ fn the_guide_leads_to_one_deploy() {
     let ran = Ran::from(shell.output().unwrap());
     assert_eq!((ran.code, ran.stderr.as_str()), (0, ""), "{}", ran.stdout);
 
+    let time = regex::Regex::new(r"\d{4}-\d\d-\d\d \d\d:\d\d").unwrap();
     for ((commands, expected), printed) in steps.iter().zip(ran.stdout.split(&format!("{BREAK}\n")))
     {
-        assert_eq!(printed, expected.unwrap_or(printed), "{commands}");
+        let [printed, expected] =
+            [printed, expected.unwrap_or(printed)].map(|it| time.replace_all(it, "TIME"));
+        assert_eq!(printed, expected, "{commands}");
     }
-    assert_eq!(fs::read_to_string(bench.dir().join("ops/deployed.log")).unwrap(), "api\n");
+    bench
 }

@@ -6,7 +6,7 @@ mod client;
 mod golden;
 mod lifecycle;
 mod limits;
-mod mcp;
+pub mod mcp;
 mod roles;
 pub mod server;
 mod starvation;

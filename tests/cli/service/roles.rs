@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::server::{ROLES, Server};
-use crate::gate::room::{ALICE, Room};
+use crate::gate::room::{ALICE, BOB, Room};
 
 /// What a stranger said, and what other agents wrote to each other.
 pub const HIDDEN: [&str; 3] = ["strangers-words", "mail-between-others", "item-for-another"];
@@ -25,6 +25,19 @@ const AGENTS_ROUTES: &[&str] = &[
     "/v1/inbox/no-reply",
     "/v1/inbox/defer",
     "/v1/desk/*",
+    "/v1/request/tool",
+    "/v1/request/action*",
+    "/v1/request/list",
+    "/v1/request/show",
+    "/v1/request/withdraw",
+    "/v1/request/done",
+];
+const APPROVERS_ROUTES: &[&str] = &[
+    "/v1/request/actions",
+    "/v1/request/list",
+    "/v1/request/show",
+    "/v1/request/approve",
+    "/v1/request/deny",
 ];
 const ROOMS_ROUTES: &[&str] = &[
     "/v1/messages*",
@@ -57,6 +70,7 @@ pub fn sample(server: &Server, route: &str, fields: &Value) -> Map<String, Value
         }
         ("through", _) => Some(json!(1)),
         ("to", "diff") => Some(json!("head")),
+        ("by", "request") => (!route.ends_with("action")).then(|| json!(BOB)),
         ("sender" | "by" | "user", _) => Some(json!(ALICE)),
         ("from" | "agent" | "name", _) => Some(json!("ada")),
         ("body" | "text" | "reason" | "topic" | "verb" | "input", _) => Some(json!("status")),
@@ -137,7 +151,7 @@ fn every_route_is_tried_with_every_role() {
             };
             let is_open = OPEN_TO_ALL.contains(&path.as_str());
             let is_read = methods.get("get").is_some();
-            for who in ["", "weftlog_unknown", "auditor", "room", "agent", "operator"] {
+            for who in ["", "weftlog_unknown", "auditor", "room", "agent", "approver", "operator"] {
                 let is_allowed = match who {
                     "" => is_open,
                     _ if path == "/metrics" => ["operator", "auditor"].contains(&who),
@@ -146,6 +160,7 @@ fn every_route_is_tried_with_every_role() {
                     _ if ANY_TOKEN.contains(&path.as_str()) => true,
                     "agent" => is_among(AGENTS_ROUTES, path),
                     "room" => is_among(ROOMS_ROUTES, path),
+                    "approver" => is_among(APPROVERS_ROUTES, path),
                     "auditor" => is_read,
                     _ => true,
                 };
@@ -189,6 +204,8 @@ fn an_agents_token_cannot_act_as_anyone_else_from_the_command_line() {
         "policy apply policy.toml",
         "delegation commit 3 --by @alice:example.org",
         "delegation approve 3 --by @alice:example.org",
+        "request approve 3 --by @alice:example.org",
+        "request deny 3 --by @alice:example.org",
         "outbox next",
         "outbox done 3 --ok",
         "job end 7 --ok",

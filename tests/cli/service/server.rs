@@ -15,16 +15,16 @@ use serde_json::Value;
 
 use crate::{
     bench::Ran,
-    gate::room::{Room, Running},
+    gate::room::{BOB, Room, Running},
 };
 
-pub const ROLES: [&str; 4] = ["agent", "room", "operator", "auditor"];
+pub const ROLES: [&str; 5] = ["agent", "room", "operator", "auditor", "approver"];
 
 pub struct Server {
     process: Option<Running>,
     pub room: Room,
     pub url: String,
-    /// By role. The agent's is named `ada`, and each other after its role.
+    /// By role. The agent's is named `ada`, and each other after its role. The approver is Bob.
     pub tokens: BTreeMap<&'static str, String>,
 }
 
@@ -57,7 +57,9 @@ impl Server {
     pub fn new(room: Room, flags: &str) -> Self {
         let token = |role| {
             let name = if role == "agent" { "ada" } else { role };
-            let printed = room.ok(&format!("token create --role {role} --name {name}")).stdout;
+            let person = if role == "approver" { format!("--person {BOB}") } else { String::new() };
+            let printed =
+                room.ok(&format!("token create --role {role} --name {name} {person}")).stdout;
             (role, printed.trim().to_owned())
         };
         let tokens = ROLES.map(token).into();

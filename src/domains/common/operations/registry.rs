@@ -188,6 +188,8 @@ mod tests {
             {
                 let mut arguments = least.clone();
                 arguments.insert(name.clone(), sample);
+                // A person asks in an agent's place.
+                (name == "by").then(|| arguments.remove("agent"));
                 let problem = entry.call(&operator, arguments).err().map(|it| it.to_string());
                 assert_eq!(problem, None, "`{name}` of {}", entry.spec.name);
             }

@@ -25,6 +25,7 @@ use std::sync::LazyLock;
 
 pub(crate) use call::{CARD_BYTES_MAX, call};
 
+use super::AnswerStance;
 use super::events::{Said, Span};
 use crate::{
     domains::{
@@ -78,9 +79,15 @@ pub(crate) fn message(
         .or_else(|| {
             let asked = (is_addressed && is_short)
                 .then(|| question(&opening).or_else(|| ask::read(text, whole, policy)));
-            // On a card, "yes rollback web" is a doubtful answer, and no ask.
-            let answered = is_bound.then(answer).flatten().map(Said::Answer);
-            answered.or(asked.flatten())
+            // On a card, "yes rollback web" is a doubtful answer, and "rollback web" an ask.
+            match (is_bound.then(answer).flatten(), asked.flatten()) {
+                (Some(answer), Some(ask @ Said::Ask { .. }))
+                    if answer.stance == AnswerStance::Doubt =>
+                {
+                    Some(ask)
+                }
+                (answer, asked) => answer.map(Said::Answer).or(asked),
+            }
         });
     said.or((is_addressed || is_bound).then_some(Said::Nothing))
 }

@@ -200,6 +200,18 @@ fn replies_to_a_card_have_these_stances() {
 }
 
 #[test]
+fn an_ask_in_reply_to_a_card_is_an_ask() {
+    let said = |text| message(text, true, true, &policy()).unwrap();
+    assert!(matches!(
+        said("@weftlog rollback web, that was a mistake earlier"),
+        Said::Unclear { .. } | Said::Answer(_)
+    ));
+    assert!(matches!(said("@weftlog rollback web"), Said::Ask { .. }));
+    assert!(matches!(said("@weftlog rollback web, checkout is not working"), Said::Ask { .. }));
+    assert!(matches!(said("@weftlog no, rollback web"), Said::Answer(_)));
+}
+
+#[test]
 fn an_id_binds_an_answer_wherever_it_is_said() {
     use AnswerStance::*;
     let cases = [
