@@ -2,6 +2,7 @@
 
 pub(crate) mod agent_setup;
 pub(crate) mod git;
+pub(crate) mod hooks;
 pub(crate) mod import;
 pub(crate) mod loom;
 pub(crate) mod room;

@@ -10,6 +10,7 @@ const GROUPS: &[(&str, &[&str])] = &[
         "Approval commands",
         &["request", "chat", "concierge", "delegation", "outbox", "job", "watch"],
     ),
+    ("Enforcement commands", &["exec", "hook"]),
     ("Agent and mail commands", &["agent", "team", "msg", "inbox", "turn", "desk"]),
     ("Input commands", &["append", "import", "read"]),
     ("History commands", &["query", "actions", "show", "why", "replay", "diff", "ui"]),
@@ -23,7 +24,17 @@ const TEMPLATE: &str =
 /// Parses this process's arguments, or exits with the help or a usage error.
 pub(super) fn matches_or_exit() -> ArgMatches {
     // The page is rendered only on the way out, so that other runs do not pay for it.
-    let exit = |_| Cli::command().override_help(page()).get_matches();
+    let exit = |usage: clap::Error| {
+        // Any other code could be that of the command which `exec` runs.
+        let words = || std::env::args_os().take_while(|it| it != "--");
+        let first_command =
+            words().skip(1).find(|word| Cli::command().find_subcommand(word).is_some());
+        if usage.use_stderr() && first_command.is_some_and(|it| it == "exec") {
+            let _ = usage.print();
+            std::process::exit(super::exec::NOT_RUN.into());
+        }
+        Cli::command().override_help(page()).get_matches()
+    };
     Cli::command().try_get_matches().unwrap_or_else(exit)
 }
 

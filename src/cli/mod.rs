@@ -8,8 +8,10 @@ mod delegation;
 mod demo;
 mod desk;
 mod diff;
+mod exec;
 mod export;
 mod help;
+mod hook;
 mod import;
 mod loom;
 mod mail;
@@ -25,7 +27,9 @@ mod serve;
 mod served;
 mod setup;
 mod show;
+mod starter;
 mod token;
+mod tool_gate;
 mod ui;
 
 use std::{io::IsTerminal, process::ExitCode};
@@ -77,6 +81,9 @@ enum Command {
     Import(import::Import),
     #[command(subcommand)]
     Request(request::RequestCommand),
+    Exec(exec::Exec),
+    #[command(subcommand)]
+    Hook(hook::HookCommand),
     Chat(chat::Chat),
     #[command(subcommand)]
     Concierge(concierge::Concierge),
@@ -131,6 +138,8 @@ impl Command {
             Self::Append(command) => command.run(app),
             Self::Import(command) => command.run(app),
             Self::Request(command) => command.run(app),
+            Self::Exec(command) => command.run(app),
+            Self::Hook(command) => command.run(app),
             Self::Chat(command) => command.run(app),
             Self::Concierge(command) => command.run(app),
             Self::Outbox(command) => command.run(app),
@@ -175,6 +184,8 @@ enum Failure {
     Negative,
     /// It runs in a server, has done nothing yet, and wants its client's standard input.
     NeedsInput,
+    /// It has said all that it has to, and its exit code is another program's business.
+    Exit(u8),
     Error(Error),
 }
 
@@ -211,6 +222,12 @@ pub fn run_command_line() -> ExitCode {
     if let Some(code) = effects::supervisor::run_if_asked() {
         return code;
     }
+    if let Some((globals, hook)) = hook::parse_alone() {
+        start_logging(globals.verbose);
+        let mut app = App::new(globals);
+        let done = hook.run(&mut app);
+        return conclude(&mut app.into_output(), done).into();
+    }
     let matches = help::matches_or_exit();
     let Cli { globals, command } =
         Cli::from_arg_matches(&matches).unwrap_or_else(|usage| usage.exit());
@@ -234,6 +251,7 @@ pub fn run_command_line() -> ExitCode {
 fn conclude(out: &mut Output, done: Done) -> u8 {
     let (code, line, json) = match done {
         Ok(()) => return 0,
+        Err(Failure::Exit(code)) => return code,
         Err(Failure::Negative | Failure::NeedsInput) => return 1,
         Err(Failure::Refused(refusal)) => (1, refusal.to_string(), refusal.to_json()),
         Err(Failure::Error(error @ Error::Forbidden(_))) => {

@@ -10,6 +10,7 @@ use super::{
     show::budget_line,
     succeed_if,
 };
+use crate::domains::requests::Prompts;
 use crate::{
     Error,
     domains::{
@@ -56,11 +57,12 @@ impl Replay {
         let is_what_if = self.operation.policy.is_some() || self.operation.reread;
         let story = match self.operation.run(app)? {
             Replayed::Turn(story) => story,
-            Replayed::Whole(replay) => {
+            ref whole @ Replayed::Whole { ref replay, ref prompts } => {
                 if app.globals.json {
-                    app.out().json(&replay)
+                    app.out().json(whole)
                 } else {
-                    print_replay(app.out(), &replay, is_what_if)
+                    print_replay(app.out(), replay, is_what_if);
+                    prompts.iter().for_each(|prompts| print_prompts(app.out(), prompts));
                 }
                 return succeed_if(replay.divergences.is_empty());
             }
@@ -99,6 +101,21 @@ fn print_replay(out: &mut Output, replay: &crate::engine::Replay, is_what_if: bo
         (flips, false) => {
             out.styled(BAD, format!("{replayed}: the rules do not give {flips} of them."))
         }
+    }
+}
+
+fn print_prompts(out: &mut Output, prompts: &Prompts) {
+    out.styled(BOLD, prompts.summary());
+    for call in &prompts.denied_let_through {
+        out.styled(
+            BAD,
+            format!(
+                "  {}, denied by {}: {}",
+                call.request,
+                call.denied_by,
+                shortened(&call.call, STEP_COLUMNS_MAX)
+            ),
+        );
     }
 }
 

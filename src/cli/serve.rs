@@ -8,8 +8,9 @@ use serde_json::json;
 use super::{App, Done, output::note, served};
 use crate::{
     Error,
+    client::Backend,
     domains::mail::Agent,
-    server::{self, Listener, Server, mcp::Backend},
+    server::{self, Listener, Server},
     service::{RoomLink, ServiceSource},
 };
 
@@ -72,17 +73,50 @@ impl Serve {
 /// Give an agent its tools over the Model Context Protocol, on standard input and output
 #[derive(Args)]
 #[command(after_help = "Examples:
-  weftlog mcp --agent helper    beside the ledger; with WEFTLOG_URL and WEFTLOG_TOKEN, from anywhere")]
+  weftlog mcp --agent helper    beside the ledger; with WEFTLOG_URL and WEFTLOG_TOKEN, from anywhere
+  weftlog mcp --tools requests
+  weftlog mcp --wrap db -- mcp-server-sqlite app.db")]
 pub(super) struct Mcp {
     /// The agent's name in mail [default: its token's name, else agent]
     #[arg(long, value_name = "NAME")]
     agent: Option<Agent>,
+    /// Offer only these domains' tools, such as requests,gate
+    #[arg(long, value_name = "DOMAINS", value_delimiter = ',', conflicts_with = "wrap")]
+    tools: Vec<String>,
+    /// Stand in front of the MCP server CMD, whose tools are requested as NAME.TOOL
+    #[arg(long, value_name = "NAME", requires = "command")]
+    wrap: Option<String>,
+    /// With --wrap, how long a call waits for people; keep it within the client's time limit
+    #[arg(long, value_name = "SECS", default_value_t = 50, requires = "wrap")]
+    wait: u32,
+    /// With --wrap, the server's program and its arguments
+    #[arg(last = true, value_name = "CMD", requires = "wrap")]
+    command: Vec<String>,
 }
 
 impl Mcp {
     pub(super) fn run(self, app: &mut App) -> Done {
         let mut agent = self.agent.map(|name| name.to_string());
-        let backend = match served::find_server(app)?.filter(|client| !client.is_local) {
+        if let Some(name) = self.wrap {
+            let (gate, wait) =
+                (app.tool_gate(agent, "agent")?, Duration::from_secs(self.wait.into()));
+            return super::exec::exit_as(server::mcp::wrap::serve(
+                gate,
+                name,
+                wait,
+                &self.command,
+            )?);
+        }
+        let known = server::mcp::domain_names();
+        if let Some(unknown) = self.tools.iter().find(|it| !known.contains(&it.as_str())) {
+            return Err(Error::invalid(format!(
+                "--tools: no domain is named `{unknown}`; there are {}",
+                known.join(", ")
+            ))
+            .into());
+        }
+
+        let backend = match served::named_server(app)? {
             Some(client) => {
                 let me = client.get("/v1/whoami")?;
                 let own = me["name"].as_str().map(String::from);
@@ -101,6 +135,6 @@ impl Mcp {
                 Backend::Directory { path, config, link, effects, now: app.manual_time()? }
             }
         };
-        Ok(server::mcp::serve(backend, agent.unwrap_or("agent".into()))?)
+        Ok(server::mcp::serve(backend, agent.unwrap_or("agent".into()), self.tools)?)
     }
 }

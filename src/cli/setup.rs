@@ -11,6 +11,7 @@ use super::{
     output::{BAD, CHANGED, GOOD, Output, count, note},
     succeed_if,
 };
+use crate::domains::requests::operations::{SuggestPolicy, Suggested};
 use crate::{
     Error,
     domains::{
@@ -37,6 +38,7 @@ const RELAYS_TURNED_AWAY: &str =
 /// Make a ledger
 #[derive(Args)]
 #[command(after_help = "Examples:
+    weftlog init --starter coding-agent
   weftlog init --allow @alice:example.org --allow @bob:example.org
   weftlog init --policy policy.toml --clock manual --now 2026-03-04
   weftlog init --from-loom > bin/loom-daemon")]
@@ -47,6 +49,9 @@ pub(super) struct Init {
     /// Start from this policy, in TOML or JSON
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
+    /// Start from a commented policy, which is also written to a file; --allow names its approvers
+    #[arg(long, value_enum, value_name = "NAME", conflicts_with_all = ["policy", "from_loom"])]
+    starter: Option<super::starter::Starter>,
     /// Where time comes from; it cannot be changed later
     #[arg(long, value_enum, default_value_t)]
     clock: Clock,
@@ -63,6 +68,9 @@ impl Init {
         if let Some(workspace) = &self.from_loom {
             let daemon = self.daemon.unwrap_or(Answerer::Loom);
             return super::loom::adopt(app, workspace, daemon, self.allow, self.clock);
+        }
+        if let Some(starter) = self.starter {
+            return starter.init(app, self.allow, self.clock);
         }
         let policy = self
             .policy
@@ -115,6 +123,7 @@ pub(super) enum PolicyCommand {
     Show(ShowPolicy),
     Apply(ApplyPolicy),
     Upgrade(UpgradePolicy),
+    Suggest(SuggestPolicy),
 }
 
 impl PolicyCommand {
@@ -127,11 +136,22 @@ impl PolicyCommand {
                     _ => app.out().json(&policy),
                 }
             }
+            Self::Suggest(suggest) => suggest.run(app).map(|it| print_suggested(app.out(), &it))?,
             Self::Apply(apply) => apply.run(app).map(|it| print_applied(app.out(), &it))?,
             Self::Upgrade(upgrade) => upgrade.run(app).map(|it| print_upgraded(app.out(), &it))?,
         }
         Ok(())
     }
+}
+
+fn print_suggested(out: &mut Output, suggested: &Suggested) {
+    if out.is_json {
+        out.json(suggested)
+    } else {
+        out.raw(&escape::lines(&suggested.toml))
+    }
+    out.flush();
+    suggested.notes.iter().for_each(|it| note(&escape::line(&format!("note: {it}"))));
 }
 
 fn print_applied(out: &mut Output, applied: &PolicyApplied) {
@@ -179,20 +199,25 @@ pub(super) struct Doctor {}
 impl Doctor {
     pub(super) fn run(self, app: &mut App) -> Done {
         let config = app.config()?;
-        let found = doctor::diagnose(app.ledger()?, config.as_ref())?;
-        let (ok, out) = (found.problems.is_empty(), app.out());
-        if out.is_json {
-            out.json(&json!({"ok": ok, "problems": found.problems, "notes": found.notes}));
-        } else {
-            found
-                .problems
-                .iter()
-                .for_each(|problem| out.styled(BAD, format!("problem: {problem}")));
-            found.notes.iter().for_each(|note| out.styled(CHANGED, format!("note: {note}")));
-            ok.then(|| out.styled(GOOD, "No problems found."));
+        let mut found = doctor::diagnose(app.ledger()?, config.as_ref())?;
+        if !app.is_served() {
+            let project = app.existing_path()?.join("..");
+            found.check_hooks(super::hook::usual_dirs().into_iter().chain([project]));
         }
-        succeed_if(ok)
+        print_diagnosis(app.out(), &found)
     }
+}
+
+pub(super) fn print_diagnosis(out: &mut Output, found: &doctor::Diagnosis) -> Done {
+    let ok = found.problems.is_empty();
+    if out.is_json {
+        out.json(&json!({"ok": ok, "problems": found.problems, "notes": found.notes}));
+    } else {
+        found.problems.iter().for_each(|problem| out.styled(BAD, format!("problem: {problem}")));
+        found.notes.iter().for_each(|note| out.styled(CHANGED, format!("note: {note}")));
+        ok.then(|| out.styled(GOOD, "No problems found."));
+    }
+    succeed_if(ok)
 }
 
 /// Deal with a clock that has gone back

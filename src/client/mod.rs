@@ -1,13 +1,17 @@
 //! Calling a server: how it is found, and what the CLI and MCP send it.
 
+mod backend;
 mod presence;
 mod protocol;
+mod tool_gate;
 
 use std::io::{self, BufReader, Cursor, Read};
 
+pub(crate) use backend::Backend;
 pub(crate) use presence::Presence;
 pub(crate) use protocol::{Call, Frame};
 use serde_json::{Map, Value};
+pub(crate) use tool_gate::{Leave, Reported, ToolCall, ToolGate};
 use ureq::{Body, RequestBuilder, SendBody, http::Response};
 
 use crate::{

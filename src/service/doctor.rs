@@ -1,17 +1,13 @@
 //! Explains a set-up that cannot work.
 
-use std::path::Path;
+use std::path::PathBuf;
 
-use nix::unistd::{AccessFlags, access};
 use serde::Serialize;
 
-use super::{
-    config::Config,
-    effects::{path_of, run},
-    room_link::RoomLink,
-};
+use super::{config::Config, effects::run, room_link::RoomLink};
 use crate::{
     Result,
+    adapters::hooks,
     domains::{
         common::{Code, Ledger, Request},
         gate::{Command, Verb},
@@ -20,6 +16,7 @@ use crate::{
         room::Answerer,
     },
     engine::{Sender, is_plain_name},
+    system::files::is_runnable,
 };
 
 #[derive(Debug, Default, Serialize)]
@@ -37,12 +34,7 @@ pub(crate) fn diagnose(ledger: &mut Ledger, config: Option<&Config>) -> Result<D
     let uses_the_concierge =
         policy.requests().is_none() || !policy.concierge().allowed_senders.is_empty();
     uses_the_concierge.then(|| found.check_concierge(&policy));
-    for finding in requests::diagnose(&policy, ledger.now()?) {
-        match finding {
-            Finding::Problem(problem) => found.problems.push(problem),
-            Finding::Note(note) => found.notes.push(note),
-        }
-    }
+    found.add(requests::diagnose(&policy, ledger.now()?));
     let is_relayed = |verb: &Verb| policy.action(verb).is_none_or(|it| it.params.is_none());
     for verb in Verb::BUILT_IN
         .into_iter()
@@ -78,6 +70,23 @@ pub(crate) fn diagnose(ledger: &mut Ledger, config: Option<&Config>) -> Result<D
 }
 
 impl Diagnosis {
+    fn add(&mut self, findings: Vec<Finding>) {
+        for finding in findings {
+            match finding {
+                Finding::Problem(problem) => self.problems.push(problem),
+                Finding::Note(note) => self.notes.push(note),
+            }
+        }
+    }
+
+    /// Says whether any of these directories has a hook.
+    pub(crate) fn check_hooks(&mut self, dirs: impl IntoIterator<Item = PathBuf>) -> bool {
+        let dirs: std::collections::BTreeSet<PathBuf> =
+            dirs.into_iter().filter_map(|it| it.canonicalize().ok()).collect();
+        dirs.iter().filter_map(|dir| hooks::check(dir)).map(|findings| self.add(findings)).count()
+            > 0
+    }
+
     fn problem_if(&mut self, holds: bool, problem: impl Into<String>) {
         self.problems.extend(holds.then(|| problem.into()));
     }
@@ -238,15 +247,5 @@ impl Diagnosis {
                 format!("`{key}`: {} is missing, or is not executable", argv[0]),
             );
         }
-    }
-}
-
-fn is_runnable(program: &str, dir: &Path) -> bool {
-    let (path, search) = (path_of(program, dir), std::env::var_os("PATH").unwrap_or_default());
-    let is_executable = |path: &Path| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
-    if path.is_absolute() {
-        is_executable(&path)
-    } else {
-        std::env::split_paths(&search).any(|dir| is_executable(&dir.join(&path)))
     }
 }

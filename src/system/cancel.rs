@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use crate::{Error, Result};
+use crate::{Error, Result, error::Doing};
 
 const CANCEL_POLL: Duration = Duration::from_millis(50);
 
@@ -56,4 +56,19 @@ impl Cancel {
 
 pub(crate) fn shutting_down() -> Error {
     Error::Unavailable("the server is shutting down".into())
+}
+
+/// Runs `step` on a thread, and gives up on it after `limit`, or if it panics.
+pub(crate) fn within<T: Send + 'static>(
+    limit: Duration,
+    step: impl FnOnce() -> T + Send + 'static,
+) -> Result<T> {
+    let (sender, receiver) = mpsc::channel();
+    thread::Builder::new().spawn(move || sender.send(step())).doing("start a thread")?;
+    receiver.recv_timeout(limit).map_err(|cause| {
+        Error::Unavailable(match cause {
+            Timeout => format!("no answer came within {} s", limit.as_secs()),
+            _ => "it failed unexpectedly".into(),
+        })
+    })
 }

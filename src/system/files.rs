@@ -11,6 +11,7 @@ use std::{
 
 use super::backoff::Backoff;
 use crate::{Error, Result, error::Doing};
+use nix::unistd::{AccessFlags, access};
 
 const LOCK_POLL: Backoff =
     Backoff { first: Duration::from_micros(250), max: Duration::from_millis(8) };
@@ -110,4 +111,14 @@ pub(crate) fn random<const N: usize>() -> Result<[u8; N]> {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).map_err(std::io::Error::other).doing("draw random bytes")?;
     Ok(bytes)
+}
+
+/// A bare name is looked up on `PATH`; any other is relative to `dir`.
+pub(crate) fn is_runnable(program: &str, dir: &Path) -> bool {
+    let is_executable = |path: &Path| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
+    if program.contains('/') {
+        return is_executable(&dir.join(program));
+    }
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+        .any(|dir| is_executable(&dir.join(program)))
 }

@@ -7,5 +7,6 @@ pub(crate) mod files;
 pub(crate) mod http;
 pub(crate) mod mutex;
 pub(crate) mod process;
+pub(crate) mod signal_relay;
 pub(crate) mod socket;
 pub(crate) mod user;

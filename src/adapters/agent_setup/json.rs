@@ -1,4 +1,4 @@
-//! Adds to a JSON document by insertion. Printing it afresh would reflow the user's layout,
+//! Edits a JSON document in place. Printing it afresh would reflow the user's layout,
 //! round long numbers and drop repeated keys.
 
 use std::collections::BTreeMap;
@@ -9,7 +9,7 @@ use super::line_ending;
 use crate::{Error, Result};
 
 /// Appends `item` to the array that `keys` lead to, making whatever is missing on the way.
-pub(super) fn push(text: &str, keys: &[&str], item: Value) -> Result<String> {
+pub(in crate::adapters) fn push(text: &str, keys: &[&str], item: Value) -> Result<String> {
     let mut container = text.trim();
     for (depth, key) in keys.iter().enumerate() {
         let members: BTreeMap<String, &RawValue> =
@@ -25,6 +25,32 @@ pub(super) fn push(text: &str, keys: &[&str], item: Value) -> Result<String> {
         return Err(expected("an array", keys));
     }
     Ok(insert(text, container, keys.len(), None, &item))
+}
+
+/// Takes out the member or the item that `path` leads to, with its comma.
+pub(in crate::adapters) fn remove(text: &str, path: &[String]) -> Option<String> {
+    let mut value = text.trim();
+    for step in path {
+        value = match value.starts_with('[') {
+            true => serde_json::from_str::<Vec<&RawValue>>(value)
+                .ok()?
+                .get(step.parse::<usize>().ok()?)?
+                .get(),
+            false => {
+                serde_json::from_str::<BTreeMap<String, &RawValue>>(value).ok()?.get(step)?.get()
+            }
+        };
+    }
+    let start = value.as_ptr().addr() - text.as_ptr().addr();
+    let (mut head, tail) = (&text[..start], &text[start + value.len()..]);
+    if let Some(key) = head.trim_end().strip_suffix(':') {
+        head = &key[..key.trim_end().strip_suffix('"')?.rfind('"')?];
+    }
+    Some(match (head.trim_end().strip_suffix(','), tail.trim_start().strip_prefix(',')) {
+        (Some(head), _) => [head, tail].concat(),
+        (_, Some(tail)) => [head, tail.trim_start()].concat(),
+        _ => [head.trim_end(), tail.trim_start()].concat(),
+    })
 }
 
 fn expected(kind: &str, keys: &[&str]) -> Error {

@@ -5,7 +5,7 @@
 mod block;
 mod file;
 mod hook;
-mod json;
+pub(super) mod json;
 mod provider;
 #[cfg(test)]
 mod tests;
@@ -43,10 +43,7 @@ pub(crate) enum Action {
 
 /// Writes the instructions, then the session-start hook if the provider has one.
 pub(crate) fn install(provider: Provider, project: &Path, dry_run: bool) -> Result<Vec<Change>> {
-    let root = project.canonicalize().ok().filter(|root| root.is_dir());
-    let root =
-        root.ok_or_else(|| Error::invalid(format!("{} is not a directory", project.display())))?;
-
+    let root = root_of(project)?;
     let (name, preamble) = provider.instruction_file(&root);
     let limit = provider.instruction_bytes_max();
     let mut edits = vec![Edit::plan(&root, name, |old| {
@@ -60,6 +57,29 @@ pub(crate) fn install(provider: Provider, project: &Path, dry_run: bool) -> Resu
         file::apply(&edits)?;
     }
     Ok(edits.into_iter().map(|edit| edit.change).collect())
+}
+
+fn root_of(project: &Path) -> Result<PathBuf> {
+    let root = project.canonicalize().ok().filter(|root| root.is_dir());
+    root.ok_or_else(|| Error::invalid(format!("{} is not a directory", project.display())))
+}
+
+/// Passes one JSON file through `edit`, which sees a missing or blank one as empty.
+pub(super) fn edit_json(
+    project: &Path,
+    name: &str,
+    edit: impl FnOnce(&str) -> Result<String>,
+) -> Result<Change> {
+    let mut planned = Edit::plan(&root_of(project)?, name, |text| match text.trim() {
+        "" => edit(""),
+        _ => {
+            crate::text::json::parse_strictly(text).map_err(Error::invalid).and_then(|_| edit(text))
+        }
+    })?;
+    if planned.text.is_empty() {
+        planned.change.action = Action::Unchanged;
+    }
+    file::apply(std::slice::from_ref(&planned)).map(|()| planned.change)
 }
 
 /// The line ending that `text` uses, judged by its first line.

@@ -59,6 +59,7 @@ impl Day {
             args: r#"{"command":"terraform destroy -auto-approve"}"#.into(),
             reason: "the test stack is no longer needed".into(),
             resumes: None,
+            call_id: None,
         });
         let destroy = RequestId(self.ledger.head()?.next());
         self.agent("asks to run `terraform destroy -auto-approve`".into());

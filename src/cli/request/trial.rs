@@ -54,6 +54,7 @@ impl Try {
                 args,
                 reason: "a trial".into(),
                 resumes: None,
+                call_id: None,
             };
             trial.call(call).map(|tried| app.out().json(&tried))
         })?)

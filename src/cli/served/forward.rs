@@ -15,6 +15,7 @@ use super::{
     is_output, is_path, name_of,
     table::{NEED_NO_SERVER, NEED_THE_DIRECTORY, PREFER_THE_DIRECTORY},
 };
+use crate::adapters::import::read_text;
 use crate::{
     Error, Result,
     adapters::git::current_branch,
@@ -29,17 +30,26 @@ use crate::{
 
 /// The server that the environment names, or else the one that has this machine's ledger open.
 pub(in crate::cli) fn find_server(app: &App) -> Result<Option<Client>> {
+    let present = || app.existing_path().ok().and_then(|path| Presence::find(&path));
+    Ok(named_server(app)?.or_else(|| present().map(Client::local)))
+}
+
+/// The server that the environment names.
+pub(in crate::cli) fn named_server(app: &App) -> Result<Option<Client>> {
     let text = |name| variable(name).map(|value| value.to_string_lossy().trim().to_owned());
     let Some(url) = text("WEFTLOG_URL").filter(|_| app.globals.ledger.is_none()) else {
-        let present = app.existing_path().ok().and_then(|path| Presence::find(&path));
-        return Ok(present.map(Client::local));
+        return Ok(None);
     };
     if !url.starts_with("http://") && !url.starts_with("https://") {
         return Err(Error::invalid("WEFTLOG_URL has to start with http:// or https://"));
     }
-    let token = text("WEFTLOG_TOKEN").filter(|it| it.bytes().all(|it| it.is_ascii_graphic()));
+    let in_file = variable("WEFTLOG_TOKEN_FILE")
+        .map(|path| read_text(path.as_ref()).map_err(|cause| cause.within("WEFTLOG_TOKEN_FILE")));
+    let token =
+        in_file.transpose()?.map(|it| it.trim().to_owned()).or_else(|| text("WEFTLOG_TOKEN"));
+    let token = token.filter(|it| it.bytes().all(|it| it.is_ascii_graphic()));
     let token = token.ok_or_else(|| {
-        Error::invalid("with WEFTLOG_URL, set WEFTLOG_TOKEN to one from `weftlog token create`")
+        Error::invalid("with WEFTLOG_URL, set WEFTLOG_TOKEN to one from `weftlog token create`, or name its file in WEFTLOG_TOKEN_FILE")
     })?;
     Ok(Some(Client::remote(&url, token)))
 }

@@ -13,7 +13,7 @@ use std::{
 };
 
 use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches};
-pub(super) use forward::{find_server, forward};
+pub(super) use forward::{find_server, forward, named_server};
 pub(super) use table::only_reads;
 
 use super::{App, Cli, Failure, Output, output::with_notes_to};

@@ -23,7 +23,14 @@ const COMMANDS_OF_THE_CLI: [(&str, &[Role]); 10] = [
 ];
 
 /// These make a ledger, need none or call a server by themselves, so they run where they are typed.
-pub(super) const NEED_NO_SERVER: [&str; 9] = [
+pub(super) const NEED_NO_SERVER: [&str; 16] = [
+    "exec",
+    "hook claude-code",
+    "hook codex",
+    "hook gemini",
+    "hook install",
+    "hook uninstall",
+    "hook check",
     "demo",
     "init",
     "restore",
@@ -40,8 +47,8 @@ pub(super) const NEED_THE_DIRECTORY: [&str; 5] =
     ["repair", "chat", "desk chat", "outbox run", "ui"];
 
 /// On the server's own machine, these borrow the ledger: they are long, or read the caller's setting.
-pub(super) const PREFER_THE_DIRECTORY: [&str; 5] =
-    ["verify", "replay", "export", "erase", "doctor"];
+pub(super) const PREFER_THE_DIRECTORY: [&str; 6] =
+    ["policy suggest", "verify", "replay", "export", "erase", "doctor"];
 
 /// Whether a command reads the ledger as it stands, and neither writes nor waits for a change.
 pub(in crate::cli) fn only_reads(matches: &ArgMatches) -> bool {

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{position::Position, what_if::WhatIf};
+use crate::domains::requests::Prompts;
 use crate::{
     Result,
     domains::{
@@ -31,9 +32,12 @@ impl Ledger {
         &mut self,
         policy: Policy,
         projection: Option<Projection>,
-    ) -> Result<(Diff, Replay)> {
+    ) -> Result<(Diff, Replay, Prompts)> {
         let what_if = WhatIf { policy: Some(policy), reread: false };
-        self.diff_revision(what_if.revision(), &view(projection))
+        let mut prompts = Prompts::default();
+        let (diff, replay) =
+            self.diff_revision(what_if.revision(), &view(projection), |it| prompts.count(it))?;
+        Ok((diff, replay, prompts))
     }
 
     pub(crate) fn diff_against(

@@ -284,7 +284,7 @@ fn reread_shows_what_a_false_reading_let_through() {
     history.reword(history.seq_of(YES), "maybe #42");
     let (_dir, mut ledger) = history.forge().unwrap();
     assert!(ledger.replay().unwrap().divergences.is_empty());
-    let reread = ledger.what_if(WhatIf { policy: None, reread: true }, None).unwrap();
+    let reread = ledger.what_if(WhatIf { policy: None, reread: true }, None).unwrap().0;
     assert_eq!(reread.flips["command.accepted -> authorization-not-affirmative"], 1);
 }
 

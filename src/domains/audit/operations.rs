@@ -16,6 +16,7 @@ use super::{
     what_if::WhatIf,
     why::{Explanation, Subject},
 };
+use crate::domains::requests::Prompts;
 use crate::{
     Error, Result,
     domains::common::{
@@ -159,7 +160,13 @@ pub(crate) struct ReplayLog {
 #[serde(untagged)]
 pub(crate) enum Replayed {
     Turn(Box<Story>),
-    Whole(Replay),
+    Whole {
+        #[serde(flatten)]
+        replay: Replay,
+        /// For a what-if of a ledger that has requests.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        prompts: Option<Prompts>,
+    },
 }
 
 impl Operation for ReplayLog {
@@ -170,11 +177,12 @@ impl Operation for ReplayLog {
         let policy = self.policy.map(|it| it.policy(host, "policy")).transpose()?;
         let (what_if, ledger) = (WhatIf { policy, reread: self.reread }, host.ledger()?);
         let Some(turn) = self.turn else {
-            return Ok(Replayed::Whole(ledger.what_if(what_if, None)?));
+            let (replay, prompts) = ledger.what_if(what_if, None)?;
+            return Ok(Replayed::Whole { replay, prompts: prompts.if_any() });
         };
         let mut story = ledger.replay_turn(&turn)?;
         if what_if.is_hypothetical() {
-            story.replay = ledger.what_if(what_if, Some(&turn))?;
+            story.replay = ledger.what_if(what_if, Some(&turn))?.0;
         }
         Ok(Replayed::Turn(story.into()))
     }
@@ -256,7 +264,7 @@ impl Operation for Compare {
     fn run(self, host: &mut dyn Host) -> Answer<Compared> {
         if let Some(document) = self.policy {
             let policy = document.policy(host, "policy")?;
-            let (diff, Replay { flips, divergences, .. }) =
+            let (diff, Replay { flips, divergences, .. }, _) =
                 host.ledger()?.diff_policy(policy, self.projection)?;
             return Ok(Compared { diff, verdicts: Some(ChangedVerdicts { flips, divergences }) });
         }

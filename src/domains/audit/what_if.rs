@@ -1,6 +1,7 @@
 //! Replaying history under another policy, or with its texts read again.
 
 use super::position::last_turn;
+use crate::domains::requests::Prompts;
 use crate::{
     Result,
     domains::{
@@ -81,11 +82,15 @@ impl Ledger {
     /// state forward. It cannot know what people would have said next.
     pub(crate) fn replay_under(&mut self, policy: &Policy) -> Result<Replay> {
         let what_if = WhatIf { policy: Some(policy.clone()), reread: false };
-        self.replay_as(what_if.revision(), |_| true).map(|(replay, _)| replay)
+        self.what_if(what_if, None).map(|(replay, _)| replay)
     }
 
     /// A what-if of the whole log, or the part of it that falls in one turn.
-    pub(crate) fn what_if(&mut self, what_if: WhatIf, turn: Option<&str>) -> Result<Replay> {
+    pub(crate) fn what_if(
+        &mut self,
+        what_if: WhatIf,
+        turn: Option<&str>,
+    ) -> Result<(Replay, Prompts)> {
         let id = turn.map(str::trim);
         let span = id.map(|id| last_turn(self.session()?, id)).transpose()?;
         // The request for the next turn ends this one, but its verdict is not this turn's.
@@ -93,6 +98,11 @@ impl Ledger {
         let wanted = |input: &Event| {
             span.as_ref().is_none_or(|span| span.contains(&input.seq) && !begins_another(input))
         };
-        self.replay_as(what_if.revision(), wanted).map(|(replay, _)| replay)
+        let (mut prompts, is_hypothetical) = (Prompts::default(), what_if.is_hypothetical());
+        let (replay, _) = self.replay_as(what_if.revision(), |decided| {
+            is_hypothetical.then(|| prompts.count(decided)).transpose()?;
+            Ok(wanted(&decided.input.event))
+        })?;
+        Ok((replay, prompts))
     }
 }

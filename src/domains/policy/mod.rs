@@ -8,7 +8,6 @@ mod rules;
 pub(crate) use intake::{PolicyAsk, policy_draft};
 pub(crate) use kinds::{PolicyExtensionFact, PolicyExtensionOutcome};
 pub use rules::Policy;
-#[cfg(test)]
 pub(crate) use rules::Settings;
 pub(crate) use rules::{
     Basis, Condition, Effect, Enforcement, Fit, GROUP, Gate, INLINE, ISSUE_HANDLER, Param, Rule,

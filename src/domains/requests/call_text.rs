@@ -57,6 +57,16 @@ impl CallText {
         }
     }
 
+    /// What [`Self::shown`] gives for the input that made a request.
+    pub(super) fn whole(record: &Record) -> Option<String> {
+        let fact = record.event.fact()?;
+        let (name, is_tool) = match fact.request_message().map(|it| &it.said) {
+            Some(Said::Ask { call, .. }) => (&call.name, false),
+            _ => fact.extension::<Call>().map(|it| (&it.name, it.is_tool))?,
+        };
+        Some(Self::of(record).shown(name, is_tool))
+    }
+
     /// The whole call on one line, in which every character shows: `deploy service=api env=prod`.
     pub(crate) fn shown(&self, name: &str, is_tool: bool) -> String {
         let Some(args) = self.args.as_ref().and_then(Value::as_object) else {

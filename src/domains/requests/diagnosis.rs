@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::{domains::policy::SHELL, text::shell};
 use crate::{
     domains::{
         gate::Verb,
@@ -52,6 +53,9 @@ pub(crate) fn diagnose(policy: &Policy, now: Timestamp) -> Vec<Finding> {
                 .map(|list| (format!("requests.rules: {name}"), list)),
         );
         found.extend(quorum(policy, rule));
+        found.extend(allows_any_code(rule).map(|what| {
+            Finding::Note(format!("the rule `{name}` allows {what}, so an agent can run anything"))
+        }));
         let never = never_matches(policy, rule)
             .map(|why| format!("the rule `{name}` can never match: {why}"));
         found.extend(never.map(Finding::Problem));
@@ -76,6 +80,16 @@ pub(crate) fn diagnose(policy: &Policy, now: Timestamp) -> Vec<Finding> {
         }
     }
     found
+}
+
+fn allows_any_code(rule: &Rule) -> Option<String> {
+    (rule.then == Effect::Allow && rule.covers(SHELL)).then_some(())?;
+    let Some(commands) = &rule.commands else {
+        return (!rule.when.contains_key("/command")).then(|| "every shell line".into());
+    };
+    let open: Vec<&str> =
+        commands.iter().map(String::as_str).filter(|it| shell::runs_any_code(it)).collect();
+    (!open.is_empty()).then(|| format!("a shell or an interpreter (`{}`)", open.join("`, `")))
 }
 
 fn quorum(policy: &Policy, rule: &Rule) -> Option<Finding> {

@@ -8,6 +8,7 @@ use super::{
     read,
     rules::{BATCH_MAX, StoredRequest},
 };
+use crate::domains::common::{Key, archive};
 use crate::{
     Error, Result,
     domains::{
@@ -57,6 +58,8 @@ pub(crate) struct NewCall {
     pub args: String,
     pub reason: String,
     pub resumes: Option<RequestId>,
+    /// The caller's own id of this try.
+    pub call_id: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -194,12 +197,14 @@ impl NewCall {
             has_reason,
             reading,
             resumes: self.resumes,
+            call_id: None,
         })
     }
 
     fn draft(self, session: &Session, read: ReadCall) -> Result<Draft> {
         check_text("reason", &self.reason)?;
         let reason = self.reason.trim().to_owned();
+        let call_id = self.call_id.clone();
         let mut call = self.into_call(&read, Digest::default())?;
         let (person, kind) = (
             session.state().policy.person_of(&call.sender),
@@ -210,6 +215,7 @@ impl NewCall {
             None => ("person", person.as_str(), Source::Operator),
         };
         call.digest = digest(session, [role, who, kind, &call.name], &read.exact)?;
+        call.call_id = call_id.map(|id| call_id_digest(session, who, &id)).transpose()?;
         let draft = Draft::new(source, call.into()).with_text(read.masked).with_text(reason);
         Ok(Draft { is_masked: read.is_masked, ..draft })
     }
@@ -241,7 +247,16 @@ pub(super) fn digest(session: &Session, who_and_what: [&str; 4], args: &Value) -
     session.keyed_salt(Seq(0), &whole.to_string())
 }
 
+fn call_id_digest(session: &Session, agent: &str, id: &str) -> Result<Digest> {
+    digest(session, ["agent", agent, "call", checked_name("call-id", id)?], &Value::Null)
+}
+
 impl Session {
+    /// The request that an agent's call with this id used.
+    pub(crate) fn request_of_call(&self, agent: &str, id: &str) -> Result<Option<RequestId>> {
+        archive::get(&self.past(), &Key::Call(call_id_digest(self, agent, id)?))
+    }
+
     /// Stages the reminders and the deadlines that have come.
     pub(crate) fn stage_ticks(&mut self, writer: Writer) -> Result<()> {
         while self

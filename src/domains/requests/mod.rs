@@ -8,9 +8,11 @@ mod kinds;
 mod messages;
 pub(crate) mod operations;
 mod posts;
+mod prompts;
 pub(crate) mod prose;
 pub(crate) mod read;
 mod rules;
+mod suggest;
 mod trial;
 pub(crate) mod view;
 
@@ -21,6 +23,7 @@ pub(crate) use intake::{Asker, NewCall, ReadCall, RequestsAsk, checked_args};
 pub(crate) use kinds::{RequestsExtensionFact, RequestsExtensionOutcome, about, verdict_word};
 pub(crate) use messages::{Replies, ReplyTarget, attach, recheck_message, reread_message};
 pub(crate) use posts::{is_about_a_request, posts};
+pub(crate) use prompts::Prompts;
 pub(crate) use prose::explain;
 pub(crate) use rules::{
     Requests, StoredRequest, end_all, examine, hear_answer, hear_ask, retract, start,

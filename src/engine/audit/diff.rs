@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::Decided;
 use super::{replay::Replay, replayer::Revision};
 use crate::{
     Result,
@@ -146,8 +147,9 @@ impl<M: Machine> Ledger<M> {
         &mut self,
         revision: Option<Box<dyn Revision<M>>>,
         view: View<M>,
+        mut visit: impl FnMut(&Decided<M>) -> Result<()>,
     ) -> Result<(Diff, Replay)> {
-        let (replay, mut replayer) = self.replay_as(revision, |_| true)?;
+        let (replay, mut replayer) = self.replay_as(revision, |it| visit(it).map(|()| true))?;
         let after = replayer.inspect(self, |state, past| view(state, past, state.as_ref().now))?;
         let before = self.read_at(Seq(replay.events).into(), view)?;
         let first = replay.divergences.first().map(|divergence| divergence.seq);

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    replayer::{Replayer, Revision},
+    replayer::{Decided, Replayer, Revision},
     scan::{Piece, Scan, Sweep},
 };
 use crate::{
@@ -87,21 +87,21 @@ impl Replay {
 impl<M: Machine> Ledger<M> {
     /// Decides every recorded input again, and compares the outcomes with the recorded ones.
     pub(crate) fn replay(&mut self) -> Result<Replay> {
-        self.replay_as(None, |_| true).map(|(replay, _)| replay)
+        self.replay_as(None, |_| Ok(true)).map(|(replay, _)| replay)
     }
 
-    /// Replays everything, and counts the inputs that are `wanted`.
+    /// Replays everything, and counts the commits that are `wanted`, which is shown each in turn.
     pub(crate) fn replay_as(
         &mut self,
         revision: Option<Box<dyn Revision<M>>>,
-        wanted: impl Fn(&Event<M>) -> bool,
+        mut wanted: impl FnMut(&Decided<M>) -> Result<bool>,
     ) -> Result<(Replay, Replayer<M>)> {
         let is_what_if = revision.is_some();
         let (mut replay, mut replayer) = (Replay::default(), Replayer::new(revision));
         let mut sweep = Sweep::new(Scan::through(self.head()?));
         while let Some(chunk) = sweep.next(self, Piece::unpack)? {
             replayer.run(self, chunk.records, |decided| {
-                if wanted(&decided.input.event) {
+                if wanted(&decided)? {
                     replay.compare(
                         &decided.input.event,
                         &decided.recorded,

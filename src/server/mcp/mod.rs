@@ -1,15 +1,14 @@
 //! The agent's tools over the Model Context Protocol: each operation that the agent role may run.
 
 mod actions;
-mod backend;
 mod waits;
+pub(crate) mod wrap;
 
 use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
 
-pub(crate) use backend::Backend;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
@@ -25,7 +24,11 @@ use tokio::{task::spawn_blocking, time::sleep};
 
 use crate::{
     Error, Result,
-    domains::common::operations::registry::{self, Entry},
+    client::Backend,
+    domains::{
+        DOMAINS,
+        common::operations::registry::{self, Entry},
+    },
     engine,
     error::Doing,
     system::cancel::Cancel,
@@ -42,11 +45,12 @@ A refusal is final, but for approval-required from request_tool: make the same c
     waiting. The concierge_turn prompt describes one turn.";
 
 /// Serves on standard input and output, until the client closes them.
-pub(crate) fn serve(backend: Backend, agent: String) -> Result<()> {
+/// `domains` are those whose tools are offered. With none, all are.
+pub(crate) fn serve(backend: Backend, agent: String, domains: Vec<String>) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.doing("start the MCP server")?;
     let closing = Cancel::default();
-    let tools = Tools { backend: Arc::new(backend), agent, closing: closing.clone() };
+    let tools = Tools { backend: Arc::new(backend), agent, domains, closing: closing.clone() };
     let served = runtime.block_on(async {
         let running = tools.serve(rmcp::transport::stdio()).await;
         let running = running.map_err(|cause| Error::invalid(format!("MCP: {cause}")))?;
@@ -59,11 +63,29 @@ pub(crate) fn serve(backend: Backend, agent: String) -> Result<()> {
 struct Tools {
     backend: Arc<Backend>,
     agent: String,
+    domains: Vec<String>,
     closing: Cancel,
 }
 
-fn offered() -> impl Iterator<Item = &'static Entry> {
-    registry::all().iter().filter(|operation| operation.spec.roles.contains(&engine::Role::Agent))
+fn is_a_tool(operation: &Entry) -> bool {
+    operation.spec.roles.contains(&engine::Role::Agent)
+}
+
+/// The domains that have tools.
+pub(crate) fn domain_names() -> Vec<&'static str> {
+    let has_tools =
+        |name: &&str| registry::all().iter().any(|it| it.domain == *name && is_a_tool(it));
+    DOMAINS.iter().map(|domain| domain.name).filter(has_tools).collect()
+}
+
+impl Tools {
+    fn offers(&self, domain: &str) -> bool {
+        self.domains.is_empty() || self.domains.iter().any(|it| it == domain)
+    }
+
+    fn offered(&self) -> impl Iterator<Item = &'static Entry> {
+        registry::all().iter().filter(|it| is_a_tool(it) && self.offers(it.domain))
+    }
 }
 
 fn tool_name(operation: &Entry) -> String {
@@ -99,7 +121,7 @@ impl ServerHandler for Tools {
             Tool::new(tool_name(operation), about, schema)
                 .annotate(ToolAnnotations::new().read_only(!operation.spec.may_write))
         };
-        Ok(ListToolsResult::with_all_items(offered().map(tool).collect()))
+        Ok(ListToolsResult::with_all_items(self.offered().map(tool).collect()))
     }
 
     async fn call_tool(
@@ -107,7 +129,7 @@ impl ServerHandler for Tools {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let operation = offered().find(|operation| tool_name(operation) == request.name);
+        let operation = self.offered().find(|operation| tool_name(operation) == request.name);
         let operation =
             operation.ok_or_else(|| ErrorData::invalid_params("there is no such tool", None))?;
         let mut arguments = request.arguments.unwrap_or_default();
@@ -137,7 +159,7 @@ impl ServerHandler for Tools {
         _: RequestContext<RoleServer>,
     ) -> Result<ListPromptsResult, ErrorData> {
         let prompt = Prompt::new(PROMPT_NAME, Some("Take one turn as the room's concierge"), None);
-        Ok(ListPromptsResult::with_all_items(vec![prompt]))
+        Ok(ListPromptsResult::with_all_items(Vec::from_iter(self.offers("gate").then_some(prompt))))
     }
 
     async fn get_prompt(
@@ -145,7 +167,7 @@ impl ServerHandler for Tools {
         request: GetPromptRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<GetPromptResponse, ErrorData> {
-        if request.name != PROMPT_NAME {
+        if request.name != PROMPT_NAME || !self.offers("gate") {
             return Err(ErrorData::invalid_params("there is no such prompt", None));
         }
         Ok(GetPromptResult::new(vec![PromptMessage::new_text(Role::User, PROMPT)]).into())

@@ -4,7 +4,6 @@
 //! asks for a stop. A later one aborts the programs that are running, or ends the process if none is.
 
 use std::{
-    fs,
     io::{self, IsTerminal, Write},
     sync::{Arc, LazyLock, Mutex, MutexGuard, Once, PoisonError, Weak},
     thread,
@@ -19,7 +18,7 @@ use signal_hook::{
 use tokio::sync::SetOnce;
 
 use super::run::Run;
-use crate::system::cancel::Cancel;
+use crate::system::{cancel::Cancel, signal_relay::is_ignored};
 
 /// `timeout` signals its child and then its group, which is one request.
 const REPEAT_WINDOW: Duration = Duration::from_millis(50);
@@ -115,10 +114,5 @@ fn listen(mut signals: Signals) {
 
 /// As under `nohup`. Where there is no `/proc`, a process away from a terminal is taken to.
 fn ignores_hangup() -> bool {
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
-    match ignored.and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok()) {
-        Some(mask) => mask & (1 << (SIGHUP - 1)) != 0,
-        None => !io::stderr().is_terminal(),
-    }
+    is_ignored(SIGHUP).unwrap_or_else(|| !io::stderr().is_terminal())
 }

@@ -13,6 +13,7 @@ mod tests;
 mod word;
 
 use programs::Programs;
+pub(crate) use programs::runs_any_code;
 
 /// What a shell line would run. An understood line is never opaque.
 #[derive(Debug)]

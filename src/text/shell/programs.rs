@@ -34,6 +34,29 @@ const WRAPPERS: &[(&str, &str, &str)] = &[
     ("xargs", "adEIJLnPRSs", "arg-file delimiter max-args max-chars max-procs process-slot-var"),
 ];
 
+/// These run code that they are given, or another program.
+const INTERPRETERS: &str = "awk bun bunx chroot csh deno eval expect fish gawk gdb irb julia ksh lua mawk node nodejs npx \
+    osascript perl php pwsh pypy python rscript ruby script sed source ssh su tclsh tcsh uvx watch";
+
+/// Whether a command that starts with these words can be made to run anything.
+pub(crate) fn runs_any_code(leading: &str) -> bool {
+    let mut words = leading.split_whitespace();
+    let name = base_name(words.next().unwrap_or_default()).to_ascii_lowercase();
+    let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let rest: Vec<&str> = words.collect();
+    let operand = rest.iter().position(|it| !it.starts_with('-'));
+    if WRAPPERS.iter().any(|it| it.0 == name) {
+        let is_program = |it: &&str| it.starts_with(char::is_alphabetic) && !it.contains('=');
+        return rest
+            .iter()
+            .position(is_program)
+            .is_none_or(|at| runs_any_code(&rest[at..].join(" ")));
+    }
+    // An operand fixes the script or the module, though not what `ssh` runs.
+    (SHELLS.contains(&name) || INTERPRETERS.split_whitespace().any(|it| it == name))
+        && (operand.is_none() || name == "ssh")
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Programs {
     /// The words of all commands, at all depths.

@@ -25,9 +25,11 @@ pub(crate) fn all() -> &'static [Entry] {
     static ALL: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         let lists = DOMAINS
             .iter()
-            .flat_map(|domain| domain.operations)
-            .chain([&crate::domains::audit::operations::ALL]);
-        lists.copied().flatten().map(|entry| entry()).collect()
+            .flat_map(|domain| domain.operations.iter().map(|list| (domain.name, *list)));
+        let lists = lists.chain([("audit", crate::domains::audit::operations::ALL)]);
+        lists
+            .flat_map(|(domain, list)| list.iter().map(move |entry| Entry { domain, ..entry() }))
+            .collect()
     });
     &ALL
 }
@@ -38,6 +40,8 @@ pub(crate) fn find(name: &str) -> Option<&'static Entry> {
 
 pub(crate) struct Entry {
     pub spec: Spec,
+    /// Set in [`all`].
+    pub domain: &'static str,
     pub about: String,
     pub fields: Fields,
     pub reply_schema: fn(&mut SchemaGenerator) -> Schema,
@@ -83,6 +87,7 @@ pub(crate) fn entry<O: Operation>() -> Entry {
     command.build();
     Entry {
         spec: O::SPEC,
+        domain: "",
         about: command.get_about().map(ToString::to_string).unwrap_or_default(),
         fields: Fields::of(&command, O::SPEC.may_write && O::SPEC.roles == AGENTS),
         reply_schema: SchemaGenerator::subschema_for::<O::Reply>,

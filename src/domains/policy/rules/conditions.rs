@@ -25,6 +25,12 @@ pub(crate) struct Condition {
     /// It is this path or one within it, once `..` is resolved. Links are not followed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub under: Option<String>,
+    /// Some string in it, at any depth, has one of these texts, apart from case, quotes and backslashes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mentions: Option<Vec<String>>,
+    /// The keys whose values `mentions` passes over.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub except: Option<Vec<String>>,
     /// It is a greater number.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub above: Option<Number>,
@@ -58,6 +64,11 @@ impl Condition {
             (None, Some(true)) => return Fit::Yes,
             (None, _) | (Some(_), Some(true)) => return Fit::No,
             (Some(_), _) if *self == only_absent => return Fit::Yes,
+            (Some(value), _) if let Some(texts) = &self.mentions => {
+                let texts: Vec<String> = texts.iter().map(|it| bare(it)).collect();
+                return Some(mentions(value, &texts, self.except.as_deref().unwrap_or_default()))
+                    .into();
+            }
             (Some(value), _) if is_masked(value) => return Fit::Unsure,
             (Some(value), _) => value,
         };
@@ -79,16 +90,49 @@ impl Condition {
             return Err(Error::invalid("the key is a JSON Pointer, such as \"/env\""));
         }
         if *self == Self::default() {
-            let cause = "give `is`, `in`, `matches`, `under`, `above`, `below` or `absent`";
+            let cause =
+                "give `is`, `in`, `matches`, `under`, `mentions`, `above`, `below` or `absent`";
             return Err(Error::invalid(cause));
         }
         if self.absent == Some(true) && *self != (Self { absent: Some(true), ..Self::default() }) {
             return Err(Error::invalid("a value that is `absent` can meet nothing else"));
         }
+        let only_mentions = Self {
+            mentions: self.mentions.clone(),
+            except: self.except.clone(),
+            ..Self::default()
+        };
+        let has_texts = self
+            .mentions
+            .as_ref()
+            .is_some_and(|all| !all.is_empty() && all.iter().all(|it| !bare(it).is_empty()));
+        if only_mentions != Self::default() && !(has_texts && *self == only_mentions) {
+            return Err(Error::invalid(
+                "`mentions` is a list of texts, and goes with `except` alone",
+            ));
+        }
         if self.under.as_deref().is_some_and(|root| root.is_empty() || steps(root).is_none()) {
             return Err(Error::invalid("`under` is a path with no `~`, such as \"/srv/app\""));
         }
         self.matches.iter().try_for_each(WholePattern::check)
+    }
+}
+
+/// As a shell, or a file system that ignores case, may take it.
+fn bare(text: &str) -> String {
+    text.replace(['"', '\'', '\\'], "").to_ascii_lowercase().replace("/./", "/").replace("//", "/")
+}
+
+fn mentions(value: &Value, texts: &[String], except: &[String]) -> bool {
+    match value {
+        Value::String(own) => {
+            Some(bare(own)).is_some_and(|own| texts.iter().any(|it| own.contains(it)))
+        }
+        Value::Array(items) => items.iter().any(|it| mentions(it, texts, except)),
+        Value::Object(fields) => {
+            fields.iter().any(|(key, it)| !except.contains(key) && mentions(it, texts, except))
+        }
+        Value::Null | Value::Bool(_) | Value::Number(_) => false,
     }
 }
 

@@ -182,6 +182,10 @@ impl Rule {
                 self.max_per_day.is_some() && self.then == Effect::Deny,
                 "a `deny` has no `maxPerDay`",
             ),
+            (
+                self.then == Effect::Allow && self.when.values().any(|it| it.mentions.is_some()),
+                "`mentions` is too loose for an `allow`",
+            ),
             (self.quorum == Some(0), "`quorum` is at least 1; for none, use `then = \"allow\"`"),
             (self.ttl_secs == Some(0), "`ttlSecs` is at least 1"),
             (has_blank(&self.names), "`match` is empty, or has an empty name"),

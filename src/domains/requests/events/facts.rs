@@ -36,6 +36,8 @@ pub(crate) struct Call {
     pub reading: CallReading,
     /// The request that the caller has been waiting for. If that has failed, no other is opened.
     pub resumes: Option<RequestId>,
+    /// Stands for the caller's own id of this try, by which it can report.
+    pub call_id: Option<Digest>,
 }
 
 impl Call {

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Digest;
 use super::facts::{Call, RequestId};
 use crate::{
     domains::{
@@ -107,6 +108,8 @@ pub(crate) struct Used {
     pub rules: Vec<String>,
     /// In the mode `observe`, the verdict that was not enforced.
     pub observed: Option<Effect>,
+    /// That of the call which used it.
+    pub call_id: Option<Digest>,
 }
 
 /// It is denied, expired or withdrawn.

@@ -13,7 +13,8 @@ use crate::{
         common::{
             Code, Outcome, Receipt,
             operations::{
-                AGENTS, Answer, Host, JsonText, Operation, Spec, True, parsed, unexpected, writes,
+                AGENTS, Answer, Host, JsonText, Operation, Spec, True, parsed, parsed_if_given,
+                unexpected, writes,
             },
         },
         policy::Effect,
@@ -90,6 +91,13 @@ pub(crate) struct RequestTool {
     #[arg(long, value_name = "SECS", default_value_t = 0)]
     #[serde(deserialize_with = "parsed")]
     pub wait: u64,
+    /// Go on waiting for this request, and open no other if it has ended
+    #[arg(long, value_name = "ID")]
+    #[serde(deserialize_with = "parsed_if_given")]
+    pub resume: Option<RequestId>,
+    /// Your own id of this call, which `request done` can take in place of the request's
+    #[arg(long, value_name = "ID", allow_hyphen_values = true)]
+    pub call_id: Option<String>,
 }
 
 impl Operation for RequestTool {
@@ -97,9 +105,10 @@ impl Operation for RequestTool {
     type Reply = Asked;
 
     fn run(self, host: &mut dyn Host) -> Answer<Asked> {
-        let Self { name, args, agent: own_name, session, reason, wait } = self;
+        let Self { name, args, agent: own_name, session, reason, wait, resume, call_id } = self;
         let (args, asker) = (args.map_or("{}".into(), |it| it.0), agent(host, own_name)?);
-        let mut call = NewCall { name, is_tool: true, asker, session, args, reason, resumes: None };
+        let mut call =
+            NewCall { name, is_tool: true, asker, session, args, reason, resumes: resume, call_id };
         let (started, limit) = (Instant::now(), Duration::from_secs(wait));
         loop {
             let refusal = match host.submit_request(RequestsAsk::Call(call.clone()).into())? {
@@ -193,6 +202,7 @@ impl Operation for RequestAction {
             args: Value::from(args).to_string(),
             reason,
             resumes: None,
+            call_id: None,
         };
         let refusal = match host.submit_request(RequestsAsk::Call(call).into())? {
             Ok(receipt) => return Ok(Asked::of(&receipt)?),

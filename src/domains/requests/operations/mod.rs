@@ -2,10 +2,12 @@
 
 mod asking;
 mod listing;
+mod tuning;
 mod voting;
 
 pub(crate) use asking::{Asked, RequestAction, RequestTool};
 pub(crate) use listing::{ListActions, ListRequests, ShowRequest};
+pub(crate) use tuning::{SuggestPolicy, Suggested};
 pub(crate) use voting::{Approve, Changed, Deny, ReportDone, WithdrawRequest};
 
 use super::events::RequestId;
@@ -31,6 +33,7 @@ pub(crate) const ALL: List = &[
     entry::<Deny>,
     entry::<WithdrawRequest>,
     entry::<ReportDone>,
+    entry::<SuggestPolicy>,
 ];
 
 const APPROVERS: &[Role] = &[Role::Approver];

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{APPROVERS, AnyId, calling_agent};
+use crate::domains::common::{Code, Refusal, operations::parsed_if_given};
 use crate::{
     Error,
     domains::{
@@ -132,14 +133,23 @@ impl Operation for WithdrawRequest {
 #[derive(Args, Deserialize)]
 pub(crate) struct ReportDone {
     /// Such as req-12
-    #[serde(deserialize_with = "parsed")]
-    pub id: RequestId,
+    #[serde(deserialize_with = "parsed_if_given")]
+    pub id: Option<RequestId>,
+    /// In place of that, the id that `request tool` was given
+    #[arg(long, value_name = "ID", allow_hyphen_values = true, conflicts_with = "id")]
+    pub call_id: Option<String>,
+    /// The agent that made the call with that id
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
     /// It succeeded
-    #[arg(long, conflicts_with = "failed")]
+    #[arg(long, conflicts_with_all = ["failed", "unknown"])]
     pub ok: bool,
     /// It failed
-    #[arg(long)]
+    #[arg(long, conflicts_with = "unknown")]
     pub failed: bool,
+    /// It ran, and the caller cannot tell how it ended
+    #[arg(long)]
+    pub unknown: bool,
     /// What it printed
     #[arg(long, allow_hyphen_values = true, default_value = "", hide_default_value = true)]
     pub output: String,
@@ -150,10 +160,28 @@ impl Operation for ReportDone {
     type Reply = Changed;
 
     fn run(self, host: &mut dyn Host) -> Answer<Changed> {
-        let Self { id: request, ok, failed, output } = self;
-        (ok || failed).then_some(()).ok_or_else(|| missing("<--ok|--failed>"))?;
-        let (agent, result) =
-            (calling_agent(host)?, if ok { CommandResult::Ok } else { CommandResult::Failed });
+        let Self { id, call_id, agent: named, ok, failed, unknown, output } = self;
+        let results = [
+            (ok, CommandResult::Ok),
+            (failed, CommandResult::Failed),
+            (unknown, CommandResult::Unknown),
+        ];
+        let (_, result) = results
+            .into_iter()
+            .find(|it| it.0)
+            .ok_or_else(|| missing("<--ok|--failed|--unknown>"))?;
+        let (agent, ledger) = (calling_agent(host)?.or(named), host.ledger()?);
+        let request = match (id, call_id) {
+            (Some(id), _) => id,
+            (_, Some(call_id)) => {
+                let name = agent.clone().unwrap_or_else(|| ledger.caller.name.clone());
+                let found = ledger.session()?.request_of_call(&name, &call_id)?;
+                // A write joins a group only if its handle does not hold the store.
+                ledger.release();
+                found.ok_or(Refusal::new(Code::RequestUnknown))?
+            }
+            _ => return Err(missing("<ID>").into()),
+        };
         change(host, request.0, RequestsAsk::Done { request, agent, result, output })
     }
 }

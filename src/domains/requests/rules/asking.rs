@@ -18,6 +18,7 @@ impl Decision<'_> {
     /// `said_in` is the room, if the ask is a message.
     pub(super) fn ask(&mut self, call: &Call, said_in: Option<&Room>) -> Step {
         let (cx, policy) = (self.cx, self.cx.policy());
+        self.call_id = call.call_id;
         self.note(Code::RequestsOff, policy.requests().is_some(), "requests are on");
         let settings = policy.requests().ok_or(Halt::Refused(Code::RequestsOff))?;
         self.check_clock()?;
@@ -61,7 +62,13 @@ impl Decision<'_> {
         self.subject = Some(id);
         if is_observed {
             let (rules, observed) = (names(&judged.passing), Some(judged.verdict()));
-            self.push(Used { request: id, command: request.command, rules, observed });
+            self.push(Used {
+                request: id,
+                command: request.command,
+                rules,
+                observed,
+                call_id: self.call_id,
+            });
             return Ok(());
         }
         match self.advance(&request, &judged, true)? {
@@ -263,7 +270,13 @@ impl Decision<'_> {
     /// A delegation is used only where the votes fall short.
     pub(super) fn use_up(&mut self, request: &StoredRequest, judged: &Judgement) {
         let (command, rules) = (request.command.clone(), names(&judged.passing));
-        self.push(Used { request: request.id, command, rules, observed: None });
+        self.push(Used {
+            request: request.id,
+            command,
+            rules,
+            observed: None,
+            call_id: self.call_id,
+        });
         let lacking = judged.needs.iter().filter(|need| need.lacks_votes(&request.ballots) > 0);
         let grants: BTreeSet<_> = lacking.filter_map(|need| need.grant).collect();
         let delegations = &self.cx.state.delegations;

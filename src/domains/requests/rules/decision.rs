@@ -20,6 +20,8 @@ pub(super) struct Decision<'a> {
     checks: Option<Vec<Checked>>,
     /// The request that a refusal would be about.
     pub subject: Option<RequestId>,
+    /// That of the call which is being decided.
+    pub call_id: Option<crate::domains::requests::Digest>,
 }
 
 pub(super) enum Halt {
@@ -37,7 +39,7 @@ pub(super) type Step<T = ()> = Result<T, Halt>;
 
 impl<'a> Decision<'a> {
     pub(super) fn new(cx: Context<'a>) -> Self {
-        Self { cx, outcomes: Vec::new(), checks: None, subject: None }
+        Self { cx, outcomes: Vec::new(), checks: None, subject: None, call_id: None }
     }
 
     pub(super) fn push(&mut self, outcome: impl Into<Outcome>) {

@@ -217,6 +217,7 @@ pub(super) fn ask(
                 has_reason: reason.is_some(),
                 reading: call_reading.clone(),
                 resumes: None,
+                call_id: None,
             };
             let at = input.at.unwrap_or(cx.now);
             let stop = cx.state.stops.after(&call.command(RequestId(cx.seq)), room, cx.seq, at);

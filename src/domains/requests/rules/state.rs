@@ -242,7 +242,8 @@ impl Requests {
             self.update(archive, *request, |it| {
                 (it.recorded, it.approval) = (RequestState::Pending, None)
             })?;
-        } else if let Some(Used { request, rules, observed, .. }) = outcome.extension() {
+        } else if let Some(Used { request, rules, observed, call_id, .. }) = outcome.extension() {
+            call_id.iter().for_each(|it| archive::put(archive, Key::Call(*it), request));
             let mut passed = Vec::new();
             self.update(archive, *request, |it| {
                 (it.recorded, it.is_observed) = (RequestState::Used, observed.is_some());

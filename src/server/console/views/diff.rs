@@ -9,6 +9,7 @@ use super::super::{
     state,
     story::Medium,
 };
+use crate::domains::requests::Prompts;
 use crate::{
     Error, Result,
     domains::{audit::Position, common::Ledger},
@@ -118,7 +119,7 @@ pub(in super::super) fn what_if(ledger: &mut Ledger, params: &Params) -> Result<
 }
 
 fn decide_again(ledger: &mut Ledger, policy: &str) -> Result<Markup> {
-    let (diff, replay) = ledger.diff_policy(policy.parse()?, None)?;
+    let (diff, replay, prompts) = ledger.diff_policy(policy.parse()?, None)?;
     let mut changed: Vec<String> = diff
         .changes
         .iter()
@@ -143,12 +144,30 @@ fn decide_again(ledger: &mut Ledger, policy: &str) -> Result<Markup> {
     };
     Ok(html! {
         (parts::notice(if flipped == 0 { Tone::Good } else { Tone::Warning }, summary))
+        @if let Some(prompts) = prompts.if_any() { (prompts_saved(&prompts)) }
         @if flipped > 0 { (flips(&replay, Medium::Served)) }
         @if !diff.changes.is_empty() {
             h2.section { "The state at the end" }
             (state::side_by_side(&diff, &html! { "Recorded" }, &html! { "Under this policy" }))
         }
     })
+}
+
+fn prompts_saved(prompts: &Prompts) -> Markup {
+    let is_safe = prompts.denied_let_through.is_empty();
+    let body = html! {
+        strong { (prompts.summary()) }
+        @for call in prompts.denied_let_through.iter().take(FLIPS_LISTED_MAX) {
+            p {
+                a href=(parts::event_url(call.request.0)) { (call.request) }
+                ", denied by " (escape::html(&call.denied_by)) ": " code { (escape::html(&call.call)) }
+            }
+        }
+        @if prompts.denied_let_through.len() > FLIPS_LISTED_MAX {
+            p { (parts::sentence("`weftlog replay --policy` lists the rest.")) }
+        }
+    };
+    parts::notice(if is_safe { Tone::Good } else { Tone::Warning }, body)
 }
 
 /// Each verdict that came out differently.

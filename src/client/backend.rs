@@ -1,13 +1,13 @@
-//! Where an MCP tool's operation runs.
+//! Where an agent's operation runs, for MCP and the hooks.
 
 use std::{path::PathBuf, sync::Arc};
 
 use serde_json::{Map, Value};
 
+use super::{Client, Presence};
 use crate::{
     Error, Result,
     adapters::git::current_branch,
-    client::{Client, Presence},
     domains::common::{Ledger, operations::registry::Entry},
     engine::{Caller, Role},
     service::{Config, Effects, RoomLink, Service},
@@ -30,7 +30,7 @@ pub(crate) enum Backend {
 
 impl Backend {
     /// The inner error is a refusal or an error, as JSON.
-    pub(super) fn perform(
+    pub(crate) fn perform(
         &self,
         entry: &Entry,
         mut arguments: Map<String, Value>,
@@ -62,8 +62,21 @@ impl Backend {
         }
     }
 
+    /// With no server to do it, sends what is outgoing, and starts no command.
+    pub(super) fn tell_the_room(&self) {
+        let Self::Directory { path, link: Some(link), now, .. } = self else { return };
+        let tend = || {
+            let mut ledger = Ledger::open(path)?;
+            now.map(|now| ledger.set_time(now)).transpose()?;
+            link.tend(&mut ledger)
+        };
+        if let Some(Err(cause)) = Presence::find(path).is_none().then(tend) {
+            tracing::warn!("the room has not been told yet: {cause}");
+        }
+    }
+
     /// With no server to do it, runs the commands that are now waiting.
-    pub(super) fn settle(&self) {
+    pub(crate) fn settle(&self) {
         let Self::Directory { path, config: Some(_), link, effects, now } = self else { return };
         let settle = || {
             let mut ledger = Ledger::open(path)?;

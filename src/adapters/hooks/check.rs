@@ -1,0 +1,114 @@
+//! What is wrong with the hooks that are installed.
+
+use std::{fs, path::Path};
+
+use clap::ValueEnum;
+use serde_json::Value;
+
+use super::{CodingAgent, DEADLINE_SECS, settings::is_ours};
+use crate::{domains::requests::Finding, system::files::is_runnable};
+
+/// Looks at each agent's settings in a directory. `None` if none has weftlog's hook.
+pub(crate) fn check(dir: &Path) -> Option<Vec<Finding>> {
+    let each: Vec<_> =
+        CodingAgent::value_variants().iter().filter_map(|agent| check_agent(*agent, dir)).collect();
+    (!each.is_empty()).then(|| each.into_iter().flatten().collect())
+}
+
+fn check_agent(agent: CodingAgent, dir: &Path) -> Option<Vec<Finding>> {
+    let path = dir.join(agent.settings_file());
+    let text =
+        fs::read_to_string(&path).ok().filter(|it| it.contains(&format!(" hook {agent}")))?;
+    let problem = |flaw: &str| Finding::Problem(format!("{}: {flaw}", path.display()));
+    let settings: Value = match text.trim_start_matches('\u{feff}').parse() {
+        Ok(settings) => settings,
+        Err(cause) => {
+            return Some(vec![problem(&format!(
+                "it is not JSON, so its hooks may not run: {cause}"
+            ))]);
+        }
+    };
+    let ours = |event: &str| {
+        let mut groups = settings["hooks"][event].as_array()?.iter();
+        groups.find_map(|group| {
+            Some((group, group["hooks"].as_array()?.iter().find(|it| is_ours(it, agent))?))
+        })
+    };
+    let mut flaws = ours(agent.event_before()).map_or_else(
+        || vec!["the hook does not run before a call".into()],
+        |(group, hook)| flaws(agent, dir, group, hook),
+    );
+    flaws.extend(
+        agent
+            .events_after()
+            .iter()
+            .filter(|it| ours(it).is_none())
+            .map(|it| format!("the hook does not run at {it}, so results go unrecorded")),
+    );
+    let mut found: Vec<Finding> = flaws
+        .iter()
+        .map(|flaw| problem(&format!("{flaw}; run `weftlog hook install {agent}` again")))
+        .collect();
+
+    let local: Value = fs::read_to_string(path.with_file_name("settings.local.json"))
+        .ok()
+        .and_then(|it| it.parse().ok())
+        .unwrap_or_default();
+    let is_disabled = |it: &Value| {
+        it["disableAllHooks"] == true
+            || it["hooksConfig"]["enabled"] == false
+            || it["hooksConfig"]["disabled"].to_string().contains("weftlog")
+    };
+    if is_disabled(&settings) || is_disabled(&local) {
+        found.push(problem("the hook is turned off, by `disableAllHooks` or `hooksConfig`"));
+    }
+    if agent == CodingAgent::Codex {
+        found.push(Finding::Note(format!(
+            "{}: Codex skips the hook, with no warning, unless you have trusted it with `/hooks`",
+            path.display()
+        )));
+    }
+    Some(found)
+}
+
+fn flaws(agent: CodingAgent, dir: &Path, group: &Value, hook: &Value) -> Vec<String> {
+    let command = hook["command"].as_str().unwrap_or_default();
+    let words = shlex::split(command).unwrap_or_default();
+    let at = words.iter().position(|it| it == "hook").unwrap_or(0);
+    let program = words.get(at.wrapping_sub(1)).map_or("", String::as_str);
+    let wait = words
+        .windows(2)
+        .find(|it| it[0] == "--wait")
+        .and_then(|it| it[1].parse().ok())
+        .unwrap_or(agent.usual_wait_secs());
+    let timeout = hook["timeout"]
+        .as_u64()
+        .map_or(agent.usual_timeout_secs(), |it| it / agent.timeout_units_per_sec());
+    let files = words.iter().filter_map(|it| it.split_once('=')).filter(|(name, _)| {
+        ["WEFTLOG_LEDGER", "WEFTLOG_TOKEN_FILE", "WEFTLOG_CONFIG"].contains(name)
+    });
+    let missing = files
+        .filter(|(_, path)| !Path::new(path).exists())
+        .map(|(name, path)| format!("its {name}, {path}, is missing, so every call is blocked"));
+    let flaws = [
+        (!is_runnable(program, dir), format!("{program} is missing, or is not executable")),
+        (
+            !matches!(group["matcher"].as_str(), None | Some("" | "*" | ".*")),
+            "its `matcher` lets some tools past the hook".into(),
+        ),
+        (hook["async"] == true, "the hook is `async`, so it cannot block".into()),
+        (
+            agent.has_on_failure() && hook["onFailure"] != "block",
+            "with no `\"onFailure\": \"block\"`, a call runs if the hook times out".into(),
+        ),
+        (
+            !agent.has_on_failure() && !command.contains("exit 2"),
+            "a call runs if the hook is missing or crashes".into(),
+        ),
+        (
+            timeout <= u64::from(wait) + u64::from(DEADLINE_SECS),
+            format!("the agent gives up after {timeout} s, which is before the hook does"),
+        ),
+    ];
+    flaws.into_iter().filter_map(|(has_it, flaw)| has_it.then_some(flaw)).chain(missing).collect()
+}

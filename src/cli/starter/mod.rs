@@ -1,0 +1,61 @@
+//! `init --starter`: a ledger with a commented policy, and that policy as a file to edit.
+
+use std::{
+    fs::{self, File},
+    io::Write,
+};
+
+use serde_json::json;
+
+use super::{App, Done, setup};
+use crate::{
+    Error, domains::policy::Policy, engine::Clock, error::Doing, system::user::system_user,
+};
+
+const FILE: &str = "weftlog-policy.toml";
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(super) enum Starter {
+    CodingAgent,
+}
+
+impl Starter {
+    pub(super) fn init(self, app: &mut App, mut people: Vec<String>, clock: Clock) -> Done {
+        let Self::CodingAgent = self;
+        people.is_empty().then(|| people.push(system_user().replace(' ', "-")));
+        let ledger = std::path::absolute(app.new_path()).doing("find the working directory")?;
+        let quoted = |text: &str| toml::Value::from(text).to_string();
+        let tables: Vec<String> =
+            people.iter().map(|name| format!("[people.{}]", quoted(name))).collect();
+        let mut own = vec![".weftlog".to_owned()];
+        own.extend(Some(ledger.display().to_string()).filter(|it| !it.ends_with(".weftlog")));
+        let own: Vec<String> = own.iter().map(|it| quoted(it)).collect();
+        let text = include_str!("coding-agent.toml")
+            .replace("{people}", &tables.join("\n"))
+            .replace("{ledger}", &own.join(", "));
+        let policy: Policy = text.parse()?;
+
+        let file = app.new_path().with_file_name(FILE);
+        if fs::read(&file).is_ok_and(|old| old != text.as_bytes()) {
+            return Err(Error::invalid(format!(
+                "{} exists; start from it with --policy, or move it",
+                file.display()
+            ))
+            .into());
+        }
+        let path = setup::create(app, &policy, clock)?;
+        File::create(&file)
+            .and_then(|mut it| it.write_all(text.as_bytes()))
+            .doing(format_args!("write {}", file.display()))?;
+        let (head, path, file) =
+            (app.ledger()?.head()?, path.display().to_string(), file.display().to_string());
+        app.out().answer(
+            &json!({"ok": true, "ledger": path, "head": head, "policy": file}),
+            format!(
+                "Made a ledger at {path}, with the policy in {file}. Its approvers: {}.",
+                people.join(", ")
+            ),
+        );
+        Ok(())
+    }
+}
