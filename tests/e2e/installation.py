@@ -3,21 +3,50 @@
 import json
 import os
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from synapse import PATIENCE_SECS, Json, free_port
 
 BINARY = os.environ["WEFTLOG_BIN"]
 
 
+@dataclass
+class Remote:
+    """The command line on another host, which has only a server's address and a token."""
+
+    environment: dict[str, str]
+
+    def answer(self, *args: str) -> tuple[int, Any]:
+        """The exit code, and what `--json` printed."""
+        done = subprocess.run(
+            [BINARY, *args, "--json"],
+            cwd="/",
+            env=self.environment,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE_SECS,
+            check=False,
+        )
+        assert done.stdout, done.stderr
+        return done.returncode, json.loads(done.stdout)
+
+
 class Site:
-    def __init__(self, directory: Path, allowed: str, config: str) -> None:
+    def __init__(
+        self, directory: Path, allowed: str | None, config: str, policy: str = ""
+    ) -> None:
+        """`allowed` may address the concierge. With nobody, the concierge is off."""
         self.directory = directory
         self.address = f"127.0.0.1:{free_port()}"
         self._server: subprocess.Popen[str] | None = None
         (directory / "weftlog.toml").write_text(config)
-        self.ok("init", "--allow", allowed)
+        flags = ["--allow", allowed] if allowed else []
+        if policy:
+            (directory / "policy.toml").write_text(policy)
+            flags += ["--policy", "policy.toml"]
+        self.ok("init", *flags)
 
     def __enter__(self) -> Self:
         return self
@@ -50,8 +79,11 @@ class Site:
         printed = self.ok("query", "--kind", kind, "--format", "jsonl")
         return [json.loads(line) for line in printed.splitlines()]
 
-    def client_environment(self, role: str) -> dict[str, str]:
-        created = json.loads(self.ok("token", "create", "--role", role, "--json"))
+    def json(self, *args: str) -> Any:
+        return json.loads(self.ok(*args, "--json"))
+
+    def client_environment(self, role: str, *flags: str) -> dict[str, str]:
+        created = self.json("token", "create", "--role", role, *flags)
         return {
             "WEFTLOG_URL": f"http://{self.address}",
             "WEFTLOG_TOKEN": created["token"],

@@ -5,6 +5,7 @@
 
 import base64
 import hmac
+import html
 import json
 import secrets
 import socket
@@ -43,6 +44,10 @@ def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])
+
+
+def pill(user: str, label: str) -> str:
+    return f'<a href="https://matrix.to/#/{user}">{html.escape(label)}</a>'
 
 
 class Synapse:
@@ -173,10 +178,81 @@ class User:
     def say(self, room: str, body: str) -> str:
         return self.send(room, {"msgtype": "m.text", "body": body})
 
+    def reply(self, room: str, to: str, body: str) -> str:
+        """A reply that quotes the event `to` and mentions its sender, as clients do."""
+        event = self.in_room("GET", room, f"event/{urllib.parse.quote(to)}")
+        sender, quoted = event["sender"], event["content"]["body"]
+        lines = f"<{sender}> {quoted}".splitlines()
+        quotation = (
+            f'<a href="https://matrix.to/#/{room}/{to}">In reply to</a> '
+            f"{pill(sender, sender)}<br>{html.escape(quoted)}"
+        )
+        content = {
+            "msgtype": "m.text",
+            "body": "".join(f"> {line}\n" for line in lines) + f"\n{body}",
+            "format": "org.matrix.custom.html",
+            "formatted_body": f"<mx-reply><blockquote>{quotation}</blockquote></mx-reply>"
+            + html.escape(body),
+            "m.mentions": {"user_ids": [sender]},
+            "m.relates_to": {"m.in_reply_to": {"event_id": to}},
+        }
+        return self.send(room, content)
+
+    def say_in_thread(self, room: str, root: str, body: str, to: str = "") -> str:
+        """With no `to`, it poses as a reply to the thread's latest event, for older clients."""
+        event = self.in_room("GET", room, f"event/{urllib.parse.quote(root)}")
+        thread = event["unsigned"].get("m.relations", {}).get("m.thread")
+        latest = thread["latest_event"]["event_id"] if thread else root
+        relation = {
+            "rel_type": "m.thread",
+            "event_id": root,
+            "is_falling_back": not to,
+            "m.in_reply_to": {"event_id": to or latest},
+        }
+        content = {"msgtype": "m.text", "body": body, "m.relates_to": relation}
+        return self.send(room, content)
+
+    def mention(self, room: str, user: "User", words: str) -> str:
+        """A message that opens with a pill, as Element sends it."""
+        name = user.call("GET", user.display_name_path)["displayname"]
+        content = {
+            "msgtype": "m.text",
+            "body": f"{name}: {words}",
+            "format": "org.matrix.custom.html",
+            "formatted_body": f"{pill(user.id, name)}: {html.escape(words)}",
+            "m.mentions": {"user_ids": [user.id]},
+        }
+        return self.send(room, content)
+
+    def react(self, room: str, to: str, key: str) -> str:
+        relation = {"rel_type": "m.annotation", "event_id": to, "key": key}
+        return self.send(room, {"m.relates_to": relation}, "m.reaction")
+
+    def edit(self, room: str, event: str, body: str) -> str:
+        content = {
+            "msgtype": "m.text",
+            "body": f"* {body}",
+            "m.new_content": {"msgtype": "m.text", "body": body},
+            "m.relates_to": {"rel_type": "m.replace", "event_id": event},
+        }
+        return self.send(room, content)
+
+    def redact(self, room: str, event: str) -> None:
+        path = f"redact/{urllib.parse.quote(event)}/{secrets.token_hex(8)}"
+        self.in_room("PUT", room, path, {})
+
+    @property
+    def display_name_path(self) -> str:
+        return f"/profile/{urllib.parse.quote(self.id)}/displayname"
+
+    def messages(self, room: str) -> list[Json]:
+        """The events of the room that have a body, oldest first."""
+        events = self.in_room("GET", room, "messages?dir=f&limit=1000")["chunk"]
+        return [it for it in events if "body" in it["content"]]
+
     def bodies(self, room: str) -> list[str]:
         """What has been said in the room, oldest first."""
-        events = self.in_room("GET", room, "messages?dir=f&limit=1000")["chunk"]
-        return [it["content"]["body"] for it in events if "body" in it["content"]]
+        return [it["content"]["body"] for it in self.messages(room)]
 
     def await_message(self, room: str, words: str) -> str:
         """The latest message that holds these words, once there is one."""
