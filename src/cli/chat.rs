@@ -51,7 +51,7 @@ impl Chat {
             .into());
         }
         let policy = app.ledger()?.policy()?;
-        if policy.requests().is_none() || policy.settings().people.is_empty() {
+        if !policy.has_people_for_requests() {
             require_on(app)?;
         }
         let effects = app.effects()?;

@@ -75,18 +75,13 @@ impl Init {
             &json!({"ok": true, "ledger": shown.to_string(), "head": head}),
             format!("Made a ledger at {shown}."),
         );
-        if !policy.concierge_is_on() && !has_requests_only(&policy) && !app.globals.json {
+        if !policy.concierge_is_on() && !policy.has_people_for_requests() && !app.globals.json {
             app.out().line("The concierge is off until a policy lists who may address it.");
         } else if policy.concierge_is_on() && !policy.daemon_takes_relays() {
             note(RELAYS_TURNED_AWAY);
         }
         Ok(())
     }
-}
-
-/// Such a team has no use for the concierge, and need not be told that it is off.
-fn has_requests_only(policy: &Policy) -> bool {
-    policy.requests().is_some() && !policy.settings().people.is_empty()
 }
 
 /// Makes the ledger that the command then uses, and gives its path.
@@ -140,7 +135,7 @@ fn print_applied(out: &mut Output, applied: &PolicyApplied) {
     if let Some(notice) = policy.upgrade_notice().filter(|_| *lowers_the_rules) {
         note(&format!("note: the file's `rules` lowers the version. Now {notice}"));
     }
-    if !policy.concierge_is_on() && !has_requests_only(policy) {
+    if !policy.concierge_is_on() && !policy.has_people_for_requests() {
         note("note: under this policy the concierge is off");
     } else if policy.concierge_is_on() && !policy.daemon_takes_relays() {
         note(RELAYS_TURNED_AWAY);

@@ -35,7 +35,7 @@ pub(crate) fn diagnose(ledger: &mut Ledger, config: Option<&Config>) -> Result<D
     found.notes.extend(policy.upgrade_notice());
     found.notes.extend(ledger.dir.exposures());
     let uses_the_concierge =
-        policy.requests().is_none() || !policy.concierge().allowed_senders.is_empty();
+        !policy.has_people_for_requests() || !policy.concierge().allowed_senders.is_empty();
     uses_the_concierge.then(|| found.check_concierge(&policy));
     for finding in requests::diagnose(&policy, ledger.now()?) {
         match finding {

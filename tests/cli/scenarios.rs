@@ -187,7 +187,9 @@ fn every_refusal_code_has_a_scenario() {
         outputs.iter().any(|line| line.contains(&to_agent) || line.contains(&by_daemon))
     };
     assert!(codes.len() > 40);
-    // It takes 257 requests, so a test of the write path has it.
-    let codes = codes.into_iter().filter(|code| *code != "too-many-cards");
+    // These take 257 requests, or pages of text, so other tests have them.
+    let codes = codes
+        .into_iter()
+        .filter(|code| !["too-many-cards", "vote-too-long"].contains(&code.as_str()));
     assert_eq!(codes.filter(|code| !is_refused(code)).collect::<Vec<_>>(), Vec::<&String>::new());
 }

@@ -8,7 +8,7 @@ use crate::{
         common::{Ledger, Request},
         notes::{Entry, EntryAsk, Message},
         policy::Policy,
-        requests::Replies,
+        requests::{Replies, ReplyTarget},
         room::{Post, RoomAsk, RoomFact},
     },
     engine::{Principal, Sender, Seq},
@@ -69,6 +69,18 @@ impl Recorder<'_> {
     pub(super) fn is_since_attach(&mut self, at: Option<Timestamp>) -> Result<bool> {
         let attached_at = self.ledger.delivery()?.attached_at;
         Ok(at.is_some_and(|at| at.secs() >= attached_at.secs()))
+    }
+
+    /// What the message with this id is on, since an edit of it does not say.
+    pub(super) fn replies_of(&mut self, id: &str) -> Result<Replies> {
+        let record = self.ledger.session()?.keyed(id)?;
+        let message = record.as_ref().and_then(|it| it.event.fact()?.request_message());
+        Ok(message
+            .map(|it| Replies {
+                to: it.reply_to.map(ReplyTarget::Event),
+                thread: it.thread.map(ReplyTarget::Event),
+            })
+            .unwrap_or_default())
     }
 
     pub(super) fn message(&mut self, said: RoomMessage) -> Result<()> {

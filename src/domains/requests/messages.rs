@@ -98,7 +98,15 @@ fn reading(
         Said::Ask { call, .. } => Some(read::call(policy, &call.name, false, &call.args(text)?)),
         _ => None,
     };
-    Some(RequestMessage { said, call, digest: None, reply_to, thread, objection: None })
+    Some(RequestMessage {
+        said,
+        call,
+        digest: None,
+        reply_to,
+        thread,
+        objection: None,
+        is_question: thread.is_some() && text.contains('?'),
+    })
 }
 
 /// Its reading made again. What the write path found beyond the text is kept.

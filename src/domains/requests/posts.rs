@@ -123,7 +123,7 @@ fn news(
         match (ended, approved, find::<VoteCounted>(outcomes), find::<Reported>(outcomes)) {
             (Some(it), ..) => Some(format!(
                 "`{command}` {}.",
-                prose::ending(it.reason, it.sender.as_ref(), &it.rules)
+                prose::ending_of(&state.policy, it.reason, it.sender.as_ref(), &it.rules)
             )),
             (_, Some(it), ..) => {
                 Some(format!("`{command}` is {}.", prose::approved_by(&it.approvers)))

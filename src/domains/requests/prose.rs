@@ -54,6 +54,16 @@ pub(super) fn approved_by(approvers: &[Sender]) -> String {
 }
 
 /// Such as "is denied by bob".
+pub(super) fn ending_of(
+    policy: &Policy,
+    reason: DropReason,
+    sender: Option<&Sender>,
+    by_rules: &[String],
+) -> String {
+    ending(reason, sender.map(|it| policy.person_of(it)).as_ref(), by_rules)
+}
+
+/// The same, with the account that ended it.
 pub(crate) fn ending(reason: DropReason, sender: Option<&Sender>, by_rules: &[String]) -> String {
     let state = RequestState::after(reason);
     match (reason, sender) {
@@ -89,9 +99,9 @@ pub(super) fn reason(code: Code) -> &'static str {
 }
 
 /// Where a request stands, in words that follow its id.
-fn standing(request: &StoredRequest, now: Timestamp) -> String {
+fn standing(policy: &Policy, request: &StoredRequest, now: Timestamp) -> String {
     match (request.state(now), &request.ending) {
-        (_, Some(it)) => ending(it.reason, it.sender.as_ref(), &it.rules),
+        (_, Some(it)) => ending_of(policy, it.reason, it.sender.as_ref(), &it.rules),
         (RequestState::Expired, _) => "has expired".into(),
         (RequestState::Used, _) if request.call.is_tool => "has been let through".into(),
         (RequestState::Used, _) => match (request.result, request.approval) {
@@ -121,7 +131,11 @@ pub(crate) fn explain(session: &Session, declined: &Declined, with_reason: bool)
         {
             let given = with_reason.then(|| ending_reason(session, request)).transpose()?.flatten();
             let given = given.map(|it| format!(": {}", excerpt(&it, 4 * REASON_CHARS_MAX)));
-            format!("{id} {}{}", standing(request, now), given.unwrap_or_default())
+            format!(
+                "{id} {}{}",
+                standing(&session.state().policy, request, now),
+                given.unwrap_or_default()
+            )
         }
         Code::RequestSettled => format!("{id} has been let through, and has its result"),
         Code::VoteTooLong => format!(

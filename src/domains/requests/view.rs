@@ -148,10 +148,9 @@ impl RequestView {
             asked_at: request.asked_at,
             expires_at: request.expires_at,
             card: request.cards.first().copied(),
-            ending: request
-                .ending
-                .as_ref()
-                .map(|it| prose::ending(it.reason, it.sender.as_ref(), &it.rules)),
+            ending: request.ending.as_ref().map(|it| {
+                prose::ending_of(&state.policy, it.reason, it.sender.as_ref(), &it.rules)
+            }),
             ending_reason: ending_reason(session, request)?,
             result: request.result,
         })

@@ -55,6 +55,7 @@ pub(super) struct Incoming {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "a key or an event's number")]
+#[schemars(inline)]
 enum ReplyTo {
     Event(u64),
     Key(String),

@@ -30,7 +30,7 @@ fn the_patch_turns_one_position_into_the_other() {
     let first = bench.run("diff 1 head --projection relays --json").json();
     let accepted = &rows(&bench, "query --kind relay.accepted")[0];
     assert_eq!(first["first_divergence"], accepted["seq"]);
-    let same = bench.ok("diff 2 head --projection policy --json").json();
+    let same = bench.ok("diff 2 turn:t6 --projection policy --json").json();
     assert_eq!(same, json!({"changes": [], "first_divergence": null}));
 }
 

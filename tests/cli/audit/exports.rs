@@ -95,7 +95,14 @@ fn an_export_with_no_text_has_the_decisions_and_none_of_the_chat() {
             bench.run(&format!("verify --checkpoint checkpoint --key key --ledger {ledger}"));
         assert_says(&found, 0, "was left out of the export");
         assert_says(&found, 0, "`dispatch 42`, rests on events 3, 16");
-        assert_eq!(rows(&bench, &format!("actions --ledger {ledger}")), rows(&bench, "actions"));
+        // The last is a request's, whose arguments are text.
+        let (bare, whole) =
+            (rows(&bench, &format!("actions --ledger {ledger}")), rows(&bench, "actions"));
+        assert_eq!(bare[..3], whole[..3]);
+        assert_eq!(
+            (&bare[3]["approvers"], &bare[3]["args"]),
+            (&whole[3]["approvers"], &serde_json::Value::Null)
+        );
     }
 }
 
@@ -116,7 +123,7 @@ fn the_sqlite_export_has_the_events_the_actions_and_each_projection() {
     );
     assert_eq!(
         select("SELECT body FROM events WHERE kind = 'outbox.reported' ORDER BY seq"),
-        ["started sweep-issue-42-1", "stopped", "started sweep-issue-78-1"]
+        ["started sweep-issue-42-1", "stopped", "started sweep-issue-78-1", "api v1.4.2 is live"]
     );
     assert_eq!(
         select("SELECT command FROM actions"),

@@ -100,6 +100,7 @@ fn actions_give_each_commands_people_route_and_result() {
             json!(["dispatch 42", "relayed", alice, bob, null, "ok"]),
             json!(["cancel sweep-issue-9-1", "relayed", bob, bob, bob, "ok"]),
             json!(["dispatch 78", "relayed", bob, alice, null, "ok"]),
+            json!(["deploy api v1.4.2 prod", "requested", alice, "@carol:example.org", null, "ok"]),
             json!(["dispatch 5", "typed", bob, null, null, "failed"]),
             json!(["unblock 6", "typed", bob, null, null, "unknown"]),
             json!(["unblock 7", "typed", bob, null, null, "waiting"]),

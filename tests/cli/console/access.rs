@@ -96,7 +96,7 @@ fn an_operator_decides_through_the_write_path_and_nobody_else_does() {
     assert_eq!(decide(&[("do", "approve"), ("id", &card), ("by", ALICE)]), ["good"]);
     assert_eq!(the_one(&bench, "cards", "approved"), card);
     assert_eq!(
-        bench.ok("query --since head~1 --limit 1 --format jsonl").json()["actor"],
+        bench.ok("query --kind card.answered --format jsonl").json()["actor"],
         "token:operator"
     );
     bench.ok("verify");

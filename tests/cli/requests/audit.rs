@@ -13,7 +13,10 @@ fn a_what_if_reads_the_arguments_again() {
     room.write("looser.toml", shown.replace("\"git status\"", "\"make\""));
     let ran = room.run("replay --policy looser.toml --json");
     let flips: Vec<String> = ran.json()["flips"].as_object().unwrap().keys().cloned().collect();
-    assert!(ran.code == 1 && flips.len() == 1 && flips[0].contains("-> request.allow"), "{ran:?}");
+    assert!(
+        ran.code == 1 && flips.len() == 1 && flips[0] == "approval-required -> request.used",
+        "{ran:?}"
+    );
     room.write("same.toml", shown);
     room.ok("replay --policy same.toml");
 }
@@ -26,7 +29,7 @@ fn erasing_a_request_takes_its_card_and_ends_it() {
         r#"request tool mail --args '{"to":"private-words"}' --reason private-why --agent ada"#,
     );
     room.ok(&format!("erase --seq {} --reason r", id.trim_start_matches("req-")));
-    assert!(!room.ok("export").stdout.contains("private-"));
+    assert!(!room.ok("export --output -").stdout.contains("private-"));
     let request = show(&room, &id);
     assert_eq!((&request["state"], &request["args"]), (&json!("withdrawn"), &Value::Null));
     assert_eq!(room.run(&format!("request approve {id} --by bob")).code, 1);

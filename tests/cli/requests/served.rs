@@ -29,7 +29,6 @@ fn an_agent_has_only_its_own_requests_and_no_vote() {
     for (route, body) in [
         ("approve", json!({"id": own, "by": "bob"})),
         ("tool", json!({"name": "rm", "agent": "bo"})),
-        ("action", json!({"name": "announce", "args": {"to": "ops", "text": "hi"}, "by": "bob"})),
     ] {
         assert_eq!(
             server.post("agent", &format!("/v1/request/{route}"), body).status,
@@ -37,6 +36,10 @@ fn an_agent_has_only_its_own_requests_and_no_vote() {
             "{route}"
         );
     }
+    let as_bob = json!({"name": "announce", "args": {"to": "ops", "text": "hi"}, "by": "bob"});
+    assert_eq!(server.post("agent", "/v1/request/action", as_bob).status, 400);
+    let as_bob = "request action announce --param to=ops --param text=hi --by bob";
+    assert!(server.remote("agent", as_bob).stderr.starts_with("refused (forbidden)"));
     assert_eq!(server.metric("requests_pending"), 2);
 }
 
@@ -65,6 +68,42 @@ fn a_token_votes_as_its_person_until_it_expires() {
     });
     assert_eq!(vote(&brief, None).status, 401);
     assert_eq!(show(&server, id.as_str().unwrap())["state"], "pending");
+}
+
+#[test]
+fn a_yes_that_may_answer_a_question_in_the_thread_is_no_vote() {
+    let server = Server::new(Room::new(POLICY), "");
+    let id = open(&server, "request tool rm --agent ada");
+    let card = show(&server, &id)["card"].clone();
+    let say = |who: &str, body: &str| {
+        server
+            .post(
+                "room",
+                "/v1/messages",
+                json!({"sender": format!("@{who}:example.org"), "body": body, "thread": card}),
+            )
+            .ok();
+        show(&server, &id)["state"].clone()
+    };
+    assert_eq!([say("bob", "did you test it?"), say("alice", "yes")], ["pending", "pending"]);
+    assert_eq!(server.column("request.declined", "code").last().unwrap(), "vote-not-on-card");
+    assert_eq!(say("bob", "yes"), "approved");
+}
+
+#[test]
+fn a_call_that_is_too_long_for_its_card_is_approved_only_where_it_is_shown() {
+    let room = Room::new(POLICY);
+    let id = open(
+        &room,
+        &format!(
+            r#"request tool write --args '{{"text":"{}end"}}' --agent ada"#,
+            "word ".repeat(600)
+        ),
+    );
+    room.speak("@bob:example.org", &format!("approve {id}"));
+    assert_eq!(room.column("request.declined", "code").last().unwrap(), "vote-too-long");
+    assert!(room.ok(&format!("request show {id}")).stdout.contains("word end"));
+    room.ok(&format!("request approve {id} --by bob"));
 }
 
 #[test]

@@ -99,8 +99,10 @@ impl Reader<'_> {
                     return post.map_or(Ok(()), |post| recorder.arrived(post.seq, id, at));
                 }
                 let is_edit = relation["rel_type"] == "m.replace";
+                let mut replies = replies(relation);
                 if let Some(edited) = relation["event_id"].as_str().filter(|_| is_edit) {
                     recorder.retract(edited, Some(sender))?;
+                    replies = recorder.replies_of(edited)?;
                 }
                 let Some(body) = words_of(event) else { return Ok(()) };
                 let (to, body) = self.addressed(event, body, &recorder.policy()?);
@@ -112,7 +114,7 @@ impl Reader<'_> {
                 } else {
                     Kind::Aside
                 };
-                recorder.message(said(kind, to, body))
+                recorder.message(RoomMessage { replies, ..said(kind, to, body) })
             }
             _ => Ok(()),
         }

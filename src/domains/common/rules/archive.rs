@@ -32,6 +32,8 @@ pub(crate) enum Key {
     Call(Digest),
     /// The request that this input was counted as a yes to.
     Vote(Seq),
+    /// Who has asked a question in the thread of this event, which nobody else has spoken after.
+    Question(Seq),
     /// A rule has let a call through: the agent, its session, and the rule.
     Passed(String, Option<String>, String),
 }
@@ -47,7 +49,11 @@ pub(crate) enum Queue {
 impl ArchiveKey for Key {
     fn not_before(&self) -> Seq {
         match self {
-            Self::Asked(seq) | Self::Affirmed(seq) | Self::Answered(seq) | Self::Vote(seq) => *seq,
+            Self::Asked(seq)
+            | Self::Affirmed(seq)
+            | Self::Answered(seq)
+            | Self::Vote(seq)
+            | Self::Question(seq) => *seq,
             Self::Request(RequestId(seq)) => *seq,
             Self::Mail(MailId(seq)) | Self::Item(ItemId(seq)) => *seq,
             Self::Usage(_) | Self::Page(..) | Self::Guest(_) | Self::Call(_) | Self::Passed(..) => {

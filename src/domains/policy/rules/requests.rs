@@ -297,6 +297,11 @@ impl Policy {
         self.is_known(sender) || lists.any(|list| self.is_person_in(list, sender))
     }
 
+    /// Such a team may have no use for the concierge, and need not be told that it is off.
+    pub(crate) fn has_people_for_requests(&self) -> bool {
+        self.requests().is_some() && !self.settings().people.is_empty()
+    }
+
     pub(crate) fn observes(&self) -> bool {
         self.requests().is_some_and(|it| it.mode == Enforcement::Observe)
     }

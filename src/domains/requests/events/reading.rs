@@ -44,6 +44,8 @@ pub(crate) struct RequestMessage {
     pub thread: Option<Seq>,
     /// For a yes, what the text of its request has against it.
     pub objection: Option<Objection>,
+    /// It asks something in a thread, so the next yes there may be the answer to that.
+    pub is_question: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

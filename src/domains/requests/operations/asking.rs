@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::engine::Role;
 use crate::{
     Error, Result,
     domains::{
@@ -178,6 +179,7 @@ impl Operation for RequestAction {
                 return Err(Error::invalid(format!("{} is given twice", quoted(key))).into());
             }
         }
+        host.ledger()?.caller.require(&[Role::Operator, Role::Agent], "ask for an action")?;
         let own = super::calling_agent(host)?;
         let asker = match (by, own_name.or(own), host.ledger()?.caller.person.clone()) {
             (Some(person), ..) => Asker::Person(person),

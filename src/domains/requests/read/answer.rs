@@ -29,11 +29,16 @@ static EVERYTHING: Phrases = Phrases::new(
     "stop|cancel|abort|halt|hold|pause|deny|kill them|it? everything|all|both, everything|all else|others",
 );
 static AS_WELL: Phrases = Phrases::new("and|also|too|plus|&");
+/// An id after these is mentioned in a reason, as in "no, use req-7 instead".
+static BEFORE_A_MENTION: Phrases = Phrases::new(
+    "use|see|prefer|keep|than|like, duplicate|dup|dupe|copy|instead|favour|favor of, superseded|replaced|covered by",
+);
+
 /// How many words the yes of "approved: rollback api" may have.
 const ASSENT_WORDS_MAX: usize = 4;
 
 /// `text` is in normal form. It is cut short unless `is_whole`.
-pub(super) fn read(text: &str, is_whole: bool, policy: &Policy) -> Option<Answer> {
+pub(super) fn read(text: &str, is_whole: bool, is_bound: bool, policy: &Policy) -> Option<Answer> {
     let decoded = emoji::decoded(text);
     let (ids, rest, has_more_ids) = without_ids(&decoded);
     let mut tokens = tokenise(&rest);
@@ -62,7 +67,27 @@ pub(super) fn read(text: &str, is_whole: bool, policy: &Policy) -> Option<Answer
     let names_more = stop.is_some_and(|it| !it.names.is_empty()) || has_object_after_and(&tokens);
     let is_wider =
         has_more_ids || EVERYTHING.occurs_in(&tokens) || stance == AnswerStance::Stop && names_more;
-    Some(Answer { is_wider, ..answer(stance) })
+    let mut targets = ids.clone();
+    targets.retain(|id| !is_mentioned(&decoded, *id));
+    let ids = if is_bound || !targets.is_empty() { targets } else { ids.clone() };
+    Some(Answer { is_wider, ids, ..answer(stance) })
+}
+
+/// Whether the id stands only where a reason would have it.
+fn is_mentioned(text: &str, id: Seq) -> bool {
+    let tokens = tokenise(text);
+    let follows_a_phrase = |at: usize| {
+        (1..=2).any(|length| {
+            at > length && BEFORE_A_MENTION.longest(&tokens[at - length..at]) == Some(length)
+        })
+    };
+    (0..tokens.len()).filter(|at| id_of(&tokens[*at]) == Some(id)).all(follows_a_phrase)
+}
+
+fn id_of(token: &Token) -> Option<Seq> {
+    let word = token.text.trim_start_matches('#').to_ascii_lowercase();
+    let id = word.parse().map(|RequestId(id)| id).or_else(|_| word.parse().map(|CardId(id)| id));
+    id.ok().filter(|_| word.contains('-') && !token.quoted)
 }
 
 /// As in "stop req-12 and the release". A lone "and" stood between two ids.
@@ -79,10 +104,7 @@ fn without_ids(text: &str) -> (Vec<Seq>, String, bool) {
     let mut unread = text;
     for token in tokenise(text) {
         let Some((before, after)) = unread.split_once(token.text) else { break };
-        let word = token.text.trim_start_matches('#').to_ascii_lowercase();
-        let id =
-            word.parse().map(|RequestId(id)| id).or_else(|_| word.parse().map(|CardId(id)| id));
-        let id = id.ok().filter(|_| word.contains('-') && !token.quoted);
+        let id = id_of(&token);
         has_more |= id.is_some_and(|id| !remember(&mut ids, id));
         let blank = (id.is_some() || is_ticket(token.text)).then(|| " ".repeat(token.text.len()));
         rest.extend([before, blank.as_deref().unwrap_or(token.text)]);

@@ -71,7 +71,7 @@ pub(crate) fn message(
     let opening = normalise(&body[..body.floor_char_boundary(MESSAGE_BYTES_MAX)]);
     let answer = || {
         let restated = is_short.then(|| answer::restated(text, whole, policy));
-        restated.flatten().or_else(|| answer::read(&opening, is_short, policy))
+        restated.flatten().or_else(|| answer::read(&opening, is_short, is_bound, policy))
     };
     let said = ruling::read(&opening)
         .filter(|_| is_short)

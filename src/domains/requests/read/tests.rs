@@ -202,10 +202,7 @@ fn replies_to_a_card_have_these_stances() {
 #[test]
 fn an_ask_in_reply_to_a_card_is_an_ask() {
     let said = |text| message(text, true, true, &policy()).unwrap();
-    assert!(matches!(
-        said("@weftlog rollback web, that was a mistake earlier"),
-        Said::Unclear { .. } | Said::Answer(_)
-    ));
+    assert_eq!(answer("no, use req-9 instead", true), Some((AnswerStance::No, vec![], false)));
     assert!(matches!(said("@weftlog rollback web"), Said::Ask { .. }));
     assert!(matches!(said("@weftlog rollback web, checkout is not working"), Said::Ask { .. }));
     assert!(matches!(said("@weftlog no, rollback web"), Said::Answer(_)));
@@ -225,6 +222,10 @@ fn an_id_binds_an_answer_wherever_it_is_said() {
         ("@weftlog stop req-12", Some((Stop, vec![12], false))),
         ("stop req-12 and req-13", Some((Stop, vec![12, 13], false))),
         ("stop req-12 and the release", Some((Stop, vec![12], true))),
+        ("deny req-12 duplicate of req-9", Some((No, vec![12], false))),
+        ("deny req-12, use req-9 instead", Some((No, vec![12], false))),
+        ("deny req-12, and deny req-9 too", Some((No, vec![12, 9], false))),
+        ("no, do not use req-9", Some((No, vec![9], false))),
         ("no to req-12, stop everything", Some((No, vec![12], true))),
         ("can someone approve req-12?", None),
         ("> approve req-12", None),

@@ -99,8 +99,14 @@ pub(super) fn answer(decision: &mut Decision, input: &Input, message: &Utterance
         _ => return Ok(false),
     };
     let on = read.binding(cx.state, cx.lookup)?;
+    // "Did you test it?" "Yes" approves nothing.
+    let questioner =
+        read.thread.map(|it| super::state::questioner(cx.lookup, it)).transpose()?.flatten();
+    let follows_a_question = form != Form::Reaction && questioner.is_some_and(|it| it != *sender);
     let targets: Vec<(Seq, bool)> = match answer.ids.is_empty() {
-        true => on.into_iter().collect(),
+        true => {
+            on.map(|(id, is_on_card)| (id, is_on_card && !follows_a_question)).into_iter().collect()
+        }
         false => answer.ids.iter().map(|id| (*id, true)).collect(),
     };
     let is_yes = matches!(answer.stance, AnswerStance::Yes | AnswerStance::Qualified);
@@ -119,15 +125,20 @@ pub(super) fn answer(decision: &mut Decision, input: &Input, message: &Utterance
             is_heard || !is_yes && !is_over && request.is_some_and(|it| it.has_word_of(sender));
         let is_chatter = match stance {
             AnswerStance::Yes => {
-                form == Form::Aside || !is_bound && state != Some(RequestState::Pending)
+                form == Form::Aside && answer.ids.is_empty()
+                    || !is_bound && state != Some(RequestState::Pending)
             }
             AnswerStance::Qualified => {
                 form != Form::Text || !is_bound || is_over && answer.ids.is_empty()
             }
             AnswerStance::Doubt => is_over,
-            AnswerStance::No | AnswerStance::Stop => false,
+            AnswerStance::Stop => is_over && answer.ids.is_empty(),
+            AnswerStance::No => false,
         };
         if may_speak && !is_chatter {
+            // An edit or a caption makes no yes, and its sender is told so.
+            let stance =
+                if is_yes && form == Form::Aside { AnswerStance::Qualified } else { stance };
             let voice =
                 Voice { sender, stance, room: Some(room), is_bound, objection: read.objection };
             decision.attempt(Some(sender), |it| it.answer(id, &voice))?;

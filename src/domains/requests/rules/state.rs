@@ -142,6 +142,11 @@ impl StoredRequest {
     }
 }
 
+/// Who has a question open in the thread of this event.
+pub(super) fn questioner(lookup: &Lookup, thread: Seq) -> Result<Option<Sender>> {
+    archive::get(lookup, &Key::Question(thread)).map(Option::flatten)
+}
+
 fn halfway(start: Timestamp, end: Timestamp) -> Timestamp {
     start.plus_secs(u32::try_from((end.secs() - start.secs()) / 2).unwrap_or(0))
 }
@@ -314,6 +319,18 @@ pub(crate) fn apply(state: &mut State, archive: &mut Archive, event: &Event) -> 
         (Some(Fact::Posted(_)), _) => Ok(()),
         (Some(fact), _) => {
             requests.awaits_cards.clear();
+            if let Some((message, said)) = fact.request_message().zip(fact.utterance())
+                && let Some(thread) = message.thread
+            {
+                let asker = questioner(archive, thread)?;
+                if message.is_question || asker.is_some_and(|it| it != said.sender) {
+                    archive::put(
+                        archive,
+                        Key::Question(thread),
+                        &message.is_question.then_some(&said.sender),
+                    );
+                }
+            }
             if let Fact::PolicyApplied { .. } = fact {
                 requests.last_votes.retain(|person, _| policy.takes_part_in_requests(person));
             }
