@@ -32,7 +32,7 @@ pub(crate) fn diagnose(ledger: &mut Ledger, config: Option<&Config>) -> Result<D
     found.notes.extend(policy.upgrade_notice());
     found.notes.extend(ledger.dir.exposures());
     let uses_the_concierge =
-        policy.requests().is_none() || !policy.concierge().allowed_senders.is_empty();
+        !policy.has_people_for_requests() || !policy.concierge().allowed_senders.is_empty();
     uses_the_concierge.then(|| found.check_concierge(&policy));
     found.add(requests::diagnose(&policy, ledger.now()?));
     let is_relayed = |verb: &Verb| policy.action(verb).is_none_or(|it| it.params.is_none());
