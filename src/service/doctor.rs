@@ -81,10 +81,8 @@ impl Diagnosis {
 
     /// Says whether any of these directories has a hook.
     pub(crate) fn check_hooks(&mut self, dirs: impl IntoIterator<Item = PathBuf>) -> bool {
-        let dirs: std::collections::BTreeSet<PathBuf> =
-            dirs.into_iter().filter_map(|it| it.canonicalize().ok()).collect();
-        dirs.iter().filter_map(|dir| hooks::check(dir)).map(|findings| self.add(findings)).count()
-            > 0
+        let dirs = dirs.into_iter().filter_map(|it| it.canonicalize().ok()).collect();
+        hooks::check(&dirs).map(|findings| self.add(findings)).is_some()
     }
 
     fn problem_if(&mut self, holds: bool, problem: impl Into<String>) {

@@ -63,7 +63,7 @@ impl Bench {
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_weftlog"));
         command.args(shlex::split(line).unwrap_or_else(|| panic!("bad quoting: {line}")));
-        command.current_dir(self.dir()).stdin(Stdio::null());
+        command.current_dir(self.dir()).env("HOME", self.dir()).stdin(Stdio::null());
         for name in [
             "WEFTLOG_LEDGER",
             "WEFTLOG_CONFIG",
@@ -71,6 +71,7 @@ impl Bench {
             "WEFTLOG_LOCK_TIMEOUT",
             "WEFTLOG_URL",
             "WEFTLOG_TOKEN",
+            "WEFTLOG_TOKEN_FILE",
             "CLICOLOR_FORCE",
         ] {
             command.env_remove(name);

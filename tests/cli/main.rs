@@ -6,6 +6,7 @@ mod audit;
 mod bench;
 mod console;
 mod desk;
+mod enforcement;
 mod faults;
 mod files;
 mod gate;

@@ -2,6 +2,7 @@
 
 mod calls;
 mod fixture;
+mod hook;
 mod http;
 mod mail;
 mod process;
@@ -50,6 +51,7 @@ enum Measure {
     Calls,
     Decision,
     Bulk,
+    Hook,
     Http,
     Mail,
     Stop,
@@ -73,7 +75,8 @@ fn measure(options: Options, binary: &Binary, scratch: &str) -> Result {
     let temporary = tempfile::tempdir_in(scratch)?;
     let dir = options.keep.unwrap_or(temporary.path().into());
     fs::create_dir_all(&dir)?;
-    let has_own_ledger = |measure: &Measure| matches!(measure, Measure::Mail | Measure::Stop);
+    let has_own_ledger =
+        |measure: &Measure| matches!(measure, Measure::Hook | Measure::Mail | Measure::Stop);
     let needs_none = !options.only.is_empty() && options.only.iter().all(has_own_ledger);
     let fixtures =
         options.sizes.iter().filter(|_| !needs_none).map(|size| Fixture::prepare(&dir, *size));
@@ -93,6 +96,7 @@ fn measure(options: Options, binary: &Binary, scratch: &str) -> Result {
             Measure::Decision => each.try_for_each(|it| writes::decision(it, report)),
             Measure::Bulk => each.try_for_each(|it| writes::bulk(it, report)),
             Measure::Http => each.last().map_or(Ok(()), |it| http::measure(it, binary, report)),
+            Measure::Hook => hook::measure(temporary.path(), binary, report),
             Measure::Mail => mail::measure(temporary.path(), binary, report),
             Measure::Stop => stop::measure(temporary.path(), &options.stop, binary, report),
         }?;

@@ -1,6 +1,10 @@
 //! What is wrong with the hooks that are installed.
 
-use std::{fs, path::Path};
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use clap::ValueEnum;
 use serde_json::Value;
@@ -8,11 +12,18 @@ use serde_json::Value;
 use super::{CodingAgent, DEADLINE_SECS, settings::is_ours};
 use crate::{domains::requests::Finding, system::files::is_runnable};
 
-/// Looks at each agent's settings in a directory. `None` if none has weftlog's hook.
-pub(crate) fn check(dir: &Path) -> Option<Vec<Finding>> {
-    let each: Vec<_> =
-        CodingAgent::value_variants().iter().filter_map(|agent| check_agent(*agent, dir)).collect();
-    (!each.is_empty()).then(|| each.into_iter().flatten().collect())
+/// Looks at each agent's settings in these directories. `None` if none has weftlog's hook.
+pub(crate) fn check(dirs: &BTreeSet<PathBuf>) -> Option<Vec<Finding>> {
+    let mut found: Option<Vec<Finding>> = None;
+    for agent in CodingAgent::value_variants() {
+        let each: Vec<_> = dirs.iter().filter_map(|dir| check_agent(*agent, dir)).collect();
+        let twice = format!(
+            "{agent} has the hook both in the project and in your home directory, so a call can need two approvals; uninstall one"
+        );
+        let twice = (each.len() > 1).then(|| vec![Finding::Note(twice)]);
+        each.into_iter().chain(twice).for_each(|own| found.get_or_insert_default().extend(own));
+    }
+    found
 }
 
 fn check_agent(agent: CodingAgent, dir: &Path) -> Option<Vec<Finding>> {
@@ -59,8 +70,14 @@ fn check_agent(agent: CodingAgent, dir: &Path) -> Option<Vec<Finding>> {
             || it["hooksConfig"]["enabled"] == false
             || it["hooksConfig"]["disabled"].to_string().contains("weftlog")
     };
-    if is_disabled(&settings) || is_disabled(&local) {
-        found.push(problem("the hook is turned off, by `disableAllHooks` or `hooksConfig`"));
+    let config: Value = fs::read_to_string(path.with_file_name("config.toml"))
+        .ok()
+        .and_then(|it| toml::from_str(&it).ok())
+        .unwrap_or_default();
+    if is_disabled(&settings) || is_disabled(&local) || config["features"]["hooks"] == false {
+        found.push(problem(
+            "the hook is turned off, by `disableAllHooks`, `hooksConfig` or `features.hooks`",
+        ));
     }
     if agent == CodingAgent::Codex {
         found.push(Finding::Note(format!(

@@ -7,7 +7,10 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
-use crate::{domains::gate::CommandResult, text::json::parse_strictly};
+use crate::{
+    domains::gate::CommandResult,
+    text::json::{compact, parse_strictly},
+};
 
 const PARSE_ERROR: i32 = -32700;
 pub(super) const INVALID_REQUEST: i32 = -32600;
@@ -28,6 +31,8 @@ pub(super) struct Call {
     /// As they were sent, since a `Value` would round their numbers.
     pub arguments: String,
     pub progress_token: Option<Value>,
+    /// Set if it goes on with a call that asked for input. It holds the state that the server gave then.
+    pub continues: Option<Value>,
     /// Protocols that name their version in each request also give each result a type.
     has_typed_results: bool,
 }
@@ -85,6 +90,10 @@ pub(super) fn from_client(line: &[u8]) -> FromClient {
                     .unwrap_or("{}")
                     .into(),
                 progress_token: params["_meta"].get("progressToken").cloned(),
+                continues: params
+                    .get("requestState")
+                    .or(params.get("inputResponses").map(|_| &Value::Null))
+                    .cloned(),
                 has_typed_results: params["_meta"]
                     .get("io.modelcontextprotocol/protocolVersion")
                     .is_some(),
@@ -100,6 +109,10 @@ fn member<'a>(object: &'a str, key: &str) -> Option<&'a str> {
 }
 
 impl Call {
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+        self.tool == other.tool && compact(&self.arguments) == compact(&other.arguments)
+    }
+
     /// A refusal is a tool's error, so that the model is told why.
     pub(super) fn refusal(&self, words: &str) -> Value {
         let mut result = json!({"content": [{"type": "text", "text": words}], "isError": true});
@@ -128,13 +141,19 @@ impl<'a> Response<'a> {
         serde_json::from_slice(line).ok().filter(|it: &Self| it.result.or(it.error).is_some())
     }
 
+    /// The server's state, if it wants the call again with some input.
+    pub(super) fn awaited_state(&self) -> Option<Value> {
+        let body: Value = self.result?.get().parse().ok()?;
+        (body["resultType"] == "input_required").then(|| body["requestState"].clone())
+    }
+
     /// How its call ended, and its text.
     pub(super) fn outcome(&self) -> (CommandResult, String) {
         if let Some(error) = self.error {
             return (CommandResult::Failed, error.get().into());
         }
         let body: Value = self.result.and_then(|it| it.get().parse().ok()).unwrap_or_default();
-        // A task, or a call that needs more input, has not ended.
+        // A task has not ended.
         let has_ended = body.is_object()
             && body.get("task").is_none()
             && body.get("resultType").is_none_or(|it| it == "complete");

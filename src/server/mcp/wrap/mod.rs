@@ -40,15 +40,23 @@ struct Wrapper {
     server: Mutex<Option<ChildStdin>>,
     /// By the JSON of their ids.
     calls: Mutex<BTreeMap<String, Stage>>,
+    /// Calls that have been let through, and wait for input from the client.
+    paused: Mutex<Vec<Paused>>,
     /// Held while a result is being recorded.
     reporting: Mutex<()>,
     closing: Cancel,
 }
 
+struct Paused {
+    request: String,
+    call: Box<Call>,
+    state: Value,
+}
+
 enum Stage {
     Waiting(Cancel),
     /// The server has it. It holds its request's id.
-    Running(String),
+    Running(String, Box<Call>),
 }
 
 /// Serves on standard input and output, until the server ends.
@@ -70,10 +78,10 @@ pub(crate) fn serve(
         "mcp-{:016x}",
         getrandom::u64().map_err(io::Error::other).doing("name the session")?
     );
-    let (server, (calls, reporting, closing)) =
+    let (server, (calls, paused, reporting, closing)) =
         (Mutex::new(child.stdin.take()), Default::default());
     let wrapper =
-        Arc::new(Wrapper { gate, name, session, wait, server, calls, reporting, closing });
+        Arc::new(Wrapper { gate, name, session, wait, server, calls, paused, reporting, closing });
 
     let (of_client, of_server) = (Arc::clone(&wrapper), Arc::clone(&wrapper));
     let (output, (reading, has_ended)) = (child.stdout.take(), mpsc::channel::<()>());
@@ -91,10 +99,11 @@ pub(crate) fn serve(
         && wrapper.reporting.try_lock().is_err()
     {}
     let unanswered = std::mem::take(&mut *locked(&wrapper.calls));
-    for stage in unanswered.values() {
-        if let Stage::Running(request) = stage {
-            wrapper.report(request, CommandResult::Unknown, "the server gave no answer");
-        }
+    let running = unanswered
+        .into_values()
+        .filter_map(|it| if let Stage::Running(request, _) = it { Some(request) } else { None });
+    for request in running.chain(locked(&wrapper.paused).drain(..).map(|it| it.request)) {
+        wrapper.report(&request, CommandResult::Unknown, "the server gave no answer");
     }
     Ok(status)
 }
@@ -160,7 +169,7 @@ impl Wrapper {
             session: Some(self.session.clone()),
             ..ToolCall::default()
         };
-        match self.gate.ask(&asked) {
+        match self.resume(&call).unwrap_or_else(|| self.gate.ask(&asked)) {
             Leave::Pending { request } => {
                 let this = Arc::clone(self);
                 Some(thread::spawn(move || {
@@ -175,13 +184,22 @@ impl Wrapper {
         }
     }
 
+    /// The same call with the input that the server asked for is no new call.
+    fn resume(&self, call: &Call) -> Option<Leave> {
+        let mut paused = locked(&self.paused);
+        let at = paused.iter().position(|it| {
+            call.continues.as_ref() == Some(&it.state) && call.is_same_as(&it.call)
+        })?;
+        Some(Leave::Given { request: paused.remove(at).request, is_observed: false })
+    }
+
     fn conclude(&self, call: &Call, line: &[u8], leave: Leave) {
         // The server's pipe is taken first, so that a cancellation cannot overtake its call.
         let (mut server, key) = (locked(&self.server), call.id.to_string());
         let mut calls = locked(&self.calls);
         let is_wanted = calls.remove(&key).is_some();
         if is_wanted && let Leave::Given { request, .. } = &leave {
-            calls.insert(key, Stage::Running(request.clone()));
+            calls.insert(key, Stage::Running(request.clone(), call.clone().into()));
             drop(calls);
             // If the server has gone, the call is reported with the others that it left.
             return drop(server.as_mut().map(|it| it.write_all(line)));
@@ -203,18 +221,22 @@ impl Wrapper {
     fn hear_server(&self, line: &[u8]) {
         let _reporting = locked(&self.reporting);
         if let Some(response) = Response::parse(line)
-            && let Some(request) = self.take_running(&response.id)
+            && let Some(Stage::Running(request, call)) = self.take_running(&response.id)
         {
-            let (result, output) = response.outcome();
-            self.report(&request, result, &output);
+            match response.awaited_state() {
+                Some(state) => locked(&self.paused).push(Paused { request, call, state }),
+                None => {
+                    let (result, output) = response.outcome();
+                    self.report(&request, result, &output);
+                }
+            }
         }
         to_client(line);
     }
 
-    fn take_running(&self, id: &Value) -> Option<String> {
+    fn take_running(&self, id: &Value) -> Option<Stage> {
         let (mut calls, key) = (locked(&self.calls), id.to_string());
-        let Stage::Running(request) = calls.get(&key)? else { return None };
-        Some(request.clone()).inspect(|_| drop(calls.remove(&key)))
+        matches!(calls.get(&key)?, Stage::Running(..)).then(|| calls.remove(&key))?
     }
 
     fn report(&self, request: &str, result: CommandResult, output: &str) {
