@@ -363,7 +363,7 @@ impl RoomLink {
     }
 
     /// Carries messages in and posts out, if that is this link's job and any may be waiting.
-    pub(super) fn tend(&self, ledger: &mut Ledger) -> Result<()> {
+    pub(crate) fn tend(&self, ledger: &mut Ledger) -> Result<()> {
         match self.connection.as_ref().filter(|_| self.tends) {
             Some(connection) if self.is_due(ledger.delivery()?.oldest().is_some()) => {
                 self.tend_now(connection, ledger)

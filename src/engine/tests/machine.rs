@@ -86,7 +86,7 @@ fn a_revision_of_its_history_is_replayed() {
     for amount in [5, CAP / 2] {
         ledger.submit(add(amount)).unwrap();
     }
-    let (diff, replay) = ledger.diff_revision(Some(Box::new(Doubled)), &view).unwrap();
+    let (diff, replay) = ledger.diff_revision(Some(Box::new(Doubled)), &view, |_| Ok(())).unwrap();
     assert_eq!(diff.changes[0]["value"], 10);
     assert_eq!(replay.flips["added -> over-cap"], 1);
 }

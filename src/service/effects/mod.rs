@@ -14,7 +14,7 @@ pub(crate) mod signals;
 pub(crate) mod supervisor;
 
 pub(crate) use alert_queue::flush as flush_alerts;
-pub(crate) use program::path_of;
+
 pub(crate) use run::{abort, running};
 pub(crate) use runner::Runner;
 

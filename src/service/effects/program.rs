@@ -50,7 +50,7 @@ pub(crate) struct Finished {
 }
 
 /// A bare name is looked up on `PATH`; any other is relative to the configuration's directory.
-pub(crate) fn path_of(program: &str, dir: &Path) -> PathBuf {
+fn path_of(program: &str, dir: &Path) -> PathBuf {
     if program.contains('/') { dir.join(program) } else { program.into() }
 }
 
