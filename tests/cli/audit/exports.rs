@@ -127,7 +127,7 @@ fn the_sqlite_export_has_the_events_the_actions_and_each_projection() {
     );
     assert_eq!(
         select("SELECT command FROM actions"),
-        ["dispatch 42", "cancel sweep-issue-9-1", "dispatch 78"]
+        ["dispatch 42", "cancel sweep-issue-9-1", "dispatch 78", "deploy api v1.4.2 prod"]
     );
     assert_eq!(select("SELECT value || '' FROM relays WHERE path = '/accepted'"), ["3"]);
     for (name, projection) in bench.ok("show --json").json().as_object().unwrap() {

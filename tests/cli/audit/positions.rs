@@ -109,7 +109,7 @@ fn actions_give_each_commands_people_route_and_result() {
     assert_eq!(bench.ok("actions --json").json(), json!(all));
     assert_eq!(rows(&bench, "actions --target '#42'"), all[..1]);
     assert_eq!(rows(&bench, "actions --since turn:t2^ --until turn:t2"), all[1..2]);
-    assert_eq!(rows(&bench, &format!("actions --since {typed} --until {reported}")), all[3..]);
+    assert_eq!(rows(&bench, &format!("actions --since {typed} --until {reported}")), all[4..]);
     assert_eq!(rows(&bench, "actions --until head~9999"), all[..0]);
     let csv = bench.ok("actions --format csv").stdout;
     let records: Vec<_> = csv::Reader::from_reader(csv.as_bytes()).into_records().collect();

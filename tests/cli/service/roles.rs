@@ -88,7 +88,7 @@ pub fn sample(server: &Server, route: &str, fields: &Value) -> Map<String, Value
     };
     let required = fields["required"].as_array().cloned().unwrap_or_default();
     let is_wanted = |name: &str| {
-        let always = ["secs", "timeout", "begin_turn", "ok", "body", "subject", "by"];
+        let always = ["secs", "timeout", "begin_turn", "ok", "body", "subject", "by", "id"];
         let is_read = route.ends_with("list") || route.contains("events");
         required.contains(&json!(name))
             || always.contains(&name)
