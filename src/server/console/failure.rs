@@ -7,7 +7,7 @@ use axum::{
 use maud::{Markup, html};
 
 use super::{
-    frame::{Page, Viewer},
+    frame::{Page, Section, Viewer},
     parts,
 };
 use crate::server::problem::Problem;
@@ -32,12 +32,13 @@ impl Failure {
             StatusCode::SERVICE_UNAVAILABLE => "The ledger is not available",
             _ => "The ledger cannot be read",
         };
+        let home = viewer.map_or(Section::Overview, |viewer| viewer.sections()[0]);
         let body = html! {
             section.card.alone {
                 h1 { (title) }
                 p.said role="alert" { (self.cause) }
                 @if self.status != StatusCode::MISDIRECTED_REQUEST {
-                    div.actions { a.button href="/" { "Go to the overview" } }
+                    div.actions { a.button href=(home.path()) { "Go to the " (home.to_string().to_lowercase()) } }
                 }
             }
         };

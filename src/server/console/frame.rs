@@ -12,10 +12,11 @@ const STEPPING: &str = include_str!("assets/stepping.js");
 const LOGO: &str = include_str!("assets/logo.svg");
 
 /// The name under `/console/`, the media type and the content.
-pub(super) const ASSETS: [(&str, &str, &str); 5] = [
+pub(super) const ASSETS: [(&str, &str, &str); 6] = [
     ("console.css", "text/css; charset=utf-8", STYLE),
     ("stepping.js", "text/javascript; charset=utf-8", STEPPING),
     ("live.js", "text/javascript; charset=utf-8", include_str!("assets/live.js")),
+    ("steady.js", "text/javascript; charset=utf-8", include_str!("assets/steady.js")),
     ("sign-in.js", "text/javascript; charset=utf-8", include_str!("assets/sign-in.js")),
     ("logo.svg", "image/svg+xml", LOGO),
 ];
@@ -23,6 +24,7 @@ pub(super) const ASSETS: [(&str, &str, &str); 5] = [
 #[derive(Clone, Copy, PartialEq, strum::Display, strum::VariantArray)]
 pub(super) enum Section {
     Overview,
+    Requests,
     Timeline,
     Turns,
     Diff,
@@ -39,10 +41,21 @@ impl Section {
 /// Who is looking, and at what.
 #[derive(Clone)]
 pub(super) struct Viewer {
-    pub ledger: String,
+    /// None for an approver, who is shown the requests and nothing else.
+    pub ledger: Option<String>,
     pub standing: String,
     pub name: String,
     pub trust: Trust,
+}
+
+impl Viewer {
+    pub(super) fn sections(&self) -> &'static [Section] {
+        if self.ledger.is_some() {
+            <Section as strum::VariantArray>::VARIANTS
+        } else {
+            &[Section::Requests]
+        }
+    }
 }
 
 pub(super) struct Page {
@@ -75,13 +88,13 @@ impl Page {
             a.brand href="/" { (PreEscaped(LOGO)) "weftlog" }
             @if let Some(viewer) = viewer {
                 nav aria-label="Views" {
-                    @for &section in <Section as strum::VariantArray>::VARIANTS {
+                    @for &section in viewer.sections() {
                         @let current = (self.section == Some(section)).then_some("page");
                         a href=(section.path()) aria-current=[current] { (section) }
                     }
                 }
                 form.viewer method="post" action="/sign-out" {
-                    span.ledger { (escape::html(&viewer.ledger)) }
+                    @if let Some(ledger) = &viewer.ledger { span.ledger { (escape::html(ledger)) } }
                     span.badge title=(escape::line(&viewer.name)) { (viewer.standing) }
                     button.quiet { "Sign out" }
                 }

@@ -93,25 +93,37 @@ impl Console {
         matches!(self.admission, Admission::Own { .. })
     }
 
-    /// Every page shows the log, so a token that may not read it is [`crate::Error::Forbidden`].
-    fn reader(self: &Arc<Self>, token: &str) -> Result<Option<Reader>> {
+    /// A token that may see neither the log nor the requests is [`crate::Error::Forbidden`].
+    fn sign_in(self: &Arc<Self>, token: &str) -> Result<Option<SignedIn>> {
         let caller = match &self.admission {
             Admission::Api => self.gateway.caller(token)?,
             Admission::Own { digest } => (tokens::digest(token) == *digest).then(own_reader),
         };
-        caller.as_ref().map(Caller::require_reader).transpose()?;
-        Ok(caller.map(|caller| Reader { console: Arc::clone(self), caller }))
+        caller
+            .as_ref()
+            .filter(|it| it.role != Role::Approver)
+            .map(Caller::require_reader)
+            .transpose()?;
+        Ok(caller.map(|caller| SignedIn { console: Arc::clone(self), caller }))
     }
 }
 
-/// A caller who may read the log. It is the only way from a route to the ledger.
+/// An operator, an auditor or an approver. It is the only way from a route to the ledger, and only
+/// the routes of requests take it bare.
 #[derive(Clone)]
-struct Reader {
+struct SignedIn {
     console: Arc<Console>,
     caller: Caller,
 }
 
-impl Reader {
+/// One who may also read the log.
+struct Reader(SignedIn);
+
+impl SignedIn {
+    fn reads_log(&self) -> bool {
+        self.caller.require_reader().is_ok()
+    }
+
     async fn run<T: Send + 'static>(
         self,
         work: impl FnOnce(&mut Ledger) -> Result<T> + Send + 'static,
@@ -130,14 +142,22 @@ impl Reader {
     /// The same, for a page that says whether the ledger verifies.
     async fn informed_viewer(&self) -> Viewer {
         let head = *self.console.gateway.shared.head().borrow();
-        let report = self.console.survey.verification(self, head, false).await;
-        Viewer { trust: Trust::latest(report.as_deref()), ..self.viewer() }
+        // An approver cannot read the log, so the console verifies it in its own name.
+        let caller = if self.reads_log() { self.caller.clone() } else { own_reader() };
+        let verifier = Self { console: Arc::clone(&self.console), caller };
+        let report = self.console.survey.verification(&verifier, head, false).await;
+        let trust = Trust::latest(report.as_deref());
+        Viewer {
+            trust: if self.reads_log() { trust } else { trust.without_detail() },
+            ..self.viewer()
+        }
     }
 
     fn viewer(&self) -> Viewer {
         let Caller { name, role, .. } = &self.caller;
+        let dir = self.console.gateway.shared.dir();
         Viewer {
-            ledger: self.console.gateway.shared.dir().shown().display().to_string(),
+            ledger: self.reads_log().then(|| dir.shown().display().to_string()),
             standing: if self.console.is_alone() { "read-only".into() } else { role.to_string() },
             name: name.clone(),
             trust: Trust::Unsaid,

@@ -12,13 +12,13 @@ use axum::{
 };
 
 use super::{
-    Console, Reader,
+    Console, Reader, SignedIn,
     failure::Failure,
     frame::{ASSETS, Page, Viewer},
     guard::{guard, header},
     params::{Params, url},
     sign_in,
-    views::{delegations, diff, event, mail, overview, timeline, turn},
+    views::{delegations, diff, event, mail, overview, requests, timeline, turn},
 };
 use crate::{Result, domains::common::Ledger, server::problem::Problem};
 
@@ -31,11 +31,24 @@ pub(super) fn router(console: Console) -> Router {
         let asset = async move || ([(CONTENT_TYPE, media_type)], content);
         router.route(&format!("/console/{name}"), get(asset))
     });
-    let pages = ["timeline", "event", "turns", "turn", "diff", "what-if", "delegations", "mail"];
+    let pages = [
+        "timeline",
+        "event",
+        "turns",
+        "turn",
+        "diff",
+        "what-if",
+        "delegations",
+        "mail",
+        "requests",
+        "request",
+    ];
     pages
         .iter()
         .fold(assets, |router, page| router.route(&format!("/{page}/"), get(without_slash)))
         .route("/", get(show_overview))
+        .route(requests::INBOX_PATH, approvers_view(requests::inbox).post(vote))
+        .route(requests::REQUEST_PATH, approvers_view(requests::one))
         .route("/timeline", view(timeline::view))
         .route("/event", view(event::view))
         .route("/turns", view(turn::list))
@@ -53,14 +66,22 @@ pub(super) fn router(console: Console) -> Router {
 }
 
 fn view(view: fn(&mut Ledger, &Params) -> Result<Page>) -> MethodRouter<Arc<Console>> {
-    get(async move |reader: Reader, params: Params| {
+    get(async move |Reader(reader): Reader, params: Params| {
         let viewer = reader.informed_viewer().await;
         show(reader, viewer, move |ledger| view(ledger, &params)).await
     })
 }
 
+/// A view that is open to approvers too.
+fn approvers_view(view: fn(&mut Ledger, &Params) -> Result<Page>) -> MethodRouter<Arc<Console>> {
+    get(async move |user: SignedIn, params: Params| {
+        let viewer = user.informed_viewer().await;
+        show(user, viewer, move |ledger| view(ledger, &params)).await
+    })
+}
+
 /// The form is posted, since a policy can be too long for a URL. One that fits gets its own.
-async fn what_if(reader: Reader, form: Params) -> Response {
+async fn what_if(Reader(reader): Reader, form: Params) -> Response {
     let url = form.url("/what-if");
     if url.len() <= URL_BYTES_MAX {
         return Redirect::to(&url).into_response();
@@ -76,11 +97,11 @@ async fn without_slash(uri: Uri) -> Redirect {
 }
 
 async fn show(
-    reader: Reader,
+    user: SignedIn,
     viewer: Viewer,
     view: impl FnOnce(&mut Ledger) -> Result<Page> + Send + 'static,
 ) -> Response {
-    match reader.run(view).await {
+    match user.run(view).await {
         Ok(page) => {
             let status = if page.is_invalid { StatusCode::BAD_REQUEST } else { StatusCode::OK };
             (status, Html(page.served(Some(&viewer)).0)).into_response()
@@ -89,7 +110,7 @@ async fn show(
     }
 }
 
-async fn show_overview(reader: Reader) -> Response {
+async fn show_overview(Reader(reader): Reader) -> Response {
     let head = match reader.clone().run(Ledger::head).await {
         Ok(head) => head,
         Err(cause) => return Failure::from(cause).shown_to(Some(&reader.viewer())),
@@ -100,12 +121,12 @@ async fn show_overview(reader: Reader) -> Response {
 }
 
 /// What a page that follows the log asks for. It does not wait for the store.
-async fn head(reader: Reader) -> String {
-    reader.console.gateway.shared.head().borrow().to_string()
+async fn head(user: SignedIn) -> String {
+    user.console.gateway.shared.head().borrow().to_string()
 }
 
 /// Sends a form down the write path, which decides whether this caller may.
-async fn decide(reader: Reader, form: Params) -> Response {
+async fn decide(Reader(reader): Reader, form: Params) -> Response {
     let viewer = reader.informed_viewer().await;
     let recorded = match reader.run(move |ledger| ledger.submit(delegations::request(&form)?)).await
     {
@@ -121,15 +142,27 @@ async fn decide(reader: Reader, form: Params) -> Response {
     }
 }
 
+async fn vote(user: SignedIn, form: Params) -> Response {
+    let viewer = user.viewer();
+    let cast = async {
+        requests::vote::require_voter(&user.caller)?;
+        let work = move |mut service| Ok(requests::vote::cast(&mut service, &form));
+        user.console.gateway.with_service(user.caller, work).await?
+    };
+    match cast.await {
+        Ok(receipt_url) => Redirect::to(&receipt_url).into_response(),
+        Err(rejection) => Failure::from(rejection).shown_to(Some(&viewer)),
+    }
+}
+
 /// A browser gets a page, and a program gets what the API would say.
 async fn misspelt(State(console): State<Arc<Console>>, headers: HeaderMap) -> Response {
     if !console.is_alone() && !header(&headers, "accept").is_some_and(|it| it.contains("text/html"))
     {
         return Problem::new(StatusCode::NOT_FOUND, "invalid", "see /openapi.json").into_response();
     }
-    let reader = sign_in::signed_in(&console, &headers).ok().flatten();
-    let viewer = match reader {
-        Some(reader) => Some(reader.informed_viewer().await),
+    let viewer = match sign_in::signed_in(&console, &headers).ok().flatten() {
+        Some(user) => Some(user.informed_viewer().await),
         None => None,
     };
     unknown().await.shown_to(viewer.as_ref())

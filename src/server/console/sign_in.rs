@@ -1,5 +1,5 @@
 //! Signing in. The token is kept in a cookie that scripts cannot read and other sites cannot send,
-//! and is looked up on each request, so that revoking it signs its holder out.
+//! and is looked up on each request, so that its revocation or expiry signs its holder out.
 
 use std::sync::Arc;
 
@@ -15,18 +15,19 @@ use axum::{
 use maud::html;
 
 use super::{
-    Console, Reader,
+    Console, Reader, SignedIn,
     failure::Failure,
     frame::Page,
     guard::header,
     params::{Params, url},
     parts::{self, Tone},
+    views::requests::{INBOX_PATH, REQUEST_PATH},
 };
 use crate::{Error, Result};
 
-const UNKNOWN: &str = "that token is unknown or revoked";
+const UNKNOWN: &str = "that token has expired, or is unknown or revoked";
 
-impl FromRequestParts<Arc<Console>> for Reader {
+impl FromRequestParts<Arc<Console>> for SignedIn {
     type Rejection = Response;
 
     async fn from_request_parts(
@@ -36,20 +37,36 @@ impl FromRequestParts<Arc<Console>> for Reader {
         let here = parts.uri.path_and_query().filter(|_| parts.method.is_safe());
         let next = here.map_or(parts.uri.path(), |here| here.as_str());
         match signed_in(console, &parts.headers) {
-            Ok(Some(reader)) => Ok(reader),
+            Ok(Some(user)) => Ok(user),
             turned_away => Err(form(console, next, turned_away.err())),
         }
     }
 }
 
-pub(super) fn signed_in(console: &Arc<Console>, headers: &HeaderMap) -> Result<Option<Reader>> {
+impl FromRequestParts<Arc<Console>> for Reader {
+    type Rejection = Response;
+
+    async fn from_request_parts(
+        parts: &mut Parts,
+        console: &Arc<Console>,
+    ) -> Result<Self, Response> {
+        let user = SignedIn::from_request_parts(parts, console).await?;
+        match user.caller.require_reader() {
+            Ok(()) => Ok(Self(user)),
+            Err(_) if parts.uri.path() == "/" => Err(Redirect::to(INBOX_PATH).into_response()),
+            Err(cause) => Err(Failure::from(cause).shown_to(Some(&user.viewer()))),
+        }
+    }
+}
+
+pub(super) fn signed_in(console: &Arc<Console>, headers: &HeaderMap) -> Result<Option<SignedIn>> {
     // Bytes, since another program's cookie on this host may be anything.
     let lines = headers.get_all(COOKIE).into_iter();
     let mut cookies = lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
     let token = cookies.find_map(|cookie| {
         str::from_utf8(cookie).ok()?.trim().strip_prefix(&console.cookie)?.strip_prefix('=')
     });
-    token.map_or(Ok(None), |token| console.reader(token))
+    token.map_or(Ok(None), |token| console.sign_in(token))
 }
 
 /// `GET /sign-in`. The link that `ui` prints carries its token. An API token lasts, so it is never
@@ -63,7 +80,7 @@ pub(super) async fn arrive(
         return admit(&console, &headers, &params);
     }
     match signed_in(&console, &headers) {
-        Ok(Some(_)) => Redirect::to(next(&params)).into_response(),
+        Ok(Some(user)) => landing(&user, next(&params)).into_response(),
         turned_away => form(&console, next(&params), turned_away.err()),
     }
 }
@@ -84,13 +101,20 @@ pub(super) async fn leave(State(console): State<Arc<Console>>, headers: HeaderMa
 
 fn admit(console: &Arc<Console>, headers: &HeaderMap, params: &Params) -> Response {
     let (token, next) = (params.get("token").unwrap_or_default(), next(params));
-    match console.reader(token) {
-        Ok(Some(_)) => {
-            ([(SET_COOKIE, cookie(console, headers, token))], Redirect::to(next)).into_response()
+    match console.sign_in(token) {
+        Ok(Some(user)) => {
+            ([(SET_COOKIE, cookie(console, headers, token))], landing(&user, next)).into_response()
         }
         Ok(None) => form(console, next, Some(Error::invalid(UNKNOWN))),
         Err(cause) => form(console, next, Some(cause)),
     }
+}
+
+/// An approver who was on the way to another page gets the inbox.
+fn landing(user: &SignedIn, next: &str) -> Redirect {
+    let path = next.split(['?', '#']).next().unwrap_or_default();
+    let may_go = user.reads_log() || [INBOX_PATH, REQUEST_PATH].contains(&path);
+    Redirect::to(if may_go { next } else { INBOX_PATH })
 }
 
 fn cookie(console: &Console, headers: &HeaderMap, token: &str) -> String {
@@ -122,7 +146,7 @@ fn form(console: &Console, next: &str, mistake: Option<Error>) -> Response {
     let hint = if console.is_alone() {
         "Open the link that `weftlog ui` printed, or paste its token here."
     } else {
-        "The console needs an auditor's or an operator's token. `weftlog token create --role auditor` makes one."
+        "The console needs an approver's, an auditor's or an operator's token. `weftlog token create` makes one."
     };
     let body = html! {
         form.card.alone method="post" action="/sign-in" {

@@ -119,7 +119,7 @@ pub(super) struct Survey {
 impl Survey {
     pub(super) async fn verification(
         &self,
-        reader: &super::Reader,
+        reader: &super::SignedIn,
         head: Seq,
         wants_fresh: bool,
     ) -> Latest<Verification> {
@@ -128,7 +128,7 @@ impl Survey {
             .await
     }
 
-    pub(super) async fn findings(&self, reader: &super::Reader, head: Seq) -> Findings {
+    pub(super) async fn findings(&self, reader: &super::SignedIn, head: Seq) -> Findings {
         let (verification, tally) = tokio::join!(
             self.verification(reader, head, true),
             self.tally.latest(head, (0, true), |earlier| reader

@@ -36,6 +36,16 @@ impl Trust {
         }
     }
 
+    /// For someone who may not read the log, which a problem can quote.
+    pub(super) fn without_detail(self) -> Self {
+        let advice = || "Tell an operator before you vote.".to_owned();
+        match self {
+            Self::Unchecked(_) => Self::Unchecked(advice()),
+            Self::Broken(_) => Self::Broken(advice()),
+            Self::Unsaid | Self::Pending => self,
+        }
+    }
+
     pub(super) fn is_broken(&self) -> bool {
         matches!(self, Self::Broken(_))
     }

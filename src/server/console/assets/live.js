@@ -1,9 +1,13 @@
 // Keeps a page that names a `data-head` up to date. It asks for the head, which is cheap, and
 // fetches the page again only when that has moved or the server is still working something out.
 
+import { guardButtons, updateList } from "./steady.js";
+
 const POLL_MS = 1000;
 /** Deadlines pass with no new event. */
 const STALE_MS = 30_000;
+/** As many as the server keeps. */
+const KEPT_MAX = 200;
 
 const offline = document.createElement("p");
 offline.className = "offline";
@@ -51,12 +55,25 @@ function replace(region, fresh) {
     link.focus({ preventScroll: true });
 }
 
+/** This page's URL. It asks the server to keep the items of a steady list, even those that have ended. */
+function freshUrl() {
+  const url = new URL(location.href);
+  const items = [...document.querySelectorAll("[data-live=steady] > article")].slice(-KEPT_MAX);
+  if (items.length > 0) url.searchParams.set("keep", items.map((item) => item.id).join());
+  return url.href;
+}
+
 async function refresh() {
-  const page = new DOMParser().parseFromString(await get(location.href), "text/html");
-  for (const region of document.querySelectorAll("[data-live]")) {
-    const fresh = page.getElementById(region.id);
-    if (fresh && !fresh.isEqualNode(region)) replace(region, fresh);
-  }
+  const page = new DOMParser().parseFromString(await get(freshUrl()), "text/html");
+  guardButtons(() => {
+    for (const region of document.querySelectorAll("[data-live]")) {
+      const fresh = page.getElementById(region.id);
+      if (!fresh || fresh.isEqualNode(region)) continue;
+      if (region.matches("[data-live=steady]")) updateList(region, fresh);
+      else replace(region, fresh);
+    }
+  });
+  document.title = page.title;
   return headOf(page);
 }
 
