@@ -1,12 +1,17 @@
 //! Delegations, held against committed, and the cards that wait for an answer.
 
+use std::num::NonZeroU32;
+
 use maud::{Markup, html};
 use serde_json::json;
 
-use super::super::{
-    frame::{Page, Section},
-    params::{Params, url},
-    parts::{self, Tone},
+use super::{
+    super::{
+        frame::{Page, Section},
+        params::{Params, url},
+        parts::{self, Tone},
+    },
+    requests::request_url,
 };
 use crate::{
     Error, Result,
@@ -14,13 +19,13 @@ use crate::{
         audit::{Position, life_of},
         common::{Arrival, Code, Fact, Ledger, Outcome, Record, Request, Row, Session},
         delegation::{
-            ANY_SCOPE, Card, CardId, CardState, DelegationAsk, DelegationFact, DelegationId,
-            DelegationOutcome, Grant, GrantState, Mode, Ruling,
+            ANY_SCOPE, BoundedRuling, Card, CardId, CardState, DelegationAsk, DelegationFact,
+            DelegationId, DelegationOutcome, Grant, GrantState, Mode, Ruling,
         },
     },
-    engine::{Role, Seq},
+    engine::{Role, Sender, Seq},
     text::escape,
-    time::Timestamp,
+    time::{Timestamp, parse_span},
 };
 
 const SUSPENDED: &str = "suspended";
@@ -57,7 +62,18 @@ pub(in super::super) fn request(form: &Params) -> Result<Request> {
         "revoke" => Ruling::Revoke,
         _ => return Err(Error::invalid("`do` is commit, discard, revoke, approve or deny")),
     };
-    Ok(DelegationAsk::Rule { id: id.parse()?, by, ruling }.into())
+    let id = id.parse()?;
+    Ok(match ruling {
+        Ruling::Commit { mode, scope } if form.get("for").or(form.get("uses")).is_some() => {
+            let secs = form.get("for").map(parse_span).transpose()?;
+            let uses = form.get("uses").map(str::parse).transpose();
+            let uses = uses.map_err(|_| Error::invalid("`uses` has to be a number, at least 1"))?;
+            let ruling = BoundedRuling { mode, scope, secs, uses: uses.map(NonZeroU32::get) };
+            DelegationAsk::CommitWithin { id, by, ruling }
+        }
+        ruling => DelegationAsk::Rule { id, by, ruling },
+    }
+    .into())
 }
 
 /// A state as the projection spells it.
@@ -69,17 +85,16 @@ struct Desk<'a> {
     session: &'a Session,
     now: Timestamp,
     /// Whom the viewer may act as. It is empty for one who cannot write.
-    operators: &'a [String],
+    operators: Vec<Sender>,
 }
 
 pub(in super::super) fn view(ledger: &mut Ledger, params: &Params) -> Result<Page> {
     let may_write = ledger.caller.role == Role::Operator;
-    let now = ledger.now()?;
+    let (now, person) = (ledger.now()?, ledger.caller.person.clone());
     let session = ledger.session()?;
-    let (settings, all) = (session.state().policy.settings(), &session.state().delegations);
-    let operators =
-        settings.delegation.operators.as_ref().unwrap_or(&settings.concierge.allowed_senders);
-    let desk = Desk { session, now, operators: if may_write { operators } else { &[] } };
+    let all = &session.state().delegations;
+    let operators = person.map_or_else(|| session.state().policy.operators(), |own| vec![own]);
+    let desk = Desk { session, now, operators: if may_write { operators } else { Vec::new() } };
     let grants = |states: &[&str]| -> Result<Vec<Markup>> {
         let chosen =
             all.grants.iter().filter(|(_, grant)| states.contains(&desk.standing(grant).as_str()));
@@ -89,9 +104,8 @@ pub(in super::super) fn view(ledger: &mut Ledger, params: &Params) -> Result<Pag
         .cards
         .iter()
         .filter(|(_, card)| matches!(card.state(now), CardState::Pending | CardState::Approved));
-    let cards: Vec<Markup> =
-        // Oldest first, so that a new card moves no button from under a pointer.
- open.map(|(id, card)| desk.card(*id, card)).collect::<Result<_>>()?;
+    // Oldest first, so that a new card moves no button from under a pointer.
+    let cards: Vec<Markup> = open.map(|(id, card)| desk.card(*id, card)).collect::<Result<_>>()?;
     let column = |title: &str, meaning: &str, items: Vec<Markup>, none: Markup| {
         html! {
             section {
@@ -143,6 +157,11 @@ fn scope(scope: &str) -> Markup {
 impl Desk<'_> {
     fn is_suspended(&self, capability: &str) -> bool {
         !self.session.state().policy.has_capability(capability)
+    }
+
+    /// Limits on a commit, and the page of a request, came with version 2 of the rules.
+    fn takes_requests(&self) -> bool {
+        self.session.state().policy.rules().takes_requests()
     }
 
     fn standing(&self, grant: &Grant) -> String {
@@ -274,7 +293,7 @@ impl Desk<'_> {
                         span { "As" }
                         select name="by" required {
                             @if self.operators.len() > 1 { option value="" { "choose an operator" } }
-                            @for name in self.operators { option value=(name) { (escape::line(name)) } }
+                            @for name in &self.operators { option value=(name) { (escape::line(name.as_str())) } }
                         }
                     }
                     (controls)
@@ -293,10 +312,11 @@ impl Desk<'_> {
                     (id) " · " (scope(&grant.scope)) " · "
                     @if grant.mode == Mode::Standing { "standing, with no cards" } @else { "a card for each action" }
                     @if state == GrantState::Held { " · expires in " (parts::span(self.now, grant.hold_expires_at)) }
+                    (limits(grant, self.now))
                 }
                 (self.quote(id.0)?)
                 (self.history(id, grant)?)
-                @if state == GrantState::Held { (self.form(&id, commit_controls(is_suspended))) }
+                @if state == GrantState::Held { (self.form(&id, commit_controls(is_suspended, self.takes_requests()))) }
                 @if state == GrantState::Committed {
                     (self.form(&id, html! { div.actions { button.danger name="do" value="revoke" { "Revoke" } } }))
                 }
@@ -325,7 +345,11 @@ impl Desk<'_> {
                 }
                 (self.quote(id.0)?)
                 @if state == CardState::Pending && !is_whole {
-                    p.dim.small { (parts::sentence("This is not the whole action, so it cannot be approved here. Read it in the card's event, then use `weftlog delegation approve`.")) }
+                    p.dim.small {
+                        "This is not the whole action, so it cannot be approved here. "
+                        @if self.takes_requests() { a href=(request_url(&id)) { "Read all of it, and approve it there." } }
+                        @else { (parts::sentence("Read it in the card's event, then use `weftlog delegation approve`.")) }
+                    }
                 }
                 (self.form(&id, controls))
             }
@@ -333,7 +357,22 @@ impl Desk<'_> {
     }
 }
 
-fn commit_controls(is_suspended: bool) -> Markup {
+/// What is left of a bounded commit, or which of its limits ended it.
+fn limits(grant: &Grant, now: Timestamp) -> Markup {
+    html! {
+        @match grant.state(now) {
+            GrantState::Committed => {
+                @if let Some(until) = grant.until { " · ends in " (parts::span(now, until)) }
+                @if let Some(left) = grant.uses_left { " · " (parts::count(left.into(), "use")) " left" }
+            }
+            GrantState::Expired if grant.uses_left == Some(0) => " · its uses are spent",
+            GrantState::Expired if grant.until.is_some() => " · its time is over",
+            _ => {}
+        }
+    }
+}
+
+fn commit_controls(is_suspended: bool, takes_limits: bool) -> Markup {
     html! {
         label {
             span { "Approval" }
@@ -343,6 +382,10 @@ fn commit_controls(is_suspended: bool) -> Markup {
             }
         }
         (parts::field(&Params::default(), "scope", "Scope", "every scope"))
+        @if takes_limits {
+            (parts::field(&Params::default(), "for", "For, such as 2h", "no limit"))
+            (parts::field(&Params::default(), "uses", "Uses", "no limit"))
+        }
         div.actions {
             @if !is_suspended { button.primary name="do" value="commit" { "Commit" } }
             button name="do" value="discard" { "Discard" }
