@@ -9,7 +9,8 @@ use crate::{
     Error, Result,
     domains::{
         audit::{Cursor, Found},
-        common::{Fact, Outcome, Row, describe},
+        common::{Code, Fact, Outcome, Row, describe},
+        requests::{Declined, Ended, Overridden},
     },
     engine::Seq,
     text::escape,
@@ -31,9 +32,9 @@ pub(super) enum Tone {
 #[rustfmt::skip]
 const TONES: [(Tone, &[&str]); 3] = [
     (Tone::Good, &["accepted", "affirmation", "answered", "approved", "committed", "completed",
-        "delivered", "handled", "ok", "redeemed", "used"]),
-    (Tone::Bad, &["aborted", "denied", "dropped", "failed", "interrupted", "overdue", "refused",
-        "revoked", "stopped", "suspended", "timed-out", "withheld"]),
+        "counted", "delivered", "handled", "ok", "redeemed", "used"]),
+    (Tone::Bad, &["aborted", "declined", "denied", "dropped", "failed", "interrupted", "overdue",
+        "refused", "revoked", "stopped", "suspended", "timed-out", "withheld"]),
     (Tone::Waiting, &["deferred", "echo", "held", "issued", "open", "pending", "queued", "raised",
         "running", "unknown"]),
 ];
@@ -69,6 +70,11 @@ pub(super) fn badge(word: &str) -> Markup {
 pub(super) fn kind(row: &Row) -> Markup {
     let tone = match row.outcome() {
         Some(Outcome::CommandFinished { result, .. }) => Tone::of(&result.to_string()),
+        Some(it) if let Some(Ended { state, .. }) = it.extension() => Tone::of(&state.to_string()),
+        Some(it) if let Some(Declined { code: Code::ApprovalRequired, .. }) = it.extension() => {
+            Tone::Waiting
+        }
+        Some(it) if it.extension::<Overridden>().is_some() => Tone::Warning,
         // A nonce or an echo may be long over, and the event that opened it cannot tell.
         Some(
             Outcome::Delivered { .. }

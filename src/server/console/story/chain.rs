@@ -4,13 +4,14 @@ use maud::{Markup, html};
 
 use super::{
     super::parts::{self, Tone},
-    Scene,
+    Scene, request_chain,
 };
 use crate::{
     domains::{
         audit::Step,
         common::{Code, Fact, Outcome, Row},
         gate::{Cited, Relay, Route},
+        requests::Opened,
     },
     engine::{Sender, Seq},
     text::escape,
@@ -30,13 +31,17 @@ pub(super) struct Chain {
     links: Vec<Link>,
 }
 
-fn link(role: &'static str, tone: Tone, seq: Option<Seq>, note: impl ToString) -> Link {
+pub(super) fn link(role: &'static str, tone: Tone, seq: Option<Seq>, note: impl ToString) -> Link {
     Link { role, tone, seq, note: note.to_string() }
 }
 
-/// One for each relay request, and each command that a person typed.
+/// One for each request, each relay, and each command that a person typed.
 pub(super) fn chains(steps: &[Step], now: Timestamp) -> Vec<Chain> {
     let chain_at = |(index, Step { event: row, .. }): (usize, &Step)| {
+        if let Some(opened) = row.outcome().and_then(Outcome::extension::<Opened>) {
+            let links = request_chain::links(opened, steps);
+            return Some(Chain { command: Some(opened.command.to_string()), links });
+        }
         let (command, mut links, request) = match (row.event().fact(), row.outcome()) {
             (Some(Fact::Relay(relay)), _) => {
                 (relay.asked.command(), to_the_gate(relay, steps, index), row.seq())

@@ -2,6 +2,7 @@
 
 mod chain;
 mod inspector;
+mod request_chain;
 
 use maud::{Markup, html};
 

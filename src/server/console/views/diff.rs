@@ -92,7 +92,7 @@ pub(in super::super) fn what_if(ledger: &mut Ledger, params: &Params) -> Result<
     let (result, is_invalid) = match params.get("policy") {
         Some(policy) => parts::or_mistake(decide_again(ledger, policy))?,
         None => {
-            let hint = "Lower a cap, drop a sender or set `distinctApprover = true`. Every recorded input is then decided again. Nothing is written.";
+            let hint = "Lower a cap, raise a `quorum`, drop a sender or set `distinctApprover = true`. Every recorded input is then decided again. Nothing is written.";
             (html! { section.card { (parts::empty("Edit the policy, then replay", hint)) } }, false)
         }
     };

@@ -9,6 +9,7 @@ use super::{
         parts,
         story::{self, Medium},
     },
+    requests::request_url,
     turn::turn_url,
 };
 use crate::{
@@ -16,6 +17,7 @@ use crate::{
     domains::{
         audit::Subject,
         common::{Fact, Ledger, Row},
+        requests::about,
     },
     engine::{Seq, Source},
     text::{escape, json::is_respelt},
@@ -35,6 +37,9 @@ pub(in super::super) fn view(ledger: &mut Ledger, params: &Params) -> Result<Pag
             .iter()
             .any(|step| step.event.kind() == "turn.began" && step.event.event().turn() == Some(id))
     });
+    let commit =
+        steps.iter().map(|it| &it.event).filter(|it| it.event().commit() == row.event().commit());
+    let request = [&row].into_iter().chain(commit).find_map(|it| about(it.outcome()?));
     let neighbour =
         |seq| (Seq(1)..=session.head().seq).contains(&seq).then(|| parts::event_url(seq));
     let is_imported = row.event().input().is_some_and(|input| input.source == Source::Import);
@@ -57,6 +62,7 @@ pub(in super::super) fn view(ledger: &mut Ledger, params: &Params) -> Result<Pag
                 @if let Some((id, at)) = turn {
                     a.button href=(turn_url(id, at)) { "Turn " (escape::html(id.as_str())) }
                 }
+                @if let Some(id) = request { a.button href=(request_url(&id)) { "Request " (id) } }
                 a.button href=(url("/timeline", &[("before", &seq.next())])) { "In the timeline" }
                 a.button href=[neighbour(seq.previous())] { "Previous" }
                 a.button href=[neighbour(seq.next())] { "Next" }

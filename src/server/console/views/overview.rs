@@ -9,7 +9,9 @@ use super::{
         parts::{self, Tone},
         survey::{Findings, Latest, Report, Tally},
     },
-    chart, waiting,
+    chart,
+    requests::{INBOX_PATH, listing::OpenRequests},
+    waiting,
 };
 use crate::{
     Result,
@@ -21,10 +23,11 @@ use crate::{
 const PROBLEMS_LISTED_MAX: usize = 10;
 
 pub(in super::super) fn view(ledger: &mut Ledger, findings: &Findings) -> Result<Page> {
-    let now = ledger.now()?;
+    let (now, open) = (ledger.now()?, OpenRequests::read(ledger)?);
     let session = ledger.session()?;
     let (state, head) = (session.state(), session.head().seq);
     let budget = state.budget_report(&session.past(), now)?;
+    let pending = open.pending_ids.len() as u64;
     let body = html! {
         header.title data-head=(head) {
             div {
@@ -32,6 +35,9 @@ pub(in super::super) fn view(ledger: &mut Ledger, findings: &Findings) -> Result
                 p.dim #total data-live {
                     (parts::count(head.0, "event")) ", the last at " (parts::time(state.meta.now)) " UTC"
                 }
+            }
+            a.button #pending data-live href=(INBOX_PATH) hidden[pending == 0 && state.policy.requests().is_none()] {
+                (parts::count(pending, "pending request"))
             }
         }
         div #verification data-live data-pending[is_behind(&findings.verification, head)] {
@@ -54,7 +60,7 @@ pub(in super::super) fn view(ledger: &mut Ledger, findings: &Findings) -> Result
                 (counted(findings.tally.as_deref(), head, refusals))
             }
         }
-        section.card #waiting data-live { (waiting::list(session, now)?) }
+        section.card #waiting data-live { (waiting::list(session, &open.pending, now)?) }
     };
     Ok(Page::new(Section::Overview, "Overview", body))
 }

@@ -11,6 +11,7 @@ use super::{
         params::Params,
         parts,
     },
+    requests::request_url,
     turn::turn_url,
 };
 use crate::{
@@ -18,6 +19,7 @@ use crate::{
     domains::{
         audit::{Cursor, Position, Query},
         common::{Code, Event, Ledger, Outcome, Row},
+        requests::Opened,
     },
     text::{escape, grep},
 };
@@ -30,7 +32,7 @@ const MORE_FILTERS: [(&str, &str, &str); 7] = [
     ("sender", "Sender", "@name:server"),
     ("room", "Room", "its name"),
     ("turn", "Turn", "its id"),
-    ("target", "Target", "issue or sweep"),
+    ("target", "Target", "request, issue or sweep"),
     ("code", "Refusal code", "origin-stale"),
     ("since", "Since", "date, time or number"),
     ("until", "Until, not including", "date, time or number"),
@@ -38,7 +40,9 @@ const MORE_FILTERS: [(&str, &str, &str); 7] = [
 
 /// The kinds whose events have a code.
 pub(in super::super) fn refusal_kinds() -> impl Iterator<Item = String> {
-    Event::kinds().filter(|kind| kind.ends_with(".refused")).map(Into::into)
+    Event::kinds()
+        .filter(|kind| kind.ends_with(".refused") || *kind == "request.declined")
+        .map(Into::into)
 }
 
 pub(in super::super) fn view(ledger: &mut Ledger, params: &Params) -> Result<Page> {
@@ -202,6 +206,9 @@ fn row(row: &Row, search: Option<&Regex>) -> Markup {
                 }
                 @if let Some(Outcome::TurnBegan { turn, .. }) = row.outcome() {
                     " " a href=(turn_url(turn, row.event().commit())) { "Replay this turn" }
+                }
+                @if let Some(Opened { request, .. }) = row.outcome().and_then(Outcome::extension) {
+                    " " a href=(request_url(request)) { "Open this request" }
                 }
             }
         }

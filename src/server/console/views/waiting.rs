@@ -5,6 +5,7 @@ use maud::{Markup, html};
 use super::{
     super::parts::{self, Tone},
     mail::thread_url,
+    requests::{INBOX_PATH, request_url},
 };
 use crate::{
     Result,
@@ -14,6 +15,7 @@ use crate::{
         delegation::{CardState, GrantState},
         gate::EchoState,
         mail::{ItemState, Letter},
+        requests::StoredRequest,
     },
     engine::Seq,
     text::escape,
@@ -34,7 +36,22 @@ struct Wait {
 }
 
 /// Each sort, with the page that lists all of it.
-fn waits(state: &State, now: Timestamp) -> [(&'static str, &'static str, Vec<Wait>); 7] {
+fn waits(
+    state: &State,
+    requests: &[StoredRequest],
+    now: Timestamp,
+) -> [(&'static str, &'static str, Vec<Wait>); 8] {
+    let requests =
+        requests.iter().map(|StoredRequest { id, command, call, expires_at, .. }| Wait {
+            url: request_url(id),
+            what: command.to_string(),
+            needs: match &call.agent {
+                Some(agent) => format!("from the agent {agent}, needs approval"),
+                None => format!("from {}, needs approval", state.policy.person_of(&call.sender)),
+            },
+            deadline: Some(*expires_at),
+            quotes: None,
+        });
     let echoes =
         state.open_echoes(now).filter(|echo| state.echo_state(echo, now) == EchoState::Open);
     let echoes = echoes.map(|echo| Wait {
@@ -95,12 +112,13 @@ fn waits(state: &State, now: Timestamp) -> [(&'static str, &'static str, Vec<Wai
         quotes: Some(id.0),
     });
     [
+        ("Request", INBOX_PATH, requests.collect()),
         ("Echo", "/timeline?kind=echo", echoes.collect()),
         ("Nonce", "/timeline?kind=nonce", nonces.collect()),
         ("Card", "/delegations#cards", cards.collect()),
         ("Held grant", "/delegations", grants.collect()),
         (
-            "Request",
+            "Overdue mail",
             "/mail?only=overdue",
             overdue.map(|letter| mail(letter, "has no answer")).collect(),
         ),
@@ -113,13 +131,17 @@ fn waits(state: &State, now: Timestamp) -> [(&'static str, &'static str, Vec<Wai
     ]
 }
 
-pub(super) fn list(session: &Session, now: Timestamp) -> Result<Markup> {
-    let waits = waits(session.state(), now);
+pub(super) fn list(
+    session: &Session,
+    requests: &[StoredRequest],
+    now: Timestamp,
+) -> Result<Markup> {
+    let waits = waits(session.state(), requests, now);
     let total: usize = waits.iter().map(|(.., waits)| waits.len()).sum();
     Ok(html! {
         h2 { "Waiting on a person" @if total > 0 { " " span.badge.waiting { (total) } } }
         @if total == 0 {
-            (parts::empty("Nothing is waiting", "Open echoes, nonces, held grants, cards, and mail that is overdue or held appear here."))
+            (parts::empty("Nothing is waiting", "Pending requests, open echoes, nonces, held grants, cards, and mail that is overdue or held appear here."))
         }
         ul.waits {
             @for (sort, all, waits) in &waits {
