@@ -22,6 +22,7 @@ MARKUP = (
 )
 VIEWS = [
     "/",
+    "/requests",
     "/timeline",
     "/event?seq=21",
     "/turns",
@@ -185,14 +186,14 @@ def test_the_overview_follows_what_waits_on_a_person(page: Page, demo: Ledger):
     sign_in(page, demo)
     expect(page.locator("#verification")).to_contain_text("The ledger verifies")
     expect(page.locator(".budget p")).to_have_text(["1 of 4", "1 of 5", "1 of 48"])
-    expect(page.locator(".sort")).to_have_text(["Card", "Held grant", "Request"])
+    expect(page.locator(".sort")).to_have_text(["Card", "Held grant", "Overdue mail"])
 
     demo.say(ALICE, "@loom_daemon cancel sweep-issue-42-1")
     demo.say(ALICE, "@loom_concierge dispatch #90")
     demo.run("concierge", "budget", "--begin-turn", "--turn", "t7")
     demo.run("concierge", "echo", "--verb", "dispatch", "--arg", "90")
     expect(page.locator(".sort")).to_have_text(
-        ["Echo", "Nonce", "Card", "Held grant", "Request"]
+        ["Echo", "Nonce", "Card", "Held grant", "Overdue mail"]
     )
     expect(page.locator(".budget p").first).to_have_text("2 of 4")
 
@@ -412,6 +413,7 @@ def test_a_new_ledger_says_what_will_appear(page: Page, blank: Ledger):
     for path, titles in {
         "/": ["No relays", "No refusals", "Nothing is waiting"],
         "/timeline?kind=relay": ["No event matches"],
+        "/requests": ["Nothing is pending"],
         "/turns": ["No turns"],
         "/diff": ["No differences"],
         "/delegations": ["Nothing is held", "Nothing is committed"],

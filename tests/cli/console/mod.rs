@@ -1,6 +1,7 @@
 //! The console, over HTTP. What takes a browser is in `tests/e2e/test_console.py`.
 
 mod access;
+mod inbox;
 mod pages;
 mod truth;
 mod ui;
@@ -25,8 +26,9 @@ const ALICE: &str = "@alice:example.org";
 /// In the example day, only a message that `listen` withheld has this sender.
 const WITHHELD: &str = "@stranger:example.org";
 
-const VIEWS: [&str; 9] = [
+const VIEWS: [&str; 10] = [
     "/",
+    "/requests",
     "/timeline",
     "/event?seq=3",
     "/turns",
@@ -179,4 +181,11 @@ fn captures(pattern: &str, page: &str) -> Vec<String> {
 /// What a page says, without its tags.
 fn words(page: &str) -> String {
     Regex::new("<[^>]*>").unwrap().replace_all(page, "").into()
+}
+
+/// Each link of the chains, as "tone role".
+fn links(page: &str) -> Vec<String> {
+    let link = Regex::new(r#"<li class="(\w+)">.*?<strong>(\w+)"#).unwrap();
+    let chains = captures(r#"(?s)class="card chain">(.*?)</section>"#, page).concat();
+    link.captures_iter(&chains).map(|found| format!("{} {}", &found[1], &found[2])).collect()
 }

@@ -66,7 +66,7 @@ fn markup_stays_text_wherever_someone_can_put_it() {
 fn bad_parameters_get_a_page_that_says_so_and_stay_text() {
     let bench = demo();
     let (site, auditor) = as_auditor(&bench);
-    let names = "q kind sender turn target code since until before after id at seq from to policy thread done";
+    let names = "q kind sender turn target code since until before after id at seq from to policy thread done keep";
     let greatest = u64::MAX.to_string();
     for view in VIEWS {
         for name in names.split(' ') {

@@ -29,13 +29,6 @@ fn run_all(bench: &Bench, lines: &[&str]) {
     lines.iter().for_each(|line| assert!(bench.run(line).code <= 1, "{line}"));
 }
 
-/// Each link of the chains, as "tone role".
-fn links(page: &str) -> Vec<String> {
-    let link = Regex::new(r#"<li class="(\w+)">.*?<strong>(\w+)"#).unwrap();
-    let chains = captures(r#"(?s)class="card chain">(.*?)</section>"#, page).concat();
-    link.captures_iter(&chains).map(|found| format!("{} {}", &found[1], &found[2])).collect()
-}
-
 /// The events of a timeline, through all its pages.
 fn listed(visitor: &Visitor, query: &str) -> BTreeSet<u64> {
     let (mut seqs, mut next) = (BTreeSet::new(), Some(format!("/timeline?{query}")));
