@@ -5,6 +5,7 @@ const next = document.querySelector("input[name=next]");
 
 if (next instanceof HTMLInputElement && location.pathname !== "/sign-in") {
   next.value += location.hash;
-  const { ok: isSignedIn } = await fetch("/console/head");
-  if (isSignedIn) location.replace(`/sign-in?${new URLSearchParams({ next: next.value })}`);
+  // If the server cannot be reached, the form stays.
+  const answer = await fetch("/console/head").catch(() => null);
+  if (answer?.ok) location.replace(`/sign-in?${new URLSearchParams({ next: next.value })}`);
 }
