@@ -166,6 +166,14 @@ fn print_request(out: &mut Output, view: &Value) {
         ("owner", text("owner")),
         (if is_agent { "agent's reason" } else { "reason" }, text("reason")),
         ("rules", names(&view["rules"])),
+        (
+            "break-glass",
+            if view["breaks_glass"] == true {
+                "the asker overrides a rule that denies it".into()
+            } else {
+                String::new()
+            },
+        ),
         ("approved by", names(&view["approvers"])),
         ("needs", needs.collect::<Vec<_>>().join("\n")),
         ("asked at", text("asked_at")),

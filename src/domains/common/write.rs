@@ -9,6 +9,7 @@ use super::{
     receipt::{Receipt, Refusal, Verdict},
     request::Request,
 };
+use crate::domains::requests::RequestsAsk;
 use crate::{
     Result,
     domains::{
@@ -85,6 +86,13 @@ impl Session {
         writer: Writer,
         is_masked: &mut bool,
     ) -> Result<Verdict<Written>> {
+        // Recording these would keep the release that knows only version 1 from opening the ledger.
+        if matches!(request.ask, Ask::Requests(RequestsAsk::Call(_) | RequestsAsk::Vote { .. }))
+            && !self.state().policy.rules().takes_requests()
+        {
+            let cause = "they need rules version 2; run `weftlog policy upgrade`";
+            return Ok(Err(Refusal::new(Code::RequestsOff).because(Some(cause.into()))));
+        }
         let is_poll = request.ask.is_poll();
         let lacks_the_room =
             !request.has_caught_up && request.needs_the_room(|| Ok(self.state().policy.rules()))?;

@@ -53,6 +53,8 @@ pub(crate) struct RequestView {
     /// What the policy made of it when it was asked for.
     pub verdict: Effect,
     pub rules: Vec<String>,
+    /// The asker has overridden a `deny` rule.
+    pub breaks_glass: bool,
     /// It was let through in the mode `observe`, whatever its verdict.
     pub observed: bool,
     /// What it needs now, while it is pending.
@@ -135,6 +137,7 @@ impl RequestView {
             session: call.session.clone(),
             verdict: request.verdict,
             rules: request.rules.clone(),
+            breaks_glass: request.is_overridden,
             observed: request.is_observed,
             needs: needs
                 .map(|need| NeedView {
@@ -203,6 +206,7 @@ impl RequestView {
             session: None,
             verdict: Effect::Ask,
             rules: Vec::new(),
+            breaks_glass: false,
             observed: false,
             needs: Vec::from_iter((state == RequestState::Pending).then_some(need)),
             asked_at: record.event.recorded_at,

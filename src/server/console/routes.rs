@@ -76,7 +76,10 @@ fn view(view: fn(&mut Ledger, &Params) -> Result<Page>) -> MethodRouter<Arc<Cons
 fn approvers_view(view: fn(&mut Ledger, &Params) -> Result<Page>) -> MethodRouter<Arc<Console>> {
     get(async move |user: SignedIn, params: Params| {
         let viewer = user.informed_viewer().await;
-        show(user, viewer, move |ledger| view(ledger, &params)).await
+        show(user, viewer, move |ledger| {
+            ledger.require_a_current_approver().and_then(|()| view(ledger, &params))
+        })
+        .await
     })
 }
 

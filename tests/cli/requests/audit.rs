@@ -51,6 +51,15 @@ fn doctor_finds_a_quorum_that_nobody_meets_and_a_rule_that_never_matches() {
 }
 
 #[test]
+fn under_the_first_rules_nothing_of_requests_is_recorded() {
+    let room = Room::new("rules = 1");
+    for line in [MAKE, "request approve card-8 --by bob"] {
+        assert!(room.run(line).stderr.contains("policy upgrade"));
+    }
+    assert_eq!(room.ok("query --count").stdout, "2\n");
+}
+
+#[test]
 fn a_trial_remembers_the_lines_before() {
     let room = Room::new(
         "requests.otherwise = 'allow'

@@ -107,6 +107,18 @@ fn a_call_that_is_too_long_for_its_card_is_approved_only_where_it_is_shown() {
 }
 
 #[test]
+fn a_leavers_token_sees_no_request() {
+    let server = Server::new(Room::new(POLICY), "");
+    let id = open(&server, "request tool rm --agent ada");
+    server.get("approver", "/v1/request/list").ok();
+    server.write("next.toml", POLICY.replace("people.bob", "#"));
+    server.ok("policy apply next.toml");
+    for route in ["list".into(), format!("show?id={id}")] {
+        assert_eq!(server.get("approver", &format!("/v1/request/{route}")).status, 403);
+    }
+}
+
+#[test]
 fn mcp_lists_the_actions_and_passes_on_a_denials_reason() {
     let server = Server::new(Room::new(POLICY), "");
     let mut mcp = Mcp::start(server.remote_command("agent", "mcp"));

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{AGENTS_AND_APPROVERS, AnyId, calling_agent};
+use crate::engine::Role;
 use crate::{
     Result,
     domains::{
@@ -27,6 +28,24 @@ use crate::{
 
 fn is_visible(view: &RequestView, agent: Option<&String>) -> bool {
     agent.is_none_or(|agent| view.is_from_agent && view.asker == *agent)
+}
+
+impl Ledger {
+    /// A leaver's token sees nothing, so that removing them stays one edit.
+    pub(crate) fn require_a_current_approver(&mut self) -> Result<()> {
+        let Some(person) =
+            self.caller.person.clone().filter(|_| self.caller.role == Role::Approver)
+        else {
+            return Ok(());
+        };
+        let policy = self.policy()?;
+        if policy.requests().is_none() || policy.takes_part_in_requests(&person) {
+            return Ok(());
+        }
+        Err(crate::Error::Forbidden(format!(
+            "this token is bound to {person}, whom the policy does not name"
+        )))
+    }
 }
 
 /// List requests, oldest first
@@ -93,6 +112,7 @@ impl Operation for ListRequests {
     type Reply = Vec<RequestView>;
 
     fn run(self, host: &mut dyn Host) -> Answer<Vec<RequestView>> {
+        host.ledger()?.require_a_current_approver()?;
         let agent = calling_agent(host)?;
         Ok(self.read(host.ledger()?, agent.as_ref())?)
     }
@@ -112,6 +132,7 @@ impl Operation for ShowRequest {
 
     fn run(self, host: &mut dyn Host) -> Answer<RequestView> {
         let (agent, ledger) = (calling_agent(host)?, host.ledger()?);
+        ledger.require_a_current_approver()?;
         let now = ledger.now()?;
         let view = RequestView::find(ledger.session()?, self.id.0, now)?;
         Ok(view

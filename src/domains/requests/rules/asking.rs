@@ -172,7 +172,8 @@ impl Decision<'_> {
             return Ok(false);
         }
         let is_use = request.call.is_tool && is_callers;
-        if !request.is_approved() && !(is_use && request.ballots.is_empty()) {
+        let needs_no_vote = is_use && request.ballots.is_empty();
+        if !(request.is_approved() || needs_no_vote) {
             self.approve(request, judged);
         }
         if is_use {

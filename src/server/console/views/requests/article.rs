@@ -7,11 +7,10 @@ use super::{
     request_url, vote,
 };
 use crate::{
-    Result,
     domains::{
         common::Session,
         requests::{
-            RequestState, StoredRequest,
+            RequestState,
             view::{NeedView, RequestKind, RequestView},
         },
     },
@@ -37,11 +36,11 @@ pub(super) fn article(
     place: Place,
     caller: &Caller,
     now: Timestamp,
-) -> Result<Markup> {
+) -> Markup {
     let chars_max = if place == Place::Alone { usize::MAX } else { REASON_CHARS_MAX };
     let policy = &session.state().policy;
     let form = (place != Place::Recent).then(|| vote::form(policy, request, caller)).flatten();
-    Ok(html! {
+    html! {
         article.card.request id=(request.id) {
             div.about {
                 header {
@@ -51,7 +50,7 @@ pub(super) fn article(
                 p { (asker(request)) }
                 p.call { (escape::html(&request.call)) }
                 @if request.masked { p.dim.small { "What looks like a secret is masked in it." } }
-                @if breaks_glass(session, request)? {
+                @if request.breaks_glass {
                     (parts::notice(Tone::Warning, html! { "This breaks the glass: the asker overrides a rule that denies it." }))
                 }
                 @if let Some(reason) = &request.reason {
@@ -62,13 +61,7 @@ pub(super) fn article(
             }
             div.answer { (form.unwrap_or_else(|| outcome(request, chars_max))) }
         }
-    })
-}
-
-fn breaks_glass(session: &Session, request: &RequestView) -> Result<bool> {
-    // A card's id does not parse, and a card overrides nothing.
-    let Ok(id) = request.id.parse() else { return Ok(false) };
-    Ok(StoredRequest::find(&session.past(), id)?.is_some_and(|it| it.is_overridden))
+    }
 }
 
 fn asker(request: &RequestView) -> Markup {

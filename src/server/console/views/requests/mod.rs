@@ -53,7 +53,7 @@ pub(in super::super) fn inbox(ledger: &mut Ledger, params: &Params) -> Result<Pa
         }
         p.dim.small { (vote::standing(&caller)) }
         div.requests #queue data-live="steady" {
-            @for request in &queue { (article(session, request, Place::Queue, &caller, now)?) }
+            @for request in &queue { (article(session, request, Place::Queue, &caller, now)) }
             @if queue.is_empty() {
                 div.card #nothing {
                     @if session.state().policy.requests().is_none() {
@@ -73,7 +73,7 @@ pub(in super::super) fn inbox(ledger: &mut Ledger, params: &Params) -> Result<Pa
         }
         section.requests #recent data-live hidden[recent.is_empty()] {
             h2.section { "Recent " span.dim { "last decided first" } }
-            @for request in &recent { (article(session, request, Place::Recent, &caller, now)?) }
+            @for request in &recent { (article(session, request, Place::Recent, &caller, now)) }
         }
     };
     let title = if total > 0 { format!("Requests ({total})") } else { "Requests".into() };
@@ -97,7 +97,7 @@ pub(in super::super) fn one(ledger: &mut Ledger, params: &Params) -> Result<Page
         }
         @if let Some(seq) = params.seq("done")? { (vote::receipt(session, &caller, id, &request, seq)?) }
         p.dim.small { (vote::standing(&caller)) }
-        div.requests #queue data-live="steady" { (article(session, &request, Place::Alone, &caller, now)?) }
+        div.requests #queue data-live="steady" { (article(session, &request, Place::Alone, &caller, now)) }
     };
     Ok(Page::new(Section::Requests, &request.id, html! { div.inbox { (body) } }))
 }
