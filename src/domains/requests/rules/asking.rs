@@ -25,7 +25,11 @@ impl Decision<'_> {
             self.check(Code::NotAsker, policy.may_ask(&call.sender), "this person may ask")?;
         }
         let is_observed = call.is_tool && settings.mode == Enforcement::Observe;
-        if !is_observed && let Some(earlier) = self.earlier(call)? {
+        if !is_observed && let Some(mut earlier) = self.earlier(call)? {
+            // Rules with `after` are about the session that would make the call.
+            if call.is_tool {
+                earlier.call.session.clone_from(&call.session);
+            }
             return self.ask_again(&earlier);
         }
 

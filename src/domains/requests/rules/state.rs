@@ -32,6 +32,8 @@ pub(crate) struct Requests {
     pub(super) last_card: Option<(RequestId, Timestamp)>,
     /// The posts about these that follow in this commit are their cards.
     awaits_cards: BTreeSet<RequestId>,
+    /// Set while a tool call's outcomes are folded. A request that it uses or reopens moves there.
+    calling_session: Option<Option<String>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -214,6 +216,10 @@ impl Requests {
 
     fn apply_own(&mut self, archive: &mut Archive, event: &Event, outcome: &Outcome) -> Result<()> {
         let (now, seq) = (event.recorded_at, event.commit());
+        let calling_session = self.calling_session.clone();
+        let follow_caller = |it: &mut StoredRequest| {
+            calling_session.into_iter().for_each(|session| it.call.session = session);
+        };
         if let Some(opened @ Opened { request: id, call, verdict, .. }) = outcome.extension() {
             if *verdict == Effect::Ask || !call.is_tool {
                 archive::put(archive, Key::Call(call.digest), id);
@@ -240,11 +246,13 @@ impl Requests {
             })?;
         } else if let Some(Reopened { request, .. }) = outcome.extension() {
             self.update(archive, *request, |it| {
+                follow_caller(it);
                 (it.recorded, it.approval) = (RequestState::Pending, None)
             })?;
         } else if let Some(Used { request, rules, observed, .. }) = outcome.extension() {
             let mut passed = Vec::new();
             self.update(archive, *request, |it| {
+                follow_caller(it);
                 (it.recorded, it.is_observed) = (RequestState::Used, observed.is_some());
                 passed.extend(rules.iter().filter_map(|rule| it.call.passed(rule)));
             })?;
@@ -314,6 +322,8 @@ pub(crate) fn apply(state: &mut State, archive: &mut Archive, event: &Event) -> 
         (Some(Fact::Posted(_)), _) => Ok(()),
         (Some(fact), _) => {
             requests.awaits_cards.clear();
+            requests.calling_session =
+                fact.extension::<Call>().filter(|it| it.is_tool).map(|it| it.session.clone());
             if let Fact::PolicyApplied { .. } = fact {
                 requests.last_votes.retain(|person, _| policy.takes_part_in_requests(person));
             }
