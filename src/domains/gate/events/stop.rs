@@ -83,8 +83,11 @@ impl StopName {
                 || command.values().any(|value| value.eq_ignore_ascii_case(name))
                 || may_lack_zeros && name == command.target().trim_start_matches('0')
         };
+        // A request's command leaves out a value that fits a pattern, so it may be the one named.
+        let may_be_named =
+            self.verb.is_some() && command.request().is_some() && command.values().next().is_none();
         self.verb.as_ref().is_none_or(|verb| *verb == command.verb)
-            && self.target.as_deref().is_none_or(is_target)
+            && (may_be_named || self.target.as_deref().is_none_or(is_target))
     }
 
     pub(crate) fn id(&self) -> Option<Seq> {
