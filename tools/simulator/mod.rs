@@ -11,14 +11,16 @@ mod world;
 
 use std::{collections::BTreeMap, env, fs, path::Path};
 
+use serde_json::Value;
+
 use self::world::World;
 use crate::domains::common::Event;
 
 /// Enough to seal a few blocks, so that decisions rest on snapshots and the archive too.
 const LEDGER_STEPS: u64 = 1500;
-const QUICK_STEPS: u64 = 12 * LEDGER_STEPS;
+const QUICK_STEPS: u64 = 16 * LEDGER_STEPS;
 
-/// Accepted verbs, refusals, versions and drops that a run has to meet, besides every kind of event.
+/// Accepted verbs, refusals, versions, votes and endings that a run has to meet, besides every kind of event.
 const EXPECTED: &str = "
     accepted:dispatch accepted:cancel accepted:deploy accepted:rollback accepted:restart
     accepted:watch accepted:status forbidden
@@ -36,7 +38,13 @@ const EXPECTED: &str = "
     mailbox-full memory-unknown memory-full transport-unavailable
     origin-withdrawn command-not-waiting version:1 version:2 upgraded
     dropped:stopped dropped:retracted dropped:gap dropped:operator dropped:expired dropped:gate-off
-    dropped:action-removed dropped:frozen dropped:not-approver";
+    dropped:action-removed dropped:frozen dropped:not-approver
+    accepted:scale requests-off request-unknown request-expired request-settled request-denied
+    request-not-used too-many-requests not-asker reason-required vote-not-approver vote-own-request
+    vote-wrong-room vote-repeated vote-unclear vote-not-on-card dropped:denied dropped:lapsed
+    dropped:said-no ended:said-no ended:stopped ended:withdrawn ended:retracted ended:lapsed
+    ended:denied ended:capped ended:interrupted yes:entered yes:text yes:reaction
+    unvoted:retracted unvoted:not-approver unvoted:withdrawn observed:ask observed:deny";
 
 /// How often each thing came up.
 type Tally = BTreeMap<String, u64>;
@@ -65,6 +73,9 @@ fn play(seed: u64, steps: u64) -> World {
         if world.one_in(3) {
             acting = world.pick(&lots);
         }
+        while domains[acting].1.is_idle(&mut world) {
+            acting = world.pick(&lots);
+        }
         domains[acting].1.step(&mut world);
     }
     world
@@ -86,16 +97,28 @@ fn check_ledger(mut world: World, tally: &mut Tally) {
         *tally.entry(name).or_default() += 1;
     }
     for row in &rows {
-        let reason = row["reason"].as_str().filter(|_| row["kind"] == "command.dropped");
-        let dropped = reason.map(|reason| format!("dropped:{reason}"));
-        let command = row["command"].as_str().filter(|_| row["kind"] == "command.accepted");
-        let accepted = command.map(|command| format!("accepted:{}", check::verb(command)));
-        for name in
-            [row["kind"].as_str(), row["code"].as_str(), accepted.as_deref(), dropped.as_deref()]
-        {
+        let detail = detail(row, &rows);
+        for name in [row["kind"].as_str(), row["code"].as_str(), detail.as_deref()] {
             name.into_iter().for_each(|name| *tally.entry(name.into()).or_default() += 1);
         }
     }
+}
+
+/// What [`EXPECTED`] calls a row, where its kind does not say enough.
+fn detail(row: &Value, rows: &[Value]) -> Option<String> {
+    let (label, word) = match row["kind"].as_str()? {
+        "command.accepted" => ("accepted", check::verb(row["command"].as_str()?)),
+        "command.dropped" => ("dropped", row["reason"].as_str()?),
+        "request.ended" => ("ended", row["reason"].as_str()?),
+        "request.used" => ("observed", row["observed"].as_str()?),
+        "vote.withdrawn" => ("unvoted", row["reason"].as_str()?),
+        "vote.counted" => {
+            let vote = &rows[row["cause"].as_u64()? as usize - 1];
+            ("yes", vote["form"].as_str().unwrap_or("entered"))
+        }
+        _ => return None,
+    };
+    Some(format!("{label}:{word}"))
 }
 
 #[test]

@@ -109,7 +109,7 @@ impl World {
             self.submit_as(
                 Role::Room,
                 "room",
-                RoomAsk::Acknowledge { through, at: None, key: None }.into(),
+                RoomAsk::Acknowledge { through, at: None, key: Some(post_key(through)) }.into(),
             );
         }
         // People notice a wrong clock, though not at once.
@@ -132,7 +132,11 @@ impl World {
     /// Words reach the room: as a rule at once, but also late, twice, elsewhere, or as history.
     pub(super) fn speak(&mut self, sender: &str, body: &str, meant: Meant) -> Option<Receipt> {
         let room = if self.one_in(40) { "lounge" } else { "main" };
-        let mut entry = Entry::from(Message::new(sender, body).room(room));
+        self.deliver(Message::new(sender, body).room(room).into(), meant)
+    }
+
+    /// The same for a message whose room is chosen.
+    pub(super) fn deliver(&mut self, mut entry: Entry, meant: Meant) -> Option<Receipt> {
         if self.one_in(25) {
             let delay_secs = self.pick(&[2, 100, 5000, -100]);
             entry = entry.at(time(self.wall_millis - delay_secs * 1000));
@@ -158,6 +162,23 @@ impl World {
             RoomAsk::Aside { entry: Message::new(sender, body).room("main").into(), about: None };
         let receipt = self.operator(aside.into()).unwrap();
         self.meant.insert(receipt.events()[0].seq().0, meant);
+    }
+
+    /// Whether the chat has given this post an id, which a reaction needs.
+    pub(super) fn has_id_in_chat(&mut self, post: Seq) -> bool {
+        self.ledger.session().unwrap().keyed(&post_key(post)).unwrap().is_some()
+    }
+
+    pub(super) fn react(&mut self, reaction: Message, post: Seq, meant: Meant) -> Option<Receipt> {
+        let entry = Entry::from(reaction).key(format!("event-{}", self.rng.u64(..)));
+        let aside = RoomAsk::Aside { entry, about: Some(post_key(post)) };
+        let receipt = self.operator(aside.into())?;
+        self.meant.insert(receipt.events().first()?.seq().0, meant);
+        Some(receipt)
+    }
+
+    pub(super) fn has_requests(&mut self) -> bool {
+        self.ledger.policy().unwrap().requests().is_some()
     }
 
     pub(super) fn rules(&mut self) -> Rules {
@@ -222,6 +243,10 @@ impl Drop for World {
             eprintln!("SIM_SEED={seed} SIM_STEPS={LEDGER_STEPS} plays it again; kept in {path}");
         }
     }
+}
+
+fn post_key(post: Seq) -> String {
+    format!("post-{post}")
 }
 
 fn time(millis: i64) -> Timestamp {

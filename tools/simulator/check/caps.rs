@@ -28,7 +28,8 @@ impl Invariant for Caps {
             "command.accepted" | "nonce.issued" | "relay.forwarded" if !is_confirm => {
                 verb(text(&row["command"]))
             }
-            "budget.refused" => {
+            // `requests` counts for its rules.
+            "budget.refused" if row["meter"].get("rule").is_none() => {
                 let meter = row["meter"].get("action").unwrap_or(&row["meter"]);
                 let (used, cap) = self.meter(text(meter), row, log);
                 return require(*used >= cap, "it was refused under its cap");

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{
-    Finding, Invariant, Log, Meant, is_interruption, is_listed, is_live, millis, number, require,
+    Finding, Invariant, Log, Meant, is_interruption, is_live, millis, number, request_of, require,
     target, text, verb,
 };
 
@@ -91,7 +91,7 @@ impl Invariant for Consent {
                 let deadline = log.deadline("chatops", "confirmTtlSecs");
                 self.nonces.insert(text(&row["nonce"]).into(), Nonce { command, owner, deadline });
             }
-            "command.accepted" => match log.meant(cause) {
+            "command.accepted" if request_of(row).is_none() => match log.meant(cause) {
                 Meant::Confirm(nonce) => self.redeem(nonce, command, cause, log)?,
                 _ => {
                     let gate = &log.policy["actions"][verb(command)]["gate"];
@@ -208,18 +208,22 @@ fn is_built_in(command: &str) -> bool {
     ["dispatch", "cancel"].iter().chain(&RECOVERABLE).any(|name| *name == verb(command))
 }
 
-/// Whether the policy of this moment has the command, and lets this person decide on it.
-pub(super) fn check_permitted(command: &str, person: &Value, log: &Log) -> Finding {
+pub(super) fn is_declared(command: &str, log: &Log) -> bool {
     let action = &log.policy["actions"][verb(command)];
-    require(log.policy["chatops"]["enabled"] == true, "the daemon is off")?;
-    let is_declared = match (action["args"].as_array(), action["argPattern"].as_str()) {
+    match (action["args"].as_array(), action["argPattern"].as_str()) {
         (Some(args), _) => args.contains(&target(command).into()),
         (_, Some(pattern)) => {
             regex::Regex::new(&format!("^({pattern})$")).unwrap().is_match(target(command))
         }
         _ => action.is_object() && verb(command) == command,
-    };
-    require(is_built_in(command) || is_declared, "the policy has no such command")?;
+    }
+}
+
+/// Whether the policy of this moment has the command, and lets this person decide on it.
+pub(super) fn check_permitted(command: &str, person: &Value, log: &Log) -> Finding {
+    let action = &log.policy["actions"][verb(command)];
+    require(log.policy["chatops"]["enabled"] == true, "the daemon is off")?;
+    require(is_built_in(command) || is_declared(command, log), "the policy has no such command")?;
     let approvers = &action["approvers"];
-    require(approvers.is_null() || is_listed(approvers, person), "no approver agreed to it")
+    require(approvers.is_null() || log.is_listed(approvers, person), "no approver agreed to it")
 }

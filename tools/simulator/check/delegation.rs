@@ -6,7 +6,10 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{Finding, Invariant, Log, Meant, is_interruption, is_live, require, text};
+use super::{
+    Finding, Invariant, Log, Meant, is_interruption, is_live, is_vote_form, millis, require, text,
+    verb,
+};
 
 #[derive(Default)]
 pub(super) struct Delegation {
@@ -19,6 +22,22 @@ struct Grant {
     hold_deadline: i64,
     /// The mode and the scope, once it is committed.
     commit: Option<Value>,
+    /// The bounds of its commit.
+    until: Option<i64>,
+    uses_left: Option<u64>,
+}
+
+impl Grant {
+    /// Its commit, if that holds now for this capability and scope.
+    fn covering(&self, capability: &Value, scope: &str, log: &Log) -> Result<&Value, &'static str> {
+        let commit = self.commit.as_ref().ok_or("its grant is only held")?;
+        let is_in_scope = commit["scope"] == "*" || commit["scope"] == scope;
+        require(self.capability == *capability && is_in_scope, "it is not covered")?;
+        require(has_capability(text(capability), log), "the policy has no such capability")?;
+        require(self.uses_left != Some(0), "its grant's uses are spent")?;
+        require(self.until.is_none_or(|until| log.now <= until), "its grant's time is over")?;
+        Ok(commit)
+    }
 }
 
 struct Card {
@@ -26,7 +45,8 @@ struct Card {
     /// The request that raised it.
     seq: Value,
     deadline: i64,
-    is_approved: bool,
+    /// The input that approved it.
+    approval: Option<Value>,
 }
 
 impl Invariant for Delegation {
@@ -35,10 +55,23 @@ impl Invariant for Delegation {
         let is_by_operator = |input: &Value| log.is_operator(&input["sender"]);
         let is_heard = |it: &Value| {
             let is_at_desk = it["kind"] == "desk.requested" && it["actor"] != "token:agent";
-            is_by_operator(it) && (is_at_desk || is_live(it) && log.hears_in("concierge", it))
+            let is_in_room = log.hears_in("concierge", it) || log.hears_requests_in(it);
+            is_by_operator(it) && (is_at_desk || is_live(it) && is_in_room)
         };
+        if let Some((card, false)) = card_answer(row, log) {
+            self.cards.remove(&card);
+        }
         match text(&row["kind"]) {
-            _ if is_interruption(row) => self.cards.clear(),
+            _ if is_interruption(row) => {
+                self.cards.clear();
+                // Setting the clock back revives no grant.
+                let before = millis(&log.rows[log.rows.len() - 2]["recorded_at"]);
+                self.grants.retain(|_, grant| grant.until.is_none_or(|until| before <= until));
+            }
+            "room.retracted" => {
+                self.cards.retain(|_, card| card.approval.as_ref() != Some(&row["message"]));
+            }
+            "delegation.revoked" => drop(self.grants.remove(id)),
             "message" | "desk.requested" if is_heard(row) => {
                 if let Meant::Revoke(capability) = log.meant(row) {
                     // A policy that lacks a capability has no words for it either.
@@ -53,36 +86,50 @@ impl Invariant for Delegation {
                     self.grants.remove(id);
                 }
             }
-            "card.answered" if is_by_operator(row) && row["approves"] == false => {
-                self.cards.remove(card);
-            }
             "delegation.held" => {
                 let capability = row["capability"].clone();
                 let is_meant = *log.meant(cause) == Meant::Grant(text(&capability).into());
                 require(is_meant && is_heard(cause), "no operator granted it")?;
                 let hold_deadline = log.deadline("delegation", "holdTtlSecs");
-                self.grants.insert(id.into(), Grant { capability, hold_deadline, commit: None });
+                let (commit, until, uses_left) = Default::default();
+                self.grants.insert(
+                    id.into(),
+                    Grant { capability, hold_deadline, commit, until, uses_left },
+                );
             }
             "delegation.committed" => {
                 let grant =
                     self.grants.get_mut(id).ok_or("it was never held, or was taken back")?;
-                let commit = cause["ruling"].get("commit").filter(|_| cause["id"] == id);
-                require(commit.is_some() && is_by_operator(cause), "no operator committed it")?;
+                let commit = match log.meant(cause) {
+                    Meant::Commit(named, terms) if named == id && is_heard(cause) => terms,
+                    _ if cause["id"] == id => {
+                        cause["ruling"].get("commit").unwrap_or(&cause["ruling"])
+                    }
+                    _ => &Value::Null,
+                };
+                require(
+                    commit["mode"].is_string() && is_by_operator(cause),
+                    "no operator committed it",
+                )?;
                 require(
                     grant.commit.is_none() && log.now <= grant.hold_deadline,
                     "it is not held",
                 )?;
-                grant.commit = commit.cloned();
+                grant.until = commit["secs"].as_i64().map(|secs| log.now + secs * 1000);
+                (grant.commit, grant.uses_left) = (Some(commit.clone()), commit["uses"].as_u64());
             }
             "card.raised" => {
                 let (grant, seq) = (row["id"].clone(), row["cause"].clone());
                 let deadline = log.deadline("delegation", "cardTtlSecs");
-                self.cards.insert(card.into(), Card { grant, seq, deadline, is_approved: false });
+                self.cards.insert(card.into(), Card { grant, seq, deadline, approval: None });
             }
             "card.approved" => {
-                let is_meant = cause["approves"] == true && cause["card"] == card;
-                require(is_meant && is_by_operator(cause), "no operator approved it")?;
-                self.cards.get_mut(card).ok_or("it was used, denied or void")?.is_approved = true;
+                require(
+                    card_answer(cause, log) == Some((card.into(), true)),
+                    "no operator approved it",
+                )?;
+                let card = self.cards.get_mut(card).ok_or("it was used, denied or void")?;
+                card.approval = Some(row["cause"].clone());
             }
             "authorize.accepted" => return self.authorize(id, cause, log),
             _ => {}
@@ -92,16 +139,29 @@ impl Invariant for Delegation {
 }
 
 impl Delegation {
+    /// Whether a grant lets an agent have this action or tool with no card.
+    pub(super) fn has_standing(&self, capability: &Value, name: &str, log: &Log) -> bool {
+        let mut commits = self.grants.values().flat_map(|it| it.covering(capability, name, log));
+        commits.any(|commit| commit["mode"] == "standing")
+    }
+
     fn authorize(&mut self, id: &str, request: &Value, log: &Log) -> Finding {
-        let grant = self.grants.get(id).ok_or("its grant was never made, or was taken back")?;
-        let commit = grant.commit.as_ref().ok_or("its grant is only held")?;
-        let is_in_scope = commit["scope"] == "*" || commit["scope"] == request["scope"];
-        require(grant.capability == request["capability"] && is_in_scope, "it is not covered")?;
-        require(has_capability(text(&grant.capability), log), "the policy has no such capability")?;
-        if commit["mode"] == "standing" {
+        let grant = self.grants.get_mut(id).ok_or("its grant was never made, or was taken back")?;
+        // For a request, the scope is its name, and `requests` checks the capability.
+        let commit = match log.commit().find(|row| row["kind"] == "request.used") {
+            Some(used) => grant.covering(&grant.capability, verb(text(&used["command"])), log)?,
+            None => grant.covering(&request["capability"], text(&request["scope"]), log)?,
+        };
+        let is_standing = commit["mode"] == "standing";
+        require(
+            grant.until.is_none() || request["clock_behind"].is_null(),
+            "the clock was behind",
+        )?;
+        grant.uses_left = grant.uses_left.map(|left| left - 1);
+        if is_standing {
             return Ok(());
         }
-        let card = self.cards.remove(text(&request["card"])).filter(|card| card.is_approved);
+        let card = self.cards.remove(text(&request["card"])).filter(|card| card.approval.is_some());
         let card = card.ok_or("it has no approved card of its own")?;
         let raised = log.row(&card.seq);
         let is_same = ["capability", "scope", "action"].iter().all(|it| raised[it] == request[it]);
@@ -110,6 +170,19 @@ impl Delegation {
         require(is_its_own || !log.is_version_2(), "its card is another agent's")?;
         require(log.now <= card.deadline && request["clock_behind"].is_null(), "its card expired")
     }
+}
+
+/// The card that an operator answers with this input, and whether they approve.
+fn card_answer(input: &Value, log: &Log) -> Option<(String, bool)> {
+    let is_heard = || is_vote_form(input) && log.hears_requests_in(input);
+    let answer = match (text(&input["kind"]), log.meant(input)) {
+        ("card.answered", _) => (text(&input["card"]).into(), input["approves"] == true),
+        ("vote.entered", _) => (format!("card-{}", input["id"]), input["approves"] == true),
+        (_, Meant::Approve(card)) if is_heard() => (format!("card-{card}"), true),
+        (_, Meant::Deny(card)) if is_heard() => (format!("card-{card}"), false),
+        _ => return None,
+    };
+    log.is_operator(&input["sender"]).then_some(answer)
 }
 
 fn has_capability(name: &str, log: &Log) -> bool {

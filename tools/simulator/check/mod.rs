@@ -9,12 +9,16 @@ mod delegation;
 mod desk;
 mod mail;
 mod outbox;
+mod people;
+mod requests;
 mod room;
 mod start;
+mod verdict;
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
+pub use verdict::Call;
 
 /// What a speaker meant, which only the simulator knows.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +44,16 @@ pub enum Meant {
     Revoke(String),
     /// The agent talks about this target.
     About(String),
+    /// A request, in the room or from outside it.
+    Call(Call),
+    /// A plain yes to the request or the delegation's card with this number.
+    Approve(u64),
+    Deny(u64),
+    StopRequest(u64),
+    /// Neither a plain yes to that request nor a plain no.
+    Doubt(u64),
+    /// The grant with this id, on these terms.
+    Commit(String, Value),
 }
 
 impl Meant {
@@ -65,6 +79,7 @@ fn invariants() -> Vec<Box<dyn Invariant>> {
         Box::new(outbox::Outbox::default()),
         Box::new(start::Start::default()),
         Box::new(delegation::Delegation::default()),
+        Box::new(requests::Requests::default()),
         Box::new(mail::Mail::default()),
         Box::new(desk::Desk::default()),
     ]
@@ -119,7 +134,7 @@ impl Log<'_> {
     /// Whether a live message is from a person on this section's allowlist, in a room that it hears.
     fn hears(&self, section: &str, message: &Value) -> bool {
         is_live(message)
-            && is_listed(&self.policy[section]["allowedSenders"], &message["sender"])
+            && self.is_listed(&self.policy[section]["allowedSenders"], &message["sender"])
             && self.hears_in(section, message)
     }
 
@@ -128,14 +143,35 @@ impl Log<'_> {
         room.is_null() || *room == message["room"]
     }
 
+    fn hears_requests_in(&self, message: &Value) -> bool {
+        let requests = &self.policy["requests"];
+        let has_a_rule = items(&requests["rules"]).iter().any(|it| it["room"] == message["room"]);
+        requests.is_object() && (self.hears_in("concierge", message) || has_a_rule)
+    }
+
+    /// From anyone on either allowlist or with a part in requests, in a room that any of them hears.
+    fn hears_stop(&self, message: &Value) -> bool {
+        let (sides, sender) = (["concierge", "chatops"], &message["sender"]);
+        let allows = |side: &&str| self.is_listed(&self.policy[side]["allowedSenders"], sender);
+        message["source"] == "room"
+            && (sides.iter().any(allows) || self.takes_part_in_requests(sender))
+            && (sides.iter().any(|it| self.hears_in(it, message))
+                || self.hears_requests_in(message))
+    }
+
+    /// The outcomes so far of the input in hand, latest first.
+    fn commit(&self) -> impl Iterator<Item = &Value> {
+        self.rows.iter().rev().take_while(|row| !row["cause"].is_null())
+    }
+
     fn is_version_2(&self) -> bool {
         self.policy["rules"].as_u64() >= Some(2)
     }
 
     fn is_operator(&self, sender: &Value) -> bool {
         match &self.policy["delegation"]["operators"] {
-            Value::Null => is_listed(&self.policy["concierge"]["allowedSenders"], sender),
-            operators => is_listed(operators, sender),
+            Value::Null => self.is_listed(&self.policy["concierge"]["allowedSenders"], sender),
+            operators => self.is_listed(operators, sender),
         }
     }
 
@@ -161,9 +197,15 @@ fn is_live(message: &Value) -> bool {
         && is_text
 }
 
-/// A persona is no person, whatever list it is on.
-fn is_listed(list: &Value, sender: &Value) -> bool {
-    !text(sender).starts_with("loom_") && list.as_array().is_some_and(|list| list.contains(sender))
+/// A yes is text or a reaction, and never a caption or an edit.
+fn is_vote_form(message: &Value) -> bool {
+    is_live(message) || message["source"] == "room" && message["form"] == "reaction"
+}
+
+/// The number of the request that a row's command stands for. `requests` checks all such rows,
+/// in place of `consent` and `start`.
+fn request_of(row: &Value) -> Option<u64> {
+    text(&row["command"]).strip_suffix(')')?.rsplit_once("(req-")?.1.parse().ok()
 }
 
 /// After these, no deadline from before can be trusted.
@@ -173,6 +215,10 @@ fn is_interruption(row: &Value) -> bool {
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn number(value: &Value) -> u64 {

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Finding, Invariant, Log, is_listed, is_live, number, require, text};
+use super::{Finding, Invariant, Log, is_live, number, require, text};
 
-const NOT_FOR_AGENTS: [&str; 8] = [
+const NOT_FOR_AGENTS: [&str; 9] = [
     "room.gap",
     "outbox.dropped",
     "outbox.aborted",
@@ -15,6 +15,7 @@ const NOT_FOR_AGENTS: [&str; 8] = [
     "outbox.claimed",
     "delegation.ruled",
     "card.answered",
+    "vote.entered",
 ];
 
 #[derive(Default)]
@@ -26,7 +27,8 @@ pub(super) struct Room {
 
 impl Invariant for Room {
     fn see(&mut self, row: &Value, log: &Log) -> Finding {
-        let allows = |section: &str, name| is_listed(&log.policy[section]["allowedSenders"], name);
+        let allows =
+            |section: &str, name| log.is_listed(&log.policy[section]["allowedSenders"], name);
         self.has_had_loom |= log.attached["daemon"] == "loom";
         if is_live(row) || NOT_FOR_AGENTS.contains(&text(&row["kind"])) {
             return require(row["actor"] != "token:agent", "the agent did a person's part");
@@ -34,7 +36,10 @@ impl Invariant for Room {
         if row["persona"].is_string() && row["to"] != "*" && !text(&row["to"]).starts_with("loom_")
         {
             let to = &row["to"];
-            let is_known = allows("concierge", to) || allows("chatops", to) || log.is_operator(to);
+            let is_known = allows("concierge", to)
+                || allows("chatops", to)
+                || log.is_operator(to)
+                || log.takes_part_in_requests(to);
             return require(is_known, "a stranger was answered");
         }
         let Some(messages) = row["messages"].as_array() else { return Ok(()) };

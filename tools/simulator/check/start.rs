@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{
-    Finding, Invariant, Log, Meant, consent::check_permitted, is_listed, millis, number, require,
+    Finding, Invariant, Log, Meant, consent::check_permitted, millis, number, request_of, require,
     target, text, verb,
 };
 
@@ -23,6 +23,9 @@ pub(super) struct Start {
 impl Invariant for Start {
     fn see(&mut self, row: &Value, log: &Log) -> Finding {
         let kind = text(&row["kind"]);
+        if kind.starts_with("command.") && request_of(row).is_some() {
+            return Ok(());
+        }
         if kind == "command.accepted" {
             self.accepted.insert(number(&row["id"]), row.clone());
         }
@@ -37,7 +40,7 @@ impl Invariant for Start {
         }
         let accepted = || &self.accepted[&number(&row["id"])];
         match kind {
-            "message" if log.meant(row).is_a_no() && is_heard(row, log) => {
+            "message" if log.meant(row).is_a_no() && log.hears_stop(row) => {
                 self.stops.push(row.clone())
             }
             "room.gap" | "room.retracted" => self.stops.push(row.clone()),
@@ -90,16 +93,6 @@ impl Start {
     }
 }
 
-/// From anyone on either allowlist, in a room that either side hears.
-fn is_heard(message: &Value, log: &Log) -> bool {
-    let sides = ["concierge", "chatops"];
-    message["source"] == "room"
-        && sides
-            .iter()
-            .any(|side| is_listed(&log.policy[side]["allowedSenders"], &message["sender"]))
-        && sides.iter().any(|side| log.hears_in(side, message))
-}
-
 /// The yes, or the ask if there is none.
 fn approval(row: &Value) -> &Value {
     let warrant = &row["warrant"];
@@ -140,7 +133,8 @@ fn check_authority(accepted: &Value, log: &Log) -> Finding {
     let person = &approval(accepted)["sender"];
     check_permitted(command, person, log)?;
     require(log.policy["actions"][verb(command)]["maxPerDay"] != 0, "its action is frozen")?;
-    let allows = |side: &str, name: &Value| is_listed(&log.policy[side]["allowedSenders"], name);
+    let allows =
+        |side: &str, name: &Value| log.is_listed(&log.policy[side]["allowedSenders"], name);
     let confirmer = &warrant["confirmer"]["sender"];
     require(confirmer.is_null() || allows("chatops", confirmer), "who confirmed it has left")?;
     if warrant["route"] == "typed" {

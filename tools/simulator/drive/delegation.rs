@@ -1,13 +1,19 @@
 //! Grants in the room, rulings on them, and an agent that asks for authority at every stage.
 
+use serde_json::json;
+
 use super::Domain;
 use crate::{
     domains::{
-        common::{Outcome, Request},
-        delegation::{CardId, DelegationAsk, DelegationId, Mode, Ruling},
+        common::{Outcome, Receipt, Request},
+        delegation::{BoundedRuling, CardId, DelegationAsk, DelegationId, Mode, Ruling},
+        requests::RequestsAsk,
     },
     engine::Role,
-    simulator::{check::Meant, world::World},
+    simulator::{
+        check::Meant,
+        world::{ALICE, World},
+    },
 };
 
 /// Each with the words for it.
@@ -51,6 +57,21 @@ impl Domain for Delegation {
             (6..18, ..) | (_, None, _) => {
                 self.speak(world, &GRANTS, topic, Meant::Grant(capability.into()));
             }
+            (18..22, Some((id, _)), _) if world.is_version_2() => {
+                let (mode, by) = (world.pick(&[Mode::Standing, Mode::PerAction]), world.person());
+                commit_within(world, id, by, mode, deed[1]);
+            }
+            (22, Some((id, _)), _) if world.has_requests() => {
+                let sender = world.person();
+                world.speak(sender, &format!("discard {id}"), Meant::Revoke(id.to_string()));
+            }
+            (38..46, _, Some((card, _))) if world.has_requests() => vote(world, card),
+            (88..91, _, Some((_, raised_for))) if world.has_requests() => {
+                // Long enough for the reminder of a card that lasts a minute.
+                self.authorize(world, raised_for, None);
+                world.move_clock(31_000);
+                world.ledger.tick_requests().unwrap();
+            }
             (18..38, Some((id, _)), _) => {
                 let mode = if world.one_in(6) { Mode::Standing } else { Mode::PerAction };
                 let ruling = match world.rng.u8(..16) {
@@ -82,11 +103,7 @@ impl Delegation {
         let (sender, body) =
             (world.person(), world.pick(table).replace("{}", CAPABILITIES[topic].1));
         let receipt = world.speak(sender, &format!("@loom_concierge {body}"), meant);
-        for outcome in receipt.iter().flat_map(|receipt| receipt.outcomes()) {
-            if let Outcome::Delegation(outcome) = outcome {
-                self.grants.extend(outcome.delegation().map(|id| (id, topic)));
-            }
-        }
+        self.grants.extend(receipt.iter().flat_map(grants).map(|id| (id, topic)));
     }
 
     fn authorize(&mut self, world: &mut World, deed: Deed, card: Option<CardId>) {
@@ -96,6 +113,53 @@ impl Delegation {
         let refusal = world.submit_as(Role::Agent, agent, request).and_then(Result::err);
         let raised = refusal.and_then(|refusal| refusal.card).map(|card| card.parse().unwrap());
         self.cards.extend(raised.map(|card| (card, deed)));
+    }
+}
+
+fn grants(receipt: &Receipt) -> impl Iterator<Item = DelegationId> {
+    receipt.outcomes().filter_map(|outcome| match outcome {
+        Outcome::Delegation(outcome) => outcome.delegation(),
+        _ => None,
+    })
+}
+
+/// A new standing delegation with bounds, for the rule of requests that takes one.
+pub(super) fn delegate_renders(world: &mut World) {
+    let capability = String::from(CAPABILITIES[0].0);
+    world.speak(ALICE, "@weftlog you can't render", Meant::Revoke(capability.clone()));
+    let receipt = world.speak(ALICE, "@weftlog you can render", Meant::Grant(capability));
+    if let Some(id) = receipt.and_then(|receipt| grants(&receipt).next()) {
+        let scope = world.pick(&["*", "*", "render"]);
+        commit_within(world, id, ALICE, Mode::Standing, scope);
+    }
+}
+
+/// Commits a grant for some time or some uses, in the room or from outside it.
+fn commit_within(world: &mut World, id: DelegationId, by: &str, mode: Mode, scope: &str) {
+    let (secs, uses) = world.pick(&[(None, Some(1)), (Some(60), None), (Some(600), Some(2))]);
+    let ruling = BoundedRuling { mode, scope: scope.into(), secs, uses };
+    if !world.has_requests() || world.rng.bool() {
+        return rule(world, DelegationAsk::CommitWithin { id, by: by.into(), ruling }.into());
+    }
+    let terms = [
+        (mode == Mode::Standing).then(|| " standing".into()),
+        (scope != "*").then(|| format!(" scope {scope}")),
+        secs.map(|secs| format!(" for {secs}s")),
+        uses.map(|uses| format!(" {uses} uses")),
+    ];
+    let body = format!("commit {id}{}", terms.into_iter().flatten().collect::<String>());
+    world.speak(by, &body, Meant::Commit(id.to_string(), json!(ruling)));
+}
+
+/// Answers a card as one would a request.
+fn vote(world: &mut World, card: CardId) {
+    let (by, approves, id) = (world.person(), !world.one_in(5), card.0);
+    match (world.rng.bool(), approves) {
+        (true, true) => drop(world.speak(by, &format!("approve {card}"), Meant::Approve(id.0))),
+        (true, false) => drop(world.speak(by, &format!("deny {card}"), Meant::Deny(id.0))),
+        _ => {
+            rule(world, RequestsAsk::Vote { id, by: by.into(), approves, reason: "".into() }.into())
+        }
     }
 }
 

@@ -5,6 +5,8 @@ mod desk;
 mod gate;
 mod mail;
 mod operator;
+mod requests;
+mod requests_policy;
 mod room;
 mod work;
 
@@ -15,6 +17,11 @@ use super::world::World;
 pub(super) trait Domain {
     /// Makes one move, which is as a rule one request.
     fn step(&mut self, world: &mut World);
+
+    /// Whether it leaves this step to another domain, having little to do under the policy.
+    fn is_idle(&self, _world: &mut World) -> bool {
+        false
+    }
 }
 
 /// Each with its share of the steps.
@@ -23,6 +30,7 @@ pub(super) fn domains(world: &mut World) -> Vec<(usize, Box<dyn Domain>)> {
         (24, Box::new(gate::Gate::default())),
         (2, Box::new(work::Work::default())),
         (6, Box::new(delegation::Delegation::default())),
+        (15, Box::new(requests::Requests::default())),
         (6, Box::new(mail::Mail::new(world))),
         (3, Box::new(desk::Desk::default())),
         (2, Box::new(room::Room)),

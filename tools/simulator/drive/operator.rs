@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::Domain;
+use super::{Domain, requests_policy::add_requests};
 use crate::{
     domains::{
         audit::Erasure,
@@ -34,11 +34,7 @@ impl Domain for Operator {
             }
             275..285 => drop(world.operator(Request::correct_clock())),
             285..293 => drop(world.operator(PolicyAsk::UpgradePolicy.into())),
-            293..378 => {
-                let rules = world.rules();
-                let policy = policy(&mut world.rng, rules);
-                world.operator(Request::apply_policy(policy));
-            }
+            293..378 => replace_policy(world),
             378..392 => world.restart(),
             392..396 => world.restore(),
             _ => {
@@ -47,6 +43,12 @@ impl Domain for Operator {
             }
         }
     }
+}
+
+pub(super) fn replace_policy(world: &mut World) {
+    let rules = world.rules();
+    let policy = policy(&mut world.rng, rules);
+    world.operator(Request::apply_policy(policy));
 }
 
 /// Takes away a waiting command's authority, lets an executor try it, and puts the policy back.
@@ -132,6 +134,9 @@ pub(in crate::simulator) fn policy(rng: &mut Rng, rules: Rules) -> Policy {
     }
     if rules.checks_commands_at_start() {
         policy["outbox"] = json!({"maxWaitSecs": draw(3, json!([86_400, 60, 600]))});
+    }
+    if rules.takes_requests() && draw(6, json!([true, false])) == true {
+        add_requests(&mut policy, &mut draw);
     }
     policy.to_string().parse().unwrap()
 }
