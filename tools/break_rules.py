@@ -33,6 +33,20 @@ class Fault(NamedTuple):
 
 GATE = "gate/rules/concierge/gate.rs"
 DELEGATION = "delegation/rules/mod.rs"
+JUDGE = "requests/rules/judge.rs"
+UPKEEP = "requests/rules/upkeep.rs"
+OWN_YES = "own.any(|it| self.policy.is_same_person(it, sender))"
+
+
+def without_second_look(name: str, file: str, judge: str) -> Fault:
+    """An approved request keeps its approval, whatever `judge` now finds against it."""
+    wrong = (
+        f"{{ let mut it = {judge}; if request.is_approved() {{ it.denial = None; "
+        "it.needs.retain(|need| need.missing(&request.ballots) == 0); } it }"
+    )
+    return Fault(name, file, judge, wrong)
+
+
 FAULTS = [
     Fault(
         "a spent yes is reusable",
@@ -82,7 +96,7 @@ FAULTS = [
     Fault(
         "the asker is a second person",
         GATE,
-        "yes.message.sender != case.relay.sender",
+        "!case.cx.policy().is_same_person(&yes.message.sender, &case.relay.sender)",
         "true",
     ),
     Fault(
@@ -146,7 +160,12 @@ FAULTS = [
         "grant.committed.as_ref()",
         "grant.committed.as_ref().or(Some(&grant.granted))",
     ),
-    Fault("a revoked grant authorises", DELEGATION, "grant.ended.is_none()", "true"),
+    Fault(
+        "a revoked grant authorises",
+        DELEGATION,
+        "grant.is_in_force(cx)",
+        "grant.is_in_force(cx) || grant.ended.is_some()",
+    ),
     Fault(
         "a card is anyone's", DELEGATION, "(!is_bound || card.agent == agent)", "true"
     ),
@@ -168,6 +187,103 @@ FAULTS = [
         "desk/rules/mod.rs",
         "memory.sender == *sender",
         "true",
+    ),
+    Fault(
+        "requests: a quorum is one short",
+        JUDGE,
+        "self.voters(ballots).len() as u32",
+        "self.voters(ballots).len() as u32 + u32::from(self.quorum() > 1)",
+    ),
+    Fault(
+        "requests: accounts count, not people",
+        JUDGE,
+        "self.policy.person_of(&ballot.sender)",
+        "ballot.sender.clone()",
+    ),
+    Fault(
+        "requests: the asker's yes counts",
+        JUDGE,
+        OWN_YES,
+        OWN_YES.replace("own.", "own.skip(1)."),
+    ),
+    Fault(
+        "requests: the owner's yes counts",
+        JUDGE,
+        OWN_YES,
+        OWN_YES.replace("own.", "own.take(1)."),
+    ),
+    Fault(
+        "requests: a leaver's yes stands",
+        JUDGE,
+        "self.lists(&ballot.sender)",
+        "self.lists(&ballot.sender) || !self.policy.is_known(&ballot.sender)",
+    ),
+    without_second_look(
+        "requests: no second look at a use",
+        "requests/rules/asking.rs",
+        "self.judge(request)?",
+    ),
+    without_second_look(
+        "requests: no second look at a start",
+        UPKEEP,
+        "self.judge(lookup, &request.call, now)?",
+    ),
+    Fault(
+        "requests: an approval is reusable",
+        "requests/rules/state.rs",
+        "(RequestState::Used, observed.is_some())",
+        "(if it.call.is_tool && it.is_approved() { it.recorded } else { RequestState::Used }, observed.is_some())",
+    ),
+    Fault(
+        "requests: an approval is any agent's",
+        "requests/intake.rs",
+        "agent.as_str()",
+        '""',
+    ),
+    Fault(
+        "requests: an approval is for any arguments",
+        "requests/intake.rs",
+        "&read.exact",
+        "&Value::Null",
+    ),
+    Fault(
+        "requests: a deny rule is ignored", JUDGE, "!judged.denying.is_empty()", "false"
+    ),
+    Fault(
+        "requests: a person's no is ignored",
+        "requests/rules/voting.rs",
+        "self.refuse(&request, voice)",
+        "Ok(())",
+    ),
+    Fault(
+        "requests: an edited yes stands",
+        UPKEEP,
+        "decision.take_back(&request, DropReason::Retracted, |it| it.seq == message)?",
+        "()",
+    ),
+    Fault(
+        "requests: nothing expires",
+        JUDGE,
+        "own.min().unwrap_or(default)",
+        "1_000_000_000",
+    ),
+    Fault(
+        "requests: an expired approval starts",
+        UPKEEP,
+        "now > request.expires_at",
+        "false",
+    ),
+    Fault(
+        "requests: a delegation outlasts its uses",
+        "delegation/rules/bounds.rs",
+        "left.saturating_sub(1)",
+        "left",
+    ),
+    Fault(
+        "requests: a delegation outlasts its time",
+        DELEGATION,
+        "self.until.is_some_and(|until| now > until)",
+        "false",
     ),
 ]
 
@@ -226,20 +342,27 @@ def quick_pass(
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cargo", default="cargo", help="the command that runs Cargo")
-    cargo = shlex.split(parser.parse_args().cargo)
+    parser.add_argument(
+        "--only", default="", metavar="REGEX", help="run the faults whose names match"
+    )
+    options = parser.parse_args()
+    cargo = shlex.split(options.cargo)
+    chosen = [fault for fault in FAULTS if re.search(options.only, fault.name)]
+    if not chosen:
+        sys.exit(f"no fault's name matches `{options.only}`")
     missed = 0
     with tempfile.TemporaryDirectory() as scratch:
         program = build(Path(scratch) / "source", cargo)
         control = quick_pass(program, "", scratch)
         if control.returncode != 0:
             sys.exit(f"the quick pass fails with no rule broken:\n{control.stdout}")
-        for fault in FAULTS:
+        for fault in chosen:
             breach = re.search(
                 r"breach: (.*?): \{", quick_pass(program, fault.name, scratch).stdout
             )
             missed += breach is None
             print(f"{fault.name}: {breach[1] if breach else 'NOT CAUGHT'}", flush=True)
-    print(f"{len(FAULTS) - missed} of {len(FAULTS)} caught")
+    print(f"{len(chosen) - missed} of {len(chosen)} caught")
     return 1 if missed else 0
 
 
