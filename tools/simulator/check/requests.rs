@@ -154,6 +154,8 @@ impl Requests {
             "its command is not what was asked for",
         )?;
         match text(&row["kind"]) {
+            // Only an open request has votes, so what should have ended it was overlooked.
+            "vote.counted" | "vote.withdrawn" if let Some(end) = request.end => return Err(end),
             "vote.counted" => {
                 let is_entered = cause["kind"] == "vote.entered" && cause["id"] == id;
                 let is_said = *log.meant(cause) == Meant::Approve(id) && is_vote_form(cause);
