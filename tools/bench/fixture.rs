@@ -12,7 +12,10 @@ use super::{
     workload::{self, Workload},
 };
 use crate::{
-    domains::common::{Ledger, Receipt, Record, Request},
+    domains::{
+        common::{Ledger, Receipt, Record, Request},
+        policy::Policy,
+    },
     engine::{Log, Seq},
     time::Timestamp,
 };
@@ -41,9 +44,12 @@ pub(super) fn tick(ledger: &mut Ledger) -> Result {
     Ok(ledger.set_time(now.plus_secs(1))?)
 }
 
+pub(super) fn ledger_under(path: &Path, policy: &Policy) -> Result<Ledger> {
+    Ok(Ledger::create_with_manual_clock(path, policy, Timestamp::from_millis(START_MILLIS)?)?)
+}
+
 pub(super) fn new_ledger(path: &Path) -> Result<Ledger> {
-    let start = Timestamp::from_millis(START_MILLIS)?;
-    let mut ledger = Ledger::create_with_manual_clock(path, &Workload::policy()?, start)?;
+    let mut ledger = ledger_under(path, &Workload::policy()?)?;
     workload::add_agents(&mut |request| Ok(ledger.submit(request)??))?;
     Ok(ledger)
 }

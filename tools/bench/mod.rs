@@ -6,6 +6,7 @@ mod http;
 mod mail;
 mod process;
 mod report;
+mod requests;
 mod rivals;
 mod scans;
 mod stop;
@@ -52,6 +53,7 @@ enum Measure {
     Bulk,
     Http,
     Mail,
+    Requests,
     Stop,
 }
 
@@ -73,7 +75,8 @@ fn measure(options: Options, binary: &Binary, scratch: &str) -> Result {
     let temporary = tempfile::tempdir_in(scratch)?;
     let dir = options.keep.unwrap_or(temporary.path().into());
     fs::create_dir_all(&dir)?;
-    let has_own_ledger = |measure: &Measure| matches!(measure, Measure::Mail | Measure::Stop);
+    let has_own_ledger =
+        |measure: &Measure| matches!(measure, Measure::Mail | Measure::Requests | Measure::Stop);
     let needs_none = !options.only.is_empty() && options.only.iter().all(has_own_ledger);
     let fixtures =
         options.sizes.iter().filter(|_| !needs_none).map(|size| Fixture::prepare(&dir, *size));
@@ -94,6 +97,7 @@ fn measure(options: Options, binary: &Binary, scratch: &str) -> Result {
             Measure::Bulk => each.try_for_each(|it| writes::bulk(it, report)),
             Measure::Http => each.last().map_or(Ok(()), |it| http::measure(it, binary, report)),
             Measure::Mail => mail::measure(temporary.path(), binary, report),
+            Measure::Requests => requests::measure(temporary.path(), report),
             Measure::Stop => stop::measure(temporary.path(), &options.stop, binary, report),
         }?;
     }
