@@ -7,6 +7,7 @@ mod http;
 mod mail;
 mod process;
 mod report;
+mod requests;
 mod rivals;
 mod scans;
 mod stop;
@@ -54,6 +55,7 @@ enum Measure {
     Hook,
     Http,
     Mail,
+    Requests,
     Stop,
 }
 
@@ -76,7 +78,7 @@ fn measure(options: Options, binary: &Binary, scratch: &str) -> Result {
     let dir = options.keep.unwrap_or(temporary.path().into());
     fs::create_dir_all(&dir)?;
     let has_own_ledger =
-        |measure: &Measure| matches!(measure, Measure::Hook | Measure::Mail | Measure::Stop);
+        |measure: &Measure| matches!(measure, Measure::Hook | Measure::Mail | Measure::Requests | Measure::Stop);
     let needs_none = !options.only.is_empty() && options.only.iter().all(has_own_ledger);
     let fixtures =
         options.sizes.iter().filter(|_| !needs_none).map(|size| Fixture::prepare(&dir, *size));
@@ -98,6 +100,7 @@ fn measure(options: Options, binary: &Binary, scratch: &str) -> Result {
             Measure::Http => each.last().map_or(Ok(()), |it| http::measure(it, binary, report)),
             Measure::Hook => hook::measure(temporary.path(), binary, report),
             Measure::Mail => mail::measure(temporary.path(), binary, report),
+            Measure::Requests => requests::measure(temporary.path(), report),
             Measure::Stop => stop::measure(temporary.path(), &options.stop, binary, report),
         }?;
     }
