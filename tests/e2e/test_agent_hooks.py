@@ -72,6 +72,11 @@ def shell_result(agent: Agent, result: str) -> str:
     return "unknown" if isinstance(agent, Codex) else result
 
 
+def reason(told: str) -> str:
+    """Claude Code puts the hook's command, in brackets, before what the hook said."""
+    return told.split("]: ", 1)[-1]
+
+
 def test_reading_is_allowed_and_its_results_are_recorded(
     agent: Agent, site: GatedSite
 ) -> None:
@@ -136,7 +141,7 @@ def test_a_call_is_blocked_with_the_server_down(agent: Agent, site: GatedSite) -
         site.kill()
         told = model.call(agent.shell(READ))
     assert NOTE not in told
-    assert site.address in told
+    assert site.address in reason(told)
 
 
 def test_a_call_is_blocked_with_the_binary_missing(
@@ -150,7 +155,7 @@ def test_a_call_is_blocked_with_the_binary_missing(
         copy.unlink()
         told = model.call(agent.shell(READ))
     assert NOTE not in told
-    assert "weftlog" in told
+    assert "hook is missing" in reason(told)
     assert len(site.requests()) == 1
 
 
@@ -170,6 +175,45 @@ def test_a_hook_in_a_project_uses_the_ledger_with_no_server(
         model.call(agent.shell(TOUCH))
     assert has_touched(agent)
     assert [it["asker"] for it in site.requests()] == ["builder", "builder"]
+
+
+def test_the_agents_environment_does_not_override_a_pinned_ledger(
+    agent: Agent, site: GatedSite, tmp_path: Path
+) -> None:
+    pinned = GatedSite(tmp_path / "pinned")
+    variables = {"WEFTLOG_LEDGER": str(pinned.directory / ".weftlog")}
+    hook(agent, variables, "install", agent.name, "--dir", agent.home, binary=BINARY)
+    agent.environment |= site.as_agent
+    with agent.running() as model:
+        assert NOTE in model.call(agent.shell(READ))
+    assert (len(pinned.requests()), len(site.requests())) == (1, 0)
+
+
+def test_one_approval_is_enough_with_hooks_in_home_and_project(
+    agent: Agent, site: GatedSite
+) -> None:
+    install(agent, site, "--wait", "1")
+    install(agent, site, "--wait", "2", directory=agent.project)
+    with agent.running() as model:
+        model.call(agent.shell(TOUCH))
+        site.say(f"approve {site.await_request('pending')['id']}")
+        told = model.call(agent.shell(TOUCH))
+    assert has_touched(agent), reason(told)
+
+
+@pytest.mark.parametrize("agent", [Codex], indirect=True, ids=["codex"])
+def test_one_approval_is_enough_for_a_patch_sent_through_the_shell(
+    agent: Agent, site: GatedSite
+) -> None:
+    """Codex calls the hook for the shell line, and then for the patch in it."""
+    install(agent, site, "--wait", "1")
+    patch = agent.write(agent.project / "made", "x").args
+    call = agent.shell(f"apply_patch <<'EOF'\n{patch}EOF")
+    with agent.running() as model:
+        model.call(call)
+        site.say(f"approve {site.await_request('pending')['id']}")
+        told = model.call(call)
+    assert has_touched(agent), told
 
 
 def test_an_agent_cannot_rewrite_its_hooks(agent: Agent, site: GatedSite) -> None:
