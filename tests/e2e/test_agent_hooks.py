@@ -189,30 +189,20 @@ def test_the_agents_environment_does_not_override_a_pinned_ledger(
     assert (len(pinned.requests()), len(site.requests())) == (1, 0)
 
 
-def test_one_approval_is_enough_with_hooks_in_home_and_project(
-    agent: Agent, site: GatedSite
-) -> None:
-    install(agent, site, "--wait", "1")
-    install(agent, site, "--wait", "2", directory=agent.project)
-    with agent.running() as model:
-        model.call(agent.shell(TOUCH))
-        site.say(f"approve {site.await_request('pending')['id']}")
-        told = model.call(agent.shell(TOUCH))
-    assert has_touched(agent), reason(told)
-
-
 @pytest.mark.parametrize("agent", [Codex], indirect=True, ids=["codex"])
-def test_one_approval_is_enough_for_a_patch_sent_through_the_shell(
+def test_a_patch_sent_through_the_shell_is_two_calls(
     agent: Agent, site: GatedSite
 ) -> None:
     """Codex calls the hook for the shell line, and then for the patch in it."""
-    install(agent, site, "--wait", "1")
+    install(agent, site)
     patch = agent.write(agent.project / "made", "x").args
-    call = agent.shell(f"apply_patch <<'EOF'\n{patch}EOF")
     with agent.running() as model:
-        model.call(call)
-        site.say(f"approve {site.await_request('pending')['id']}")
-        told = model.call(call)
+        model.ask(agent.shell(f"apply_patch <<'EOF'\n{patch}EOF"))
+        for name in ["shell", "apply_patch"]:
+            request = site.await_request("pending")
+            assert request["name"] == name
+            site.say(f"approve {request['id']}")
+        told = model.result()
     assert has_touched(agent), told
 
 

@@ -77,8 +77,9 @@ fn measure(options: Options, binary: &Binary, scratch: &str) -> Result {
     let temporary = tempfile::tempdir_in(scratch)?;
     let dir = options.keep.unwrap_or(temporary.path().into());
     fs::create_dir_all(&dir)?;
-    let has_own_ledger =
-        |measure: &Measure| matches!(measure, Measure::Hook | Measure::Mail | Measure::Requests | Measure::Stop);
+    let has_own_ledger = |measure: &Measure| {
+        matches!(measure, Measure::Hook | Measure::Mail | Measure::Requests | Measure::Stop)
+    };
     let needs_none = !options.only.is_empty() && options.only.iter().all(has_own_ledger);
     let fixtures =
         options.sizes.iter().filter(|_| !needs_none).map(|size| Fixture::prepare(&dir, *size));

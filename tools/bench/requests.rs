@@ -80,6 +80,7 @@ fn call(number: u64) -> Request {
         args: args.to_string(),
         reason: "The tests pass.".into(),
         resumes: None,
+        call_id: None,
     };
     RequestsAsk::Call(call).into()
 }

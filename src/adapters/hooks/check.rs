@@ -9,7 +9,9 @@ use std::{
 use clap::ValueEnum;
 use serde_json::Value;
 
+use super::HookLine;
 use super::{CodingAgent, DEADLINE_SECS, settings::is_ours};
+use crate::{Error, Result};
 use crate::{domains::requests::Finding, system::files::is_runnable};
 
 /// Looks at each agent's settings in these directories. `None` if none has weftlog's hook.
@@ -24,6 +26,46 @@ pub(crate) fn check(dirs: &BTreeSet<PathBuf>) -> Option<Vec<Finding>> {
         each.into_iter().chain(twice).for_each(|own| found.get_or_insert_default().extend(own));
     }
     found
+}
+
+/// An agent runs both its project's hook and its user's, and each would use up an approval.
+pub(crate) fn refuse_a_second(
+    agent: CodingAgent,
+    dir: &Path,
+    usual: &[PathBuf],
+    line: &HookLine,
+) -> Result<()> {
+    let Some((name, value)) = line.env.first() else { return Ok(()) };
+    let mut others =
+        usual.iter().filter(|it| fs::canonicalize(it).ok() != fs::canonicalize(dir).ok());
+    match others.find(|it| installed_gate(agent, it) == Some(format!("{name}={value}"))) {
+        None => Ok(()),
+        Some(other) => Err(Error::invalid(format!(
+            "{} has this hook already, and with two, each call would need two approvals; to move it, first run `weftlog hook uninstall {agent} --dir {}`",
+            other.join(agent.settings_file()).display(),
+            other.display()
+        ))),
+    }
+}
+
+/// The first word of the installed command, which names its ledger or its server.
+fn installed_gate(agent: CodingAgent, dir: &Path) -> Option<String> {
+    let text = fs::read_to_string(dir.join(agent.settings_file())).ok()?;
+    let settings: Value = text.trim_start_matches('\u{feff}').parse().ok()?;
+    let (_, hook) = our_hook(&settings, agent, agent.event_before())?;
+    shlex::Shlex::new(hook["command"].as_str()?).next()
+}
+
+/// Gives its group too.
+fn our_hook<'a>(
+    settings: &'a Value,
+    agent: CodingAgent,
+    event: &str,
+) -> Option<(&'a Value, &'a Value)> {
+    let mut groups = settings["hooks"][event].as_array()?.iter();
+    groups.find_map(|group| {
+        Some((group, group["hooks"].as_array()?.iter().find(|it| is_ours(it, agent))?))
+    })
 }
 
 fn check_agent(agent: CodingAgent, dir: &Path) -> Option<Vec<Finding>> {
@@ -105,7 +147,7 @@ fn flaws(agent: CodingAgent, dir: &Path, group: &Value, hook: &Value) -> Vec<Str
         ["WEFTLOG_LEDGER", "WEFTLOG_TOKEN_FILE", "WEFTLOG_CONFIG"].contains(name)
     });
     let missing = files
-        .filter(|(_, path)| !Path::new(path).exists())
+        .filter(|(_, path)| !path.is_empty() && !Path::new(path).exists())
         .map(|(name, path)| format!("its {name}, {path}, is missing, so every call is blocked"));
     let flaws = [
         (!is_runnable(program, dir), format!("{program} is missing, or is not executable")),

@@ -4,7 +4,7 @@ mod check;
 mod payload;
 mod settings;
 
-pub(crate) use check::check;
+pub(crate) use check::{check, refuse_a_second};
 pub(crate) use payload::{HookEvent, SKIP_PROMPT, read};
 pub(crate) use settings::{HookLine, install, uninstall};
 

@@ -100,6 +100,8 @@ impl Payload<'_> {
             _ if has_failed => CommandResult::Failed,
             // Codex gives no exit code.
             _ if agent == CodingAgent::Codex && is_shell => CommandResult::Unknown,
+            // It has only started.
+            _ if !response["backgroundTaskId"].is_null() => CommandResult::Unknown,
             _ => CommandResult::Ok,
         };
         HookEvent::After { call_id: self.call_id(), result, output }

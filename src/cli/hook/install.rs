@@ -75,12 +75,10 @@ impl Install {
             .or_else(|_| crate::engine::Dir::discover(Path::new(&absolute(&place.dir)?)))
         {
             env.push(("WEFTLOG_LEDGER", absolute(&path)?));
-            env.extend(
-                app.config_path()
-                    .map(|it| absolute(&it))
-                    .transpose()?
-                    .map(|it| ("WEFTLOG_CONFIG", it)),
-            );
+            // An empty value keeps the agent's environment from naming another gate.
+            env.push(("WEFTLOG_URL", String::new()));
+            let config = app.config_path().map(|it| absolute(&it)).transpose()?;
+            env.push(("WEFTLOG_CONFIG", config.unwrap_or_default()));
         } else {
             warnings.push("there is no ledger here, so every call will be blocked; run `weftlog init --starter coding-agent`, and install again");
         }
@@ -98,6 +96,7 @@ impl Install {
                 .collect(),
             wait_secs: options.wait.unwrap_or(CodingAgent::ClaudeCode.usual_wait_secs()),
         };
+        hooks::refuse_a_second(place.program, &place.dir, &usual_dirs(), &line)?;
         print_change(app, &hooks::install(place.program, &place.dir, &line)?, &warnings)
     }
 }

@@ -134,6 +134,7 @@ fn problem_schema() -> Value {
             "code": {"type": "string", "description": "For a refusal."},
             "seq": {"type": "integer", "description": "The event that records a refusal."},
             "card": {"type": "string", "description": "With `approval-required`, the card to approve."},
+            "request": {"type": "string", "description": "The request that a refusal is about."},
             "masked": {"type": "boolean", "description": "Present if text was recorded as `[redacted]`."},
             "error": {"type": "string", "description": "For a fault."},
             "retry_after_secs": {"type": "integer", "description": "With 429."},

@@ -101,3 +101,20 @@ fn doctor_warns_of_an_allow_for_a_shell_or_an_interpreter() {
         "{printed}"
     );
 }
+
+#[test]
+fn a_second_hook_for_the_same_gate_is_refused_or_reported() {
+    let room = starter();
+    fs::create_dir(room.dir().join("home")).unwrap();
+    room.ok("hook install claude-code");
+    let refused = room.run("hook install claude-code --dir home");
+    assert!(refused.stderr.contains("two approvals"), "{}", refused.stderr);
+    assert!(!room.dir().join("home").join(SETTINGS).exists());
+
+    fs::create_dir(room.dir().join("home/.claude")).unwrap();
+    room.write(&format!("home/{SETTINGS}"), &read(&room, SETTINGS));
+    let mut check = room.command("hook check");
+    let checked = check.env("HOME", room.dir().join("home")).output().unwrap();
+    assert!(!checked.status.success());
+    assert!(String::from_utf8_lossy(&checked.stdout).contains("two approvals"));
+}

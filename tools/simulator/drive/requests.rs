@@ -383,6 +383,7 @@ fn submit_call(world: &mut World, call: &Call, resumes: Option<RequestId>) -> Op
         args: call.args.to_string(),
         reason: if call.has_reason { REASON.into() } else { String::new() },
         resumes,
+        call_id: None,
     };
     let (recorded, id) = match world.submit_as(role, token, RequestsAsk::Call(new).into())? {
         Ok(receipt) => {
