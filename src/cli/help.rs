@@ -5,7 +5,10 @@ use clap::{ArgMatches, Command, CommandFactory, builder::StyledStr};
 use super::Cli;
 
 const GROUPS: &[(&str, &[&str])] = &[
-    ("Setup commands", &["demo", "init", "policy", "doctor", "clock", "completions", "help"]),
+    (
+        "Setup commands",
+        &["demo", "init", "policy", "room", "doctor", "clock", "completions", "help"],
+    ),
     (
         "Approval commands",
         &["request", "chat", "concierge", "delegation", "outbox", "job", "watch"],

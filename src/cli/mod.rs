@@ -23,6 +23,7 @@ mod read;
 mod repair;
 mod replay;
 mod request;
+mod room;
 mod serve;
 mod served;
 mod setup;
@@ -77,6 +78,8 @@ enum Command {
     #[command(subcommand)]
     Policy(setup::PolicyCommand),
     Doctor(setup::Doctor),
+    #[command(subcommand)]
+    Room(room::RoomCommand),
     Append(append::Append),
     Import(import::Import),
     #[command(subcommand)]
@@ -134,6 +137,7 @@ impl Command {
             Self::Demo(command) => command.run(app),
             Self::Init(command) => command.run(app),
             Self::Policy(command) => command.run(app),
+            Self::Room(command) => command.run(app),
             Self::Doctor(command) => command.run(app),
             Self::Append(command) => command.run(app),
             Self::Import(command) => command.run(app),

@@ -68,7 +68,7 @@ impl Backend {
         let tend = || {
             let mut ledger = Ledger::open(path)?;
             now.map(|now| ledger.set_time(now)).transpose()?;
-            link.tend(&mut ledger)
+            link.flush(&mut ledger)
         };
         if let Some(Err(cause)) = Presence::find(path).is_none().then(tend) {
             tracing::warn!("the room has not been told yet: {cause}");

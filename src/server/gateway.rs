@@ -1,6 +1,6 @@
 //! What every route shares: who is calling, and a way onto the ledger as that caller.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use axum::{
     extract::FromRequestParts,
@@ -13,6 +13,7 @@ use tokio::{
 };
 
 use super::{Listener, connections, metrics::Metrics, problem::Problem};
+use crate::domains::gate::Room;
 use crate::{
     Error, Result,
     adapters::room::BridgeWatch,
@@ -30,7 +31,8 @@ pub(crate) struct Gateway {
     pub(super) shared: SharedLedger,
     pub(super) config: Option<Arc<Config>>,
     pub(super) link: Option<RoomLink>,
-    pub(super) bridge: Option<BridgeWatch>,
+    /// By their names, if there are several rooms.
+    pub(super) bridges: BTreeMap<Option<Room>, BridgeWatch>,
     pub(super) metrics: Metrics,
     tokens: Arc<Tokens>,
     quotas: Quotas,
@@ -59,14 +61,17 @@ impl Gateway {
         let link = config.as_ref().and_then(RoomLink::from_config);
         link.iter()
             .try_for_each(|link| link.attach(&mut shared.ledger(Caller::user(system_user()))))?;
-        let bridge =
-            link.as_ref().map_or(Ok(None), |link| link.watch_bridge(shared.dir().path()))?;
+        let bridges = link
+            .as_ref()
+            .map(|link| link.watch_bridges(shared.dir().path()))
+            .transpose()?
+            .unwrap_or_default();
         Ok((
             Self {
                 shared,
                 config: config.map(Arc::new),
                 link,
-                bridge,
+                bridges,
                 metrics,
                 tokens,
                 quotas,

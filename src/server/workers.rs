@@ -43,11 +43,14 @@ impl Workers {
             let link = gateway.link.clone();
             workers.spawn(gateway, "executor", move |worker| execute(worker, &effects, link))?;
         }
-        if let Some(link) = gateway.link.clone().filter(RoomLink::has_room) {
+        let rooms = gateway.link.as_ref().map(RoomLink::one_for_each_room).unwrap_or_default();
+        for link in rooms.clone() {
             workers.spawn(gateway, "room", |worker| {
                 worker.service.room = Some(link);
                 worker.on_each_change(|_| Ok(IDLE_POLL))
             })?;
+        }
+        if !rooms.is_empty() {
             workers.spawn(gateway, "checkpoint", |worker| {
                 worker.on_each_change(|service| {
                     service.ledger.announce_checkpoint().map(|()| IDLE_POLL)

@@ -13,9 +13,9 @@ use crate::{
     adapters::{
         import::read_text,
         loom::{self, LoomSettings},
-        room::RoomSettings,
+        room::{NamedRoom, RoomSettings, check_rooms},
     },
-    domains::gate::Verb,
+    domains::gate::{Room, Verb},
 };
 
 const DEFAULT_LANE: &str = "default";
@@ -37,6 +37,9 @@ pub(crate) struct Config {
     #[serde(default = "default_alerts_per_hour")]
     pub alerts_per_hour: u32,
     pub room: Option<RoomSettings>,
+    /// Several rooms, in place of `room`. What names no room goes to the first.
+    #[serde(default)]
+    pub rooms: Vec<NamedRoom>,
     pub loom: Option<LoomSettings>,
     #[serde(skip)]
     pub path: PathBuf,
@@ -135,6 +138,10 @@ impl Config {
         self.handlers.iter().try_for_each(|(name, handler)| self.check_handler(name, handler))?;
         self.on_alert.as_deref().map(|argv| check_argv("on_alert", argv)).transpose()?;
         self.room.as_ref().map(RoomSettings::check).transpose()?;
+        if self.room.is_some() && !self.rooms.is_empty() {
+            return Err(Error::invalid("give `[room]` or `[[rooms]]`, not both"));
+        }
+        check_rooms(&self.rooms)?;
         Ok(self)
     }
 
@@ -156,6 +163,16 @@ impl Config {
             ))),
             None => Ok(()),
         }
+    }
+
+    pub(crate) fn has_a_room(&self) -> bool {
+        self.each_room().next().is_some()
+    }
+
+    /// Each room, with its name if it is one of several.
+    pub(crate) fn each_room(&self) -> impl Iterator<Item = (Option<Room>, &RoomSettings)> {
+        let named = self.rooms.iter().map(|it| (Some(Room::normalised(&it.name)), &it.settings));
+        self.room.iter().map(|it| (None, it)).chain(named)
     }
 
     /// None if nothing here runs that verb.

@@ -13,7 +13,7 @@ use crate::{
         gate::{Command, Verb},
         policy::{GROUP, Gate, Policy},
         requests::{self, Finding},
-        room::Answerer,
+        room::{Answerer, Carrier},
     },
     engine::{Sender, is_plain_name},
     system::files::is_runnable,
@@ -46,6 +46,7 @@ pub(crate) fn diagnose(ledger: &mut Ledger, config: Option<&Config>) -> Result<D
     }
     found.check_programs(&policy, config);
     found.check_room(ledger, config)?;
+    config.into_iter().for_each(|config| found.check_room_names(&policy, config));
     found.problems.extend(ledger.dir.check_writable().err().map(|cause| cause.to_string()));
     if let Err(refusal) = ledger.submit(Request::begin_turn("doctor").dry_run())? {
         match refusal.code {
@@ -91,17 +92,18 @@ impl Diagnosis {
 
     fn check_room(&mut self, ledger: &mut Ledger, config: Option<&Config>) -> Result<()> {
         let (delivery, room) = (ledger.delivery()?, config.and_then(|it| it.room.as_ref()));
-        let (carrier, outgoing) = (delivery.carrier, delivery.outgoing_total());
+        let outgoing = delivery.outgoing_total();
         self.problem_if(
-            delivery.is_external() && room.is_none(),
-            format!("this ledger's room is of the kind {carrier}; name the configuration that has its `[room]`, with --config or WEFTLOG_CONFIG"),
+            delivery.is_external() && !config.is_some_and(Config::has_a_room),
+            delivery.missing_configuration(),
         );
         self.notes.extend((outgoing > 0).then(|| {
             format!("posts that have not reached the room: {outgoing}; see `weftlog show room`")
         }));
         if let Some(link) = config.and_then(RoomLink::from_config) {
             let trouble = link.diagnose(ledger)?;
-            self.problems.extend(trouble.map(|cause| format!("the room cannot be used: {cause}")));
+            self.problems
+                .extend(trouble.iter().map(|cause| format!("the room cannot be used: {cause}")));
         }
         if room.is_some_and(|room| room.daemon() == Answerer::Loom) {
             let note = "Loom answers as the daemon, so weftlog posts relays and runs nothing";
@@ -112,6 +114,29 @@ impl Diagnosis {
             self.problem_if(!socket.exists(), problem);
         }
         Ok(())
+    }
+
+    fn check_room_names(&mut self, policy: &Policy, config: &Config) {
+        let is_linked = |room: &str| match &config.room {
+            Some(only) => {
+                matches!(only.carrier(), Carrier::Embedded | Carrier::Bridge)
+                    || policy.default_room().as_str() == room
+            }
+            None => config.rooms.is_empty() || config.rooms.iter().any(|it| it.name == room),
+        };
+        let of_rules = policy
+            .request_rules()
+            .iter()
+            .map(|rule| (format!("the rule `{}`", rule.name), &rule.room));
+        let named = [
+            ("`concierge.room`".into(), &policy.concierge().room),
+            ("`chatops.room`".into(), &policy.chatops().room),
+        ];
+        for (whose, room) in
+            of_rules.chain(named).filter_map(|(whose, room)| Some((whose, room.as_ref()?)))
+        {
+            self.problem_if(!is_linked(room), format!("{whose} names the room `{room}`, which is not among the configuration's `[[rooms]]`"));
+        }
     }
 
     fn check_concierge(&mut self, policy: &Policy) {

@@ -61,12 +61,12 @@ impl<S: ServiceSource> Host for S {
 
     fn tend_room(&mut self) -> Result<()> {
         let Service { ledger, room, .. } = self.service()?;
-        room.as_ref().map_or(Ok(()), |room| room.tend(ledger))
+        room.as_ref().map_or(Ok(()), |room| room.flush(ledger))
     }
 
     fn require_room(&mut self) -> Result<Verdict<()>> {
         let Service { ledger, room, .. } = self.service()?;
-        if !ledger.delivery()?.is_lost {
+        if !ledger.delivery()?.is_lost() {
             return Ok(Ok(()));
         }
         let cause = room.as_ref().and_then(RoomLink::last_error);

@@ -1,6 +1,11 @@
 //! The one way in which weftlog makes HTTP requests.
 
-use std::{fmt, io, net::IpAddr, sync::Arc, time::Duration};
+use std::{
+    fmt, io,
+    net::{IpAddr, TcpStream},
+    sync::Arc,
+    time::Duration,
+};
 
 use ureq::{
     Agent, Error, Proxy,
@@ -34,19 +39,38 @@ pub(crate) fn cancellable_client_for(
     Agent::with_parts(config_for(url, None), connector, DefaultResolver::default())
 }
 
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but is a far smaller build")]
+fn crypto_provider() -> Arc<rustls::crypto::CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+/// TLS over a connection, with the same trust as HTTP has.
+pub(crate) fn tls_stream(
+    host: &str,
+    tcp: TcpStream,
+) -> io::Result<impl io::Read + io::Write + Send + use<>> {
+    let roots = rustls::RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.into() };
+    let config = rustls::ClientConfig::builder_with_provider(crypto_provider())
+        .with_safe_default_protocol_versions();
+    let config =
+        config.map_err(io::Error::other)?.with_root_certificates(roots).with_no_client_auth();
+    let name = host.to_owned().try_into().map_err(io::Error::other)?;
+    Ok(rustls::StreamOwned::new(
+        rustls::ClientConnection::new(config.into(), name).map_err(io::Error::other)?,
+        tcp,
+    ))
+}
+
 fn config_for(url: &str, limit: Option<Duration>) -> Config {
     let host = url.parse::<Uri>().ok().and_then(|uri| uri.host().map(String::from));
     let is_loopback = host.is_some_and(|host| {
         let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
         host == "localhost" || address.is_ok_and(|address| address.is_loopback())
     });
-    #[expect(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but is a far smaller build"
-    )]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
     Agent::config_builder()
-        .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(provider).build())
+        .tls_config(
+            TlsConfig::builder().unversioned_rustls_crypto_provider(crypto_provider()).build(),
+        )
         .http_status_as_error(false)
         .max_redirects(0)
         .proxy(Proxy::try_from_env().filter(|_| !is_loopback))

@@ -14,17 +14,17 @@ use crate::{
 const FILE: &str = "room.json";
 
 /// None, if there is no bookmark for the room at this address.
-pub(super) fn load<T: DeserializeOwned>(ledger_dir: &Path, address: &str) -> Result<Option<T>> {
-    let bytes = read_if_present(&ledger_dir.join(FILE))?.unwrap_or_default();
+pub(super) fn load<T: DeserializeOwned>(room_dir: &Path, address: &str) -> Result<Option<T>> {
+    let bytes = read_if_present(&room_dir.join(FILE))?.unwrap_or_default();
     let saved = serde_json::from_slice::<(String, T)>(&bytes).ok();
     Ok(saved.filter(|(saved_for, _)| saved_for == address).map(|(_, bookmark)| bookmark))
 }
 
 /// Whether some room has been read, even if [`load`] can make no use of the bookmark.
-pub(super) fn exists(ledger_dir: &Path) -> bool {
-    ledger_dir.join(FILE).exists()
+pub(super) fn exists(room_dir: &Path) -> bool {
+    room_dir.join(FILE).exists()
 }
 
-pub(super) fn save(ledger_dir: &Path, address: &str, bookmark: &impl Serialize) -> Result<()> {
-    replace_file(&ledger_dir.join(FILE), json!((address, bookmark)).to_string().as_bytes(), 0o666)
+pub(super) fn save(room_dir: &Path, address: &str, bookmark: &impl Serialize) -> Result<()> {
+    replace_file(&room_dir.join(FILE), json!((address, bookmark)).to_string().as_bytes(), 0o666)
 }

@@ -37,7 +37,9 @@ fn lapse(patience_secs: u32) -> Duration {
 impl BridgeWatch {
     pub(crate) fn start(dir: &Path, patience_secs: u32) -> Result<Self> {
         let path = dir.join(FILE);
-        fs::write(&path, "").doing(format_args!("empty {FILE}"))?;
+        fs::create_dir_all(dir)
+            .and_then(|()| fs::write(&path, ""))
+            .doing(format_args!("empty {FILE}"))?;
         let file = lock_file(&path, LOCK_TIMEOUT)?;
         Ok(Self { file, lapse: lapse(patience_secs), last: Mutex::default() })
     }

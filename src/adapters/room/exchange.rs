@@ -1,20 +1,24 @@
 //! One exchange with the room: messages in, and posts out.
 
 use std::{
-    fs::File,
+    fs::{self, File},
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use super::{CANCEL_POLL, REPLY_LIMIT, Recorder, RoomResult, Transport, pause, unreachable};
+use super::{
+    CANCEL_POLL, REPLY_LIMIT, Recorder, RoomResult, Sending, Transport, pause, room_dir,
+    unreachable,
+};
 use crate::{
     Error, Result,
     domains::{
         common::Ledger,
-        gate::Persona,
+        gate::{Persona, Room},
         room::{Post, RoomFact, Undelivered},
     },
     engine::{LOCK_TIMEOUT, Seq},
+    error::Doing,
     system::files::lock_file,
 };
 
@@ -32,10 +36,12 @@ pub(crate) enum Connection {
 }
 
 /// Waits for the room's lock, which comes before the ledger's.
-pub(crate) fn lock_room(ledger: &mut Ledger) -> Result<File> {
+pub(crate) fn lock_room(ledger: &mut Ledger, name: Option<&Room>) -> Result<File> {
     ledger.dir.check_writable()?;
     ledger.release();
-    let (path, started) = (ledger.dir.path().join("room.lock"), Instant::now());
+    let dir = room_dir(ledger.dir.path(), name);
+    fs::create_dir_all(&dir).doing(format_args!("make {}", dir.display()))?;
+    let (path, started) = (dir.join("room.lock"), Instant::now());
     loop {
         ledger.check_cancelled()?;
         match lock_file(&path, CANCEL_POLL) {
@@ -58,46 +64,75 @@ pub(crate) fn with_stop_grace<T>(ledger: &mut Ledger, step: impl FnOnce(&mut Led
 }
 
 impl Connection {
-    pub(crate) fn catch_up(&self, recorder: &mut Recorder) -> RoomResult<()> {
-        match self {
-            Self::Direct(transport) => transport.receive(recorder),
-            Self::Bridge { patience_secs } => check_bridge(recorder.ledger, *patience_secs),
+    /// With `grounds`, an approval that rests on those events is about to be used.
+    pub(crate) fn catch_up(
+        &self,
+        recorder: &mut Recorder,
+        grounds: Option<&[Seq]>,
+    ) -> RoomResult<()> {
+        match (self, grounds) {
+            (Self::Direct(transport), None) => transport.receive(recorder),
+            (Self::Direct(transport), Some(grounds)) => {
+                transport.receive_for_certain(recorder, grounds)
+            }
+            (Self::Bridge { patience_secs }, _) => check_bridge(recorder, *patience_secs),
         }
     }
 
-    /// Sends every outgoing post, in order. Those after `known` are the caller's own.
-    pub(crate) fn deliver(&self, recorder: &mut Recorder, known: Option<Seq>) -> RoomResult<()> {
-        let Self::Direct(transport) = self else { return Ok(()) };
+    /// Sends the outgoing posts, in order, and says when to come back for what a rate limit holds up.
+    ///
+    /// Those after `known` are the caller's own, so for a while it waits for the limit.
+    pub(crate) fn deliver(
+        &self,
+        recorder: &mut Recorder,
+        known: Option<Seq>,
+    ) -> RoomResult<Option<Duration>> {
+        let (Self::Direct(transport), started) = (self, Instant::now()) else { return Ok(None) };
+        let mut held_for = None;
         while let Some(post) = recorder.next_post()? {
             recorder.ledger.check_cancelled()?;
-            let sent = match unsendable(recorder, &post, known)? {
-                Some(reason) => Err(reason),
+            let wait = transport.next_send_in();
+            if !wait.is_zero() {
+                if known.is_none() || started.elapsed() + wait > REPLY_LIMIT {
+                    held_for = Some(wait);
+                    break;
+                }
+                pause(wait, &recorder.release_for_call())?;
+            }
+            let room = recorder.room;
+            let sending = match unsendable(recorder, &post, known)? {
+                Some(reason) => Sending::Never(reason),
                 None => with_stop_grace(recorder.ledger, |ledger| {
-                    send(&**transport, &mut Recorder { ledger }, &post)
+                    send(&**transport, &mut Recorder { ledger, room }, &post)
                 })?,
             };
-            if let Err(reason) = sent {
+            if let Sending::Never(reason) = sending {
                 recorder.note(RoomFact::NotSent { post: post.seq, reason })?;
             }
         }
-        Ok(())
+        Ok(transport.refresh(recorder)?.into_iter().chain(held_for).min())
     }
 
-    pub(crate) fn check(&self, ledger: &mut Ledger) -> RoomResult<()> {
+    pub(crate) fn check(&self, recorder: &mut Recorder) -> RoomResult<()> {
         match self {
             Self::Direct(transport) => {
-                let policy = ledger.policy()?;
-                ledger.release();
-                transport.check(&policy, ledger.dir.path())
+                let policy = recorder.policy()?;
+                recorder.ledger.release();
+                transport.check(&policy, &recorder.dir())
             }
-            Self::Bridge { patience_secs } => check_bridge(ledger, *patience_secs),
+            Self::Bridge { patience_secs } => check_bridge(recorder, *patience_secs),
         }
     }
 }
 
-fn check_bridge(ledger: &mut Ledger, patience_secs: u32) -> RoomResult<()> {
+fn check_bridge(Recorder { ledger, room }: &mut Recorder, patience_secs: u32) -> RoomResult<()> {
     let now = ledger.now()?;
-    match ledger.delivery()?.oldest().filter(|it| it.since.plus_secs(patience_secs) < now) {
+    match ledger
+        .delivery()?
+        .channel(*room)
+        .and_then(|it| it.oldest())
+        .filter(|it| it.since.plus_secs(patience_secs) < now)
+    {
         Some(late) => unreachable(format_args!(
             "no bridge has acknowledged event {} within {patience_secs} s",
             late.post
@@ -115,28 +150,31 @@ fn unsendable(
     let is_command = post.persona == Persona::Concierge && post.to == policy.chatops().persona;
     let reasons = [
         (post.is_erased, Undelivered::Erased),
-        (post.room != policy.default_room().as_str(), Undelivered::OtherRoom),
+        (
+            recorder.room.is_none() && post.room != policy.default_room().as_str(),
+            Undelivered::OtherRoom,
+        ),
         (is_command && known.is_none_or(|known| post.seq <= known), Undelivered::Abandoned),
     ];
     Ok(reasons.into_iter().find(|(holds, _)| *holds).map(|(_, reason)| reason))
 }
 
 /// Sends a post, and reads the room until it shows there.
-fn send(
-    transport: &dyn Transport,
-    recorder: &mut Recorder,
-    post: &Post,
-) -> RoomResult<Result<(), Undelivered>> {
-    if let Err(reason) = transport.send(post, &recorder.release_for_call())? {
-        return Ok(Err(reason));
+fn send(transport: &dyn Transport, recorder: &mut Recorder, post: &Post) -> RoomResult<Sending> {
+    let sending = transport.send(post, recorder)?;
+    let has_arrived = |recorder: &mut Recorder| {
+        Ok::<_, Error>(recorder.next_post()?.is_none_or(|next| next.seq != post.seq))
+    };
+    if !matches!(sending, Sending::Taken) || has_arrived(recorder)? {
+        return Ok(sending);
     }
     let started = Instant::now();
     while started.elapsed() < REPLY_LIMIT {
         transport.receive(recorder)?;
-        if recorder.next_post()?.is_none_or(|next| next.seq != post.seq) {
-            return Ok(Ok(()));
+        if has_arrived(recorder)? {
+            return Ok(sending);
         }
         pause(ARRIVAL_POLL, &recorder.release_for_call())?;
     }
-    Ok(Err(Undelivered::Unconfirmed))
+    Ok(Sending::Never(Undelivered::Unconfirmed))
 }

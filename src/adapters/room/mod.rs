@@ -1,8 +1,9 @@
-//! Rooms outside the ledger: Matrix, safehoused, and a bridge to any other chat.
+//! Rooms outside the ledger: Matrix, Slack, safehoused, and a bridge to any other chat.
 //!
-//! The log has to show the room's own order. So one process at a time, under `room.lock`, records
+//! The log has to show the room's own order. So one process at a time, under its `room.lock`, records
 //! what is waiting, and a post is recorded as sent at the place where the room shows it.
 
+mod addressee;
 mod bookmark;
 pub(crate) mod bridge_watch;
 mod exchange;
@@ -11,10 +12,12 @@ mod matrix;
 mod recorder;
 mod safehoused;
 mod settings;
+pub(crate) mod slack;
 mod text;
+mod web;
 
 use std::{
-    path::Path,
+    path::{Path, PathBuf},
     thread,
     time::{Duration, Instant},
 };
@@ -24,14 +27,16 @@ pub(crate) use exchange::{Connection, lock_room, with_stop_grace};
 pub(crate) use matrix::Matrix;
 pub(crate) use recorder::Recorder;
 pub(crate) use safehoused::Safehoused;
-pub(crate) use settings::RoomSettings;
+pub(crate) use settings::{NamedRoom, RoomSettings, check_rooms};
 
 use crate::{
     Error, Result,
     domains::{
+        gate::Room,
         policy::Policy,
         room::{Post, Undelivered},
     },
+    engine::Seq,
     system::cancel::Cancel,
 };
 
@@ -59,19 +64,46 @@ fn unreachable<T>(cause: impl std::fmt::Display) -> RoomResult<T> {
     Err(RoomError::Unreachable(cause.to_string()))
 }
 
+pub(crate) enum Sending {
+    Taken,
+    /// The chat's rate limit is reached.
+    Later,
+    Never(Undelivered),
+}
+
+/// Where a room keeps its bookmark and its locks. `name` is set if it is one of several.
+pub(crate) fn room_dir(ledger_dir: &Path, name: Option<&Room>) -> PathBuf {
+    name.map_or(ledger_dir.into(), |name| ledger_dir.join("rooms").join(name.as_str()))
+}
+
 /// A chat that weftlog calls itself.
 pub(crate) trait Transport: Send + Sync {
     /// Records all that has been said since the last call, in order, weftlog's own posts included.
     fn receive(&self, recorder: &mut Recorder) -> RoomResult<()>;
 
-    /// Hands a post over, or says why the chat will never take it.
-    fn send(&self, post: &Post, cancel: &Cancel) -> RoomResult<Result<(), Undelivered>>;
+    /// The same before an approval is used, for a chat whose news can come late or not at all.
+    /// `grounds` are the events that the approval rests on.
+    fn receive_for_certain(&self, recorder: &mut Recorder, _grounds: &[Seq]) -> RoomResult<()> {
+        self.receive(recorder)
+    }
+
+    fn send(&self, post: &Post, recorder: &mut Recorder) -> RoomResult<Sending>;
+
+    /// How long the chat's rate limit holds the next post back.
+    fn next_send_in(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    /// Brings the cards that it has posted up to date. Says when to come back, if some are left.
+    fn refresh(&self, _: &mut Recorder) -> RoomResult<Option<Duration>> {
+        Ok(None)
+    }
 
     /// Returns once there may be something to receive, or after [`NEWS_WAIT`]. It records nothing.
-    fn await_news(&self, ledger_dir: &Path) -> RoomResult<()>;
+    fn await_news(&self, room_dir: &Path) -> RoomResult<()>;
 
     /// Says why the room cannot be used, and changes nothing.
-    fn check(&self, policy: &Policy, ledger_dir: &Path) -> RoomResult<()>;
+    fn check(&self, policy: &Policy, room_dir: &Path) -> RoomResult<()>;
 }
 
 fn pause(length: Duration, cancel: &Cancel) -> crate::Result<()> {

@@ -6,6 +6,7 @@ use crate::{
     Error, Result,
     domains::{
         common::{Ledger, Request},
+        gate::Room,
         notes::{Entry, EntryAsk, Message},
         policy::Policy,
         requests::{Replies, ReplyTarget},
@@ -43,6 +44,8 @@ pub(super) enum Kind {
 
 pub(crate) struct Recorder<'a> {
     pub ledger: &'a mut Ledger,
+    /// Set if the room is one of several.
+    pub room: Option<&'a Room>,
 }
 
 impl Recorder<'_> {
@@ -53,7 +56,7 @@ impl Recorder<'_> {
     }
 
     pub(super) fn dir(&self) -> PathBuf {
-        self.ledger.dir.path().into()
+        super::room_dir(self.ledger.dir.path(), self.room)
     }
 
     pub(super) fn policy(&mut self) -> Result<Policy> {
@@ -62,12 +65,21 @@ impl Recorder<'_> {
 
     /// Posts are sent one at a time, so this is the only one that can turn up in the room.
     pub(super) fn next_post(&mut self) -> Result<Option<Post>> {
-        Ok(self.ledger.outgoing(Seq(0), 1)?.pop())
+        Ok(self.ledger.outgoing(self.room, Seq(0), 1)?.pop())
+    }
+
+    pub(super) fn attached_at(&mut self) -> Result<Timestamp> {
+        Ok(self.ledger.delivery()?.channel(self.room).map(|it| it.attached_at).unwrap_or_default())
+    }
+
+    /// Whether an event has this id of the chat's.
+    pub(super) fn has(&mut self, id: &str) -> Result<bool> {
+        Ok(self.ledger.session()?.keyed(id)?.is_some())
     }
 
     /// Whether something was said after the ledger was linked to its room.
     pub(super) fn is_since_attach(&mut self, at: Option<Timestamp>) -> Result<bool> {
-        let attached_at = self.ledger.delivery()?.attached_at;
+        let attached_at = self.attached_at()?;
         Ok(at.is_some_and(|at| at.secs() >= attached_at.secs()))
     }
 
@@ -85,7 +97,8 @@ impl Recorder<'_> {
 
     pub(super) fn message(&mut self, said: RoomMessage) -> Result<()> {
         let RoomMessage { id, sender, to, body, at, kind, replies } = said;
-        let message = Message { sender: sender.clone(), body, to, room: None };
+        let message =
+            Message { sender: sender.clone(), body, to, room: self.room.map(ToString::to_string) };
         let entry = Entry { at, key: Some(id), replies, ..message.into() };
         let could_stop = !matches!(kind, Kind::History);
         let is_held = match kind {
@@ -100,7 +113,7 @@ impl Recorder<'_> {
     /// Voids what is open. It belongs after all that was said before the part that went unheard,
     /// and before the bookmark moves past that part.
     pub(super) fn gap(&mut self) -> Result<()> {
-        self.write(RoomAsk::Gap).map(drop)
+        self.write(self.room.cloned().map_or(RoomAsk::Gap, RoomAsk::GapIn)).map(drop)
     }
 
     /// A message that cannot be read is a gap, if its sender could have said stop.
@@ -115,6 +128,14 @@ impl Recorder<'_> {
     /// Notes an edit or a deletion. `editor` has to be its sender, as anyone can claim an edit.
     pub(super) fn retract(&mut self, id: &str, editor: Option<&str>) -> Result<()> {
         self.write(RoomAsk::Retract { key: id.into(), editor: editor.map(Into::into) }).map(drop)
+    }
+
+    /// Records how the last try at reaching the room went.
+    pub(crate) fn tried(&mut self, is_lost: bool) -> Result<()> {
+        match self.room.cloned() {
+            Some(room) => self.write(RoomAsk::Tried { room, is_lost }).map(drop),
+            None => self.note(if is_lost { RoomFact::Lost {} } else { RoomFact::Reached {} }),
+        }
     }
 
     pub(crate) fn note(&mut self, fact: RoomFact) -> Result<()> {

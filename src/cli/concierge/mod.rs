@@ -65,7 +65,7 @@ impl Concierge {
             | Self::NarrateWatches(NarrateWatches { dry_run }) => Ok(!dry_run),
             // Reading a room records its messages, and one of them may be a command to run.
             Self::Listen(_) | Self::Wait(_) | Self::Probe => {
-                app.config().map(|config| config.is_some_and(|it| it.room.is_some()))
+                app.config().map(|config| config.is_some_and(|it| it.has_a_room()))
             }
         };
         let done = match has_effects? {

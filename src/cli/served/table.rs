@@ -23,7 +23,8 @@ const COMMANDS_OF_THE_CLI: [(&str, &[Role]); 10] = [
 ];
 
 /// These make a ledger, need none or call a server by themselves, so they run where they are typed.
-pub(super) const NEED_NO_SERVER: [&str; 16] = [
+pub(super) const NEED_NO_SERVER: [&str; 17] = [
+    "room manifest",
     "exec",
     "hook claude-code",
     "hook codex",

@@ -17,6 +17,7 @@ use super::{
     rules::archive::Key,
     write::identity,
 };
+use crate::domains::room::{Carrier, RoomFact};
 use crate::{
     Result,
     domains::{
@@ -126,6 +127,7 @@ impl Machine for Weftlog {
     fn format(event: &Event) -> u16 {
         match (event.fact(), event.outcome()) {
             (Some(Fact::Extension(_)), _) | (_, Some(Outcome::Extension(_))) => 2,
+            (Some(Fact::Room(RoomFact::Attached { carrier: Carrier::Slack, .. })), _) => 2,
             (Some(Fact::Report { result, .. }), _) => result.format(),
             _ => 1,
         }

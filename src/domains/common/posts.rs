@@ -89,8 +89,8 @@ pub(super) fn draft_posts(cx: PostContext) -> Result<Vec<Draft>> {
         let PostDraft { persona, to, room, about, text, quote } = post;
         let persona = if is_of_requests { Persona::Requests } else { persona };
         // safehoused takes only the personas in its own configuration.
-        let is_unknown =
-            persona == Persona::Requests && state.delivery.carrier == Carrier::Safehoused;
+        let is_unknown = persona == Persona::Requests
+            && state.delivery.channel_to(&room).is_some_and(|it| it.carrier == Carrier::Safehoused);
         let persona = if is_unknown { Persona::Concierge } else { persona };
         // Only one program may speak as the daemon.
         let persona = if state.delivery.loom_answers() { Persona::Concierge } else { persona };

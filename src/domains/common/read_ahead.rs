@@ -10,6 +10,7 @@ use super::{
     request::Request,
 };
 use crate::domains::delegation::DelegationAsk;
+use crate::domains::gate::Room;
 use crate::{
     Error, Result,
     domains::{
@@ -62,6 +63,7 @@ fn open_targets(state: &State, now: Timestamp) -> Vec<String> {
 
 struct Basis {
     policy: Policy,
+    room: Room,
     open_targets: Vec<String>,
     desk: DeskBasis,
 }
@@ -126,6 +128,7 @@ impl Ledger {
         let (now, session) = (self.now()?, self.session()?);
         let mut basis = Basis {
             policy: session.state().policy.clone(),
+            room: session.state().default_room(),
             open_targets: Vec::new(),
             desk: DeskBasis::default(),
         };
@@ -151,7 +154,7 @@ impl Ledger {
         }
         match &*ask {
             Ask::Notes(EntryAsk::Append(entry)) => {
-                readings.draft = Some(entry_draft(policy, entry.clone())?)
+                readings.draft = Some(entry_draft(policy, entry.clone().or_in(&basis.room))?)
             }
             Ask::Notes(EntryAsk::Overhear(entry)) => {
                 readings.draft = Some(history_draft(policy, entry.clone())?);

@@ -111,7 +111,7 @@ impl Request {
 
     /// Takes the oldest accepted command, which is then never handed out again.
     pub fn next_command() -> Self {
-        GateAsk::Claim { executor: Executor::External, verbs: None }.into()
+        GateAsk::Claim { executor: Executor::External, verbs: None, unheard: Vec::new() }.into()
     }
 
     /// Records how the command with this id ended.

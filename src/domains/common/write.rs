@@ -114,7 +114,9 @@ impl Session {
         if lacks_the_room && self.state().delivery.is_external() {
             return Ok(Err(self.lacks_the_room()));
         }
-        if matches!(&draft.fact, Fact::Room(fact) if !self.state().is_news(fact, now)) {
+        if let Fact::Room(fact) = &draft.fact
+            && !self.state().is_news(&self.past(), fact, now)?
+        {
             return Ok(Ok(Written::Idle));
         }
         match self.earlier_use(&mut draft)? {
@@ -168,11 +170,7 @@ impl Session {
     }
 
     fn lacks_the_room(&self) -> Refusal {
-        let cause = format!(
-            "this ledger's room is of the kind {}; name the configuration that has its `[room]`, \
-             with --config or WEFTLOG_CONFIG",
-            self.state().delivery.carrier
-        );
+        let cause = self.state().delivery.missing_configuration();
         Refusal::new(Code::TransportUnavailable).because(Some(cause))
     }
 
@@ -247,6 +245,7 @@ pub(crate) fn draft_of(
     };
     if let Some((draft, replies)) = draft.as_mut().zip(replies) {
         requests::attach(session, draft, &replies)?;
+        crate::domains::room::note_thread(session, draft, &replies)?;
     }
     Ok(draft.map(|draft| Draft { is_masked: draft.is_masked || is_masked, ..draft }))
 }

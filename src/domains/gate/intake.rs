@@ -48,6 +48,8 @@ pub(crate) enum GateAsk {
     Claim {
         executor: Executor,
         verbs: Option<Vec<Verb>>,
+        /// Of several rooms, those that have not just been heard.
+        unheard: Vec<Room>,
     },
     Report {
         id: Seq,
@@ -144,12 +146,13 @@ impl Intake for GateAsk {
                     Relay { turn, asked, sender, origin, affirmation, draw: Bytes(random()?) };
                 Draft { texts, ..agent(Fact::Relay(relay)) }
             }
-            Self::Claim { executor, verbs } => {
-                let can_run = |verb: &Verb| verbs.as_ref().is_none_or(|verbs| verbs.contains(verb));
-                let Some(id) = state.next_claim(&session.past(), now, can_run)? else {
+            Self::Claim { executor, verbs, unheard } => {
+                let Some(order) =
+                    state.next_claim(&session.past(), now, verbs.as_deref(), &unheard)?
+                else {
                     return Ok(None);
                 };
-                operator(Fact::Claim { id, executor })
+                operator(Fact::Claim { id: order.id, executor })
             }
             Self::Report { id, result, output } => {
                 check_text("output", &output)?;
@@ -178,9 +181,7 @@ impl Intake for GateAsk {
                     ..operator(Fact::WatchResolved { number, resolution }).with_text(one_line)
                 }
             }
-            Self::Narrate(topic) => {
-                agent(Fact::Narrate { topic, room: state.policy.default_room() })
-            }
+            Self::Narrate(topic) => agent(Fact::Narrate { topic, room: state.default_room() }),
         }))
     }
 

@@ -26,7 +26,7 @@ pub(crate) use reread::{reader_versions, reread_fact};
 pub(crate) use rules::{
     Budget, BudgetReport, Charge, Checked, EchoState, Echoes, Inbox, Jobs, Nonces, Order, Outbox,
     Relays, Stops, TRACKED_MAX, Turns, advise, charge, decide, examine, is_for_concierge, jobs,
-    retract, withdrawing_stop,
+    leave_rooms, retract, withdrawing_stop,
 };
 pub(crate) use waiting::{ANSWER_WAIT, QUIET_WAIT, wait_for_message};
 

@@ -75,11 +75,12 @@ pub(super) fn reread_message(
         read::message_and_stop(text, Some(old.to.as_str()), state.policy.vocabulary());
     let utterance = Utterance { reading, ..old.clone() };
     let (form, about) = extended.map_or((Form::Text, None), |it| (it.form, it.about));
+    let thread = extended.and_then(|it| it.thread.clone());
     let old = extended.and_then(|it| it.request.as_ref());
     let request =
         is_live.then(|| requests::reread_message(old, &utterance, text, &state.policy)).flatten();
     Some(match form {
-        Form::Text if request.is_none() => Fact::message(utterance, stop),
-        _ => ExtendedMessage { utterance, stop, form, about, request }.into(),
+        Form::Text if request.is_none() && thread.is_none() => Fact::message(utterance, stop),
+        _ => ExtendedMessage { utterance, stop, form, about, request, thread }.into(),
     })
 }

@@ -3,6 +3,7 @@
 use crate::text::json;
 use serde_json::Value;
 
+use crate::domains::gate::Room;
 use crate::{
     Error, Result,
     domains::requests::{Replies, ReplyTarget},
@@ -125,6 +126,14 @@ impl Entry {
     #[must_use]
     pub fn reply_to(self, event: Seq) -> Self {
         Self { replies: Replies { to: Some(ReplyTarget::Event(event)), thread: None }, ..self }
+    }
+
+    /// A message that names no room is said in this one.
+    pub(crate) fn or_in(mut self, usual: &Room) -> Self {
+        if let Content::Message(message) = &mut self.content {
+            message.room.get_or_insert_with(|| usual.to_string());
+        }
+        self
     }
 
     /// About how much memory it takes.

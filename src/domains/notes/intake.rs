@@ -30,7 +30,7 @@ impl Intake for EntryAsk {
     fn draft(self, cx: IntakeContext) -> Result<Option<Draft>> {
         let state = cx.session.state();
         Ok(Some(match self {
-            Self::Append(entry) => entry_draft(&state.policy, entry)?,
+            Self::Append(entry) => entry_draft(&state.policy, entry.or_in(&state.default_room()))?,
             Self::Overhear(entry) => history_draft(&state.policy, entry)?,
         }))
     }

@@ -75,9 +75,15 @@ pub(crate) fn attach(session: &Session, draft: &mut Draft, replies: &Replies) ->
     }
     message.objection = objection(&message, text, state, &past, |seq| session.record(seq))?;
     let (utterance, stop) = (utterance.clone(), draft.fact.stop().cloned());
-    draft.fact =
-        ExtendedMessage { utterance, stop, form: Form::Text, about: None, request: Some(message) }
-            .into();
+    draft.fact = ExtendedMessage {
+        utterance,
+        stop,
+        form: Form::Text,
+        about: None,
+        request: Some(message),
+        thread: None,
+    }
+    .into();
     Ok(())
 }
 

@@ -26,7 +26,7 @@ pub(crate) use posts::{is_about_a_request, posts};
 pub(crate) use prompts::Prompts;
 pub(crate) use prose::explain;
 pub(crate) use rules::{
-    Requests, StoredRequest, end_all, examine, hear_answer, hear_ask, retract, start,
+    Requests, StoredRequest, bound_to, end_all, examine, hear_answer, hear_ask, retract, start,
 };
 pub(crate) use trial::Trial;
 

@@ -212,7 +212,7 @@ fn other_post(cx: &PostContext, outcome: &Outcome) -> Result<Option<PostDraft>> 
     if policy.requests().is_none() {
         return Ok(None);
     }
-    let room = said_in.cloned().unwrap_or_else(|| policy.default_room());
+    let room = said_in.cloned().unwrap_or_else(|| cx.session.state().default_room());
     let text = match outcome {
         Outcome::Delegation(DelegationOutcome::CardRaised {
             card,

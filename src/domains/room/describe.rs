@@ -24,12 +24,25 @@ pub(super) fn input(fact: &RoomFact) -> String {
     }
 }
 
+impl super::Delivery {
+    /// For a process that has no configuration of the rooms.
+    pub(crate) fn missing_configuration(&self) -> String {
+        let (what, table) = match self.channel(None) {
+            Some(only) => (format!("this ledger's room is of the kind {}", only.carrier), "[room]"),
+            None => ("this ledger has several rooms".into(), "[[rooms]]"),
+        };
+        format!(
+            "{what}; name the configuration that has its `{table}`, with --config or WEFTLOG_CONFIG"
+        )
+    }
+}
+
 pub(crate) fn undelivered(reason: Undelivered) -> &'static str {
     match reason {
         Undelivered::Unreachable => "the room was lost before it showed the post",
         Undelivered::Rejected => "the chat turned it down, as it does one that is too long",
         Undelivered::Unconfirmed => "the chat took it, and never showed it in the room",
-        Undelivered::OtherRoom => "it is for another room than the linked one",
+        Undelivered::OtherRoom => "it is for a room that is not linked",
         Undelivered::Erased => "its text was erased first",
         Undelivered::Abandoned => "its sender stopped first, and a command is never sent late",
     }

@@ -11,7 +11,7 @@ use crate::{
 
 word_enum!(
     /// What carries the room. The embedded room is the ledger itself.
-    Carrier { Embedded, Matrix, Safehoused, Bridge }
+    Carrier { Embedded, Matrix, Safehoused, Bridge, Slack }
 );
 word_enum!(
     /// The one program that answers as the daemon.
@@ -49,4 +49,31 @@ pub(crate) enum RoomFact {
     /// All that Loom's own files list, in place of what was tracked before.
     #[strum(serialize = "job.surveyed")]
     Surveyed { running: Vec<Work>, watches: Vec<Work> },
+}
+
+/// From here on the ledger has these rooms, each with its own queue of posts. The first is the usual one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub(crate) struct Linked {
+    pub rooms: Vec<LinkedRoom>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub(crate) struct LinkedRoom {
+    pub name: Room,
+    pub carrier: Carrier,
+}
+
+/// One of several rooms cannot be reached.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub(crate) struct RoomLost {
+    pub room: Room,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub(crate) struct RoomReached {
+    pub room: Room,
 }

@@ -1,14 +1,14 @@
 //! From what a chat reports to an input.
 
-use super::events::RoomFact;
+use super::events::{Linked, LinkedRoom, RoomFact, RoomLost, RoomReached};
 use crate::{
     Error, Result,
     domains::{
         common::{Draft, Fact, FactKind, Intake, IntakeContext, Session},
         delegation::DelegationAction,
-        gate::{ExtendedMessage, Form, Gap, Stance, Utterance},
+        gate::{ExtendedMessage, Form, Gap, Room, Stance, Utterance},
         notes::{Entry, entry_draft},
-        requests::{self, ReplyTarget, Said},
+        requests::{self, Replies, ReplyTarget, Said},
     },
     engine::{Seq, Source, checked_name},
     time::Timestamp,
@@ -28,6 +28,12 @@ pub(crate) enum RoomAsk {
     },
     /// Some of the room may have gone unheard.
     Gap,
+    /// The same, for one of several rooms.
+    GapIn(Room),
+    /// The ledger has these rooms.
+    Link(Vec<LinkedRoom>),
+    /// How the last try at reaching one of several rooms went.
+    Tried { room: Room, is_lost: bool },
     /// The message with this key was edited or deleted. An `editor` has to be its sender.
     Retract { key: String, editor: Option<String> },
     /// Something that happened between the ledger and the chat.
@@ -45,9 +51,13 @@ impl Intake for RoomAsk {
             Self::Aside { .. } => Vec::new(),
             // A checkpoint is public, and its signature has to stay as it is.
             Self::Announce { .. } => Vec::new(),
-            Self::Gap | Self::Retract { .. } | Self::Note(_) | Self::Acknowledge { .. } => {
-                Vec::new()
-            }
+            Self::Gap
+            | Self::GapIn(_)
+            | Self::Link(_)
+            | Self::Tried { .. }
+            | Self::Retract { .. }
+            | Self::Note(_)
+            | Self::Acknowledge { .. } => Vec::new(),
         }
     }
 
@@ -56,11 +66,23 @@ impl Intake for RoomAsk {
         let operator = |fact| Draft::new(Source::Operator, fact);
         Ok(Some(match self {
             Self::Aside { entry, about } => return aside_draft(session, entry, about.as_deref()),
-            Self::Gap if !state.policy.rules().stops_reach_commands() => return Ok(None),
-            Self::Gap => {
-                let gap = Gap { room: state.policy.default_room() };
-                Draft::new(Source::Room, gap.into())
+            Self::Gap | Self::GapIn(_) if !state.policy.rules().stops_reach_commands() => {
+                return Ok(None);
             }
+            Self::Gap => Draft::new(Source::Room, Gap { room: state.default_room() }.into()),
+            Self::GapIn(room) => Draft::new(Source::Room, Gap { room }.into()),
+            Self::Link(rooms) => {
+                let linked = state.delivery.channels().map(|(name, it)| (name, it.carrier));
+                if linked.eq(rooms.iter().map(|it| (Some(&it.name), it.carrier))) {
+                    return Ok(None);
+                }
+                operator(Linked { rooms }.into())
+            }
+            Self::Tried { room, is_lost } if state.delivery.is_lost_in(&room) == is_lost => {
+                return Ok(None);
+            }
+            Self::Tried { room, is_lost: true } => operator(RoomLost { room }.into()),
+            Self::Tried { room, .. } => operator(RoomReached { room }.into()),
             Self::Retract { key, editor } => {
                 let Some(message) = retractable(session, &key, editor.as_deref())? else {
                     return Ok(None);
@@ -82,7 +104,11 @@ impl Intake for RoomAsk {
                 }
             }
             Self::Announce { body } => {
-                let room = state.policy.default_room();
+                let is_outside = |room: &&Room| state.delivery.is_external_in(room);
+                let (usual, others) =
+                    (state.default_room(), state.delivery.channels().filter_map(|(name, _)| name));
+                let room =
+                    [&usual].into_iter().chain(others).find(is_outside).unwrap_or(&usual).clone();
                 operator(Fact::Room(RoomFact::Announced { room })).with_text(body)
             }
         }))
@@ -93,7 +119,7 @@ impl Intake for RoomAsk {
 fn aside_draft(session: &Session, entry: Entry, about: Option<&str>) -> Result<Option<Draft>> {
     let (policy, mut replies) = (&session.state().policy, entry.replies.clone());
     replies.to = about.map(|key| ReplyTarget::Key(key.into())).or(replies.to);
-    let draft = entry_draft(policy, entry)?;
+    let draft = entry_draft(policy, entry.or_in(&session.state().default_room()))?;
     let mut read = draft.clone();
     requests::attach(session, &mut read, &replies)?;
     let request = read.fact.request_message().cloned();
@@ -113,10 +139,33 @@ fn aside_draft(session: &Session, entry: Entry, about: Option<&str>) -> Result<O
     };
     let form = if about.is_some() { Form::Reaction } else { Form::Aside };
     let about = about.map(|key| reacted_to(session, key)).transpose()?.flatten();
-    let fact =
-        ExtendedMessage { utterance, stop: draft.fact.stop().cloned(), form, about, request }
-            .into();
+    let fact = ExtendedMessage {
+        utterance,
+        stop: draft.fact.stop().cloned(),
+        form,
+        about,
+        request,
+        thread: thread_key(&replies)?,
+    }
+    .into();
     Ok(Some(Draft { fact, ..draft }))
+}
+
+fn thread_key(replies: &Replies) -> Result<Option<String>> {
+    let Some(ReplyTarget::Key(key)) = &replies.thread else { return Ok(None) };
+    Ok(Some(checked_name("thread", key)?.into()))
+}
+
+/// Has a message keep the chat's id of its thread, so that its answer can go there.
+pub(crate) fn note_thread(session: &Session, draft: &mut Draft, replies: &Replies) -> Result<()> {
+    let thread = thread_key(replies)?.filter(|_| session.state().policy.rules().takes_requests());
+    if let Some(utterance) = draft.fact.utterance().filter(|_| thread.is_some()).cloned() {
+        let (stop, request) = (draft.fact.stop().cloned(), draft.fact.request_message().cloned());
+        draft.fact =
+            ExtendedMessage { utterance, stop, form: Form::Text, about: None, request, thread }
+                .into();
+    }
+    Ok(())
 }
 
 /// The message that has a chat's id, or for a post of ours the input that it was about.

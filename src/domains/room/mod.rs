@@ -8,16 +8,16 @@ mod outgoing;
 mod rules;
 
 pub(crate) use events::*;
-pub(crate) use intake::RoomAsk;
+pub(crate) use intake::{RoomAsk, note_thread};
 pub(crate) use kinds::{RoomExtensionFact, RoomExtensionOutcome};
 pub(crate) use outgoing::{Post, announcement};
-pub(crate) use rules::Delivery;
+pub(crate) use rules::{Delivery, Grounds};
 
 use super::common::Domain;
 
 pub(crate) const ROOM: Domain = Domain {
     name: "room",
-    snapshot_version: 1,
+    snapshot_version: 2,
     apply: |state, archive, event| state.delivery.apply(archive, event),
     operations: &[],
 };

@@ -3,13 +3,17 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{events::RoomFact, intake::RoomAsk, rules::Delivery};
+use super::{
+    events::RoomFact,
+    intake::RoomAsk,
+    rules::{Delivery, Outgoing},
+};
 use crate::{
     Result,
     domains::{
         Ask,
-        common::{ERASED, Fact, Ledger, PostDraft, Record, Request, Row},
-        gate::{GateAsk, Persona},
+        common::{ERASED, Fact, Ledger, PostDraft, Record, Request, Row, Session},
+        gate::{GateAsk, Persona, Room},
         policy::Rules,
     },
     engine::Seq,
@@ -34,6 +38,15 @@ pub(crate) struct Post {
     /// Plain text, parts of which an agent or a program wrote.
     pub body: String,
     pub recorded_at: Timestamp,
+    /// The chat's id of the root of the thread that it belongs in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thread: Option<String>,
+    /// The input that it carries out or answers.
+    #[serde(skip)]
+    pub about: Seq,
+    /// It follows a message in its own room.
+    #[serde(skip)]
+    pub is_an_answer: bool,
     #[serde(skip)]
     pub persona: Persona,
     #[serde(skip)]
@@ -56,14 +69,28 @@ impl Ledger {
     }
 
     /// The posts after `after` that have not reached the room, oldest first.
-    pub(crate) fn outgoing(&mut self, after: Seq, limit: usize) -> Result<Vec<Post>> {
+    pub(crate) fn outgoing(
+        &mut self,
+        channel: Option<&Room>,
+        after: Seq,
+        limit: usize,
+    ) -> Result<Vec<Post>> {
         let prefix = format!("weftlog-{}-", self.session()?.state().meta.id);
         let (session, mut posts, mut bytes) = (self.session()?, Vec::new(), 0);
-        for seq in session.state().delivery.outgoing(&session.past(), after, limit)? {
+        let Some(channel) = session.state().delivery.channel(channel) else { return Ok(posts) };
+        for Outgoing { post: seq, cause, .. } in channel.outgoing(&session.past(), after, limit)? {
             let row = Row::new(session.record(seq)?, |quoted| session.record(quoted))?;
             let Some(Fact::Posted(posted)) = row.event().fact() else { continue };
             let body = row.text().unwrap_or(ERASED).to_owned();
             bytes += body.len();
+            let answered = thread_of(session, cause, &posted.room)?;
+            let is_an_answer = answered.is_some();
+            let thread = if is_an_answer {
+                answered
+            } else {
+                thread_of(session, posted.about, &posted.room)?
+            }
+            .flatten();
             posts.push(Post {
                 seq,
                 // After a restore, two copies of a ledger give one number to different posts.
@@ -73,6 +100,9 @@ impl Ledger {
                 room: posted.room.to_string(),
                 body,
                 recorded_at: row.recorded_at(),
+                thread,
+                about: posted.about,
+                is_an_answer,
                 persona: posted.persona,
                 is_erased: row.text().is_none(),
             });
@@ -81,6 +111,20 @@ impl Ledger {
             }
         }
         Ok(posts)
+    }
+}
+
+/// For a message in this room, or a relay of one, its thread if it has one.
+fn thread_of(session: &Session, seq: Seq, room: &Room) -> Result<Option<Option<String>>> {
+    let record = (seq > Seq(0)).then(|| session.record(seq)).transpose()?;
+    match record.as_ref().and_then(|it| it.event.fact()) {
+        Some(Fact::Relay(relay)) => {
+            thread_of(session, relay.origin.seq().filter(|it| *it < seq).unwrap_or_default(), room)
+        }
+        Some(fact) if fact.utterance().is_some_and(|it| it.room == *room) => {
+            Ok(Some(fact.extended_message().and_then(|it| it.thread.clone())))
+        }
+        _ => Ok(None),
     }
 }
 

@@ -10,7 +10,10 @@ use serde_json::{Value, json};
 use super::{
     Health, Identity,
     events::{Page, Selection},
-    room::{Acknowledgement, BRIDGES, Cursor, Incoming, Noted, POST_READERS, Posts, Retraction},
+    room::{
+        Acknowledgement, BRIDGES, Cursor, Incoming, Noted, POST_READERS, Posts, Retraction,
+        WhichRoom,
+    },
 };
 use crate::{
     domains::{common::operations::registry, notes::operations::EntryAppended},
@@ -106,9 +109,10 @@ fn own_routes(generator: &mut SchemaGenerator) -> Value {
             route("messages_retract", "Record that a message was edited or deleted", BRIDGES, noted.clone()),
             json_of(&input::<Retraction>()),
         )},
-        "/v1/messages/gap": {
-            "post": route("messages_gap", "Record that messages may have been missed", BRIDGES, noted.clone()),
-        },
+        "/v1/messages/gap": {"post": with_query(
+            route("messages_gap", "Record that messages may have been missed", BRIDGES, noted.clone()),
+            &input::<WhichRoom>(),
+        )},
         "/v1/outgoing": {"get": with_query(
             route("outgoing", "List the posts that have not reached the room", POST_READERS, posts),
             &input::<Cursor>(),

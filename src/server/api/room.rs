@@ -12,9 +12,10 @@ use crate::{
     adapters::room::{BridgeWatch, NOTE_EVERY},
     domains::{
         common::{Ledger, Request, operations::True},
+        gate::Room,
         notes::{Entry, Message, operations::EntryAppended},
         requests::{Replies, ReplyTarget},
-        room::{Carrier, Post, RoomAsk},
+        room::{Post, RoomAsk},
     },
     engine::{Caller, Role, Seq},
     time::{Timestamp, parse_time, system_time},
@@ -34,7 +35,7 @@ pub(super) struct Incoming {
     body: String,
     /// Who it is addressed to. The default is a leading mention, else everyone.
     to: Option<String>,
-    /// Where it was said. The default is the policy's room, else `main`.
+    /// Where it was said. The default is the policy's room, else `main`; of several rooms, the only bridge.
     room: Option<String>,
     /// When the chat says that it was sent.
     at: Option<String>,
@@ -90,10 +91,15 @@ pub(super) async fn post_message(
         reply_to,
         thread,
     } = parse_json(&read_body(body).await?)?;
+    // Of several rooms, a bridge speaks only for those that are bridges.
+    let is_held = has_several(&gateway) && caller.role == Role::Room;
+    let bridge = find_bridge(&gateway, room.as_deref());
+    let bridge = if is_held { Some(bridge?) } else { bridge.ok() };
+    let room = room.or_else(|| Some(bridge?.0?.to_string()));
     let thread = thread.map(ReplyTarget::from);
     let replies = Replies { to: reply_to.map(Into::into).or(thread.clone()), thread };
     let entry = Entry { at: time(at)?, key, replies, ..Message { sender, body, to, room }.into() };
-    note_call(&gateway)?;
+    bridge.map(|(_, watch)| note_call(&gateway, watch)).transpose()?;
     let is_long = entry.is_long();
     let request = match aside || reaction_to.is_some() {
         true => Request::append_aside(entry, reaction_to.as_deref()),
@@ -131,14 +137,27 @@ pub(super) async fn retract(
     Ok(Json(Noted { ok: True, head: receipt.head() }))
 }
 
-pub(super) async fn gap(State(gateway): Shared, caller: Caller) -> Answered<Json<Noted>> {
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct WhichRoom {
+    /// Of several rooms, the bridge that it is about. The default is the only one.
+    room: Option<String>,
+}
+
+pub(super) async fn gap(State(gateway): Shared, caller: Caller, uri: Uri) -> Answered<Json<Noted>> {
     caller.require(BRIDGES, "report a gap")?;
-    let receipt = gateway.shared.submit(caller, Request::report_gap()).await??;
+    let named = has_several(&gateway).then(|| {
+        Ok::<_, super::Problem>(
+            find_bridge(&gateway, query_string::<WhichRoom>(&uri)?.room.as_deref())?.0.cloned(),
+        )
+    });
+    let ask = named.transpose()?.flatten().map_or(RoomAsk::Gap, RoomAsk::GapIn);
+    let receipt = gateway.shared.submit(caller, ask.into()).await??;
     Ok(Json(Noted { ok: True, head: receipt.head() }))
 }
 
-fn note_call(gateway: &Gateway) -> Result<()> {
-    gateway.bridge.iter().try_for_each(|it| it.note_call(*gateway.shared.head().borrow()))
+fn note_call(gateway: &Gateway, watch: &BridgeWatch) -> Result<()> {
+    watch.note_call(*gateway.shared.head().borrow())
 }
 
 fn time(at: Option<String>) -> Result<Option<Timestamp>> {
@@ -152,6 +171,8 @@ pub(super) struct Cursor {
     after: Option<u64>,
     /// How many seconds to wait for one, at most 60. The default is 0.
     wait: Option<u64>,
+    /// Of several rooms, the bridge whose posts to give. The default is the only one.
+    room: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -173,10 +194,25 @@ pub(super) struct Acknowledgement {
     key: Option<String>,
 }
 
+fn has_several(gateway: &Gateway) -> bool {
+    gateway.config.as_ref().is_some_and(|it| !it.rooms.is_empty())
+}
+
 /// With any other kind of room, an acknowledgement would stand for a post that nobody saw.
-fn require_bridge(gateway: &Gateway) -> Result<()> {
-    match gateway.config.as_ref().and_then(|config| config.room.as_ref()) {
-        Some(room) if room.carrier() == Carrier::Bridge => Ok(()),
+fn find_bridge<'a>(
+    gateway: &'a Gateway,
+    room: Option<&str>,
+) -> Result<(Option<&'a Room>, &'a BridgeWatch)> {
+    let is_it = |name: &Option<Room>| {
+        name.as_ref().zip(room).is_none_or(|(name, room)| name.as_str() == room.trim())
+    };
+    let mut found = gateway.bridges.iter().filter(|(name, _)| is_it(name));
+    match (found.next(), found.next()) {
+        (Some((name, watch)), None) => Ok((name.as_ref(), watch)),
+        (Some(_), _) => Err(Error::invalid("there are several bridges, so give `room`")),
+        _ if has_several(gateway) => {
+            Err(Error::invalid("that is not a room with `kind = \"bridge\"` under `[[rooms]]`"))
+        }
         _ => Err(Error::invalid(
             "this server's room is no bridge; start it with a configuration that has `kind = \"bridge\"` under `[room]`",
         )),
@@ -189,20 +225,22 @@ pub(super) async fn outgoing(
     uri: Uri,
 ) -> Answered<Json<Posts>> {
     caller.require(POST_READERS, "read outgoing posts")?;
-    require_bridge(&gateway)?;
-    let Cursor { after, wait } = query_string(&uri)?;
+    let Cursor { after, wait, room } = query_string(&uri)?;
+    let (room, watch) = find_bridge(&gateway, room.as_deref())?;
     let (after, wait) = (Seq(after.unwrap_or(0)), wait.unwrap_or(0));
     if wait > WAIT_SECS_MAX {
         return Err(Error::invalid(format!("`wait` can be at most {WAIT_SECS_MAX}")).into());
     }
     let deadline = Instant::now() + Duration::from_secs(wait);
     // An auditor reads the posts and carries no messages.
-    let bridge = gateway.bridge.as_ref().filter(|_| BRIDGES.contains(&caller.role));
+    let bridge = Some(watch).filter(|_| BRIDGES.contains(&caller.role));
     let note_poll = || bridge.map_or(Ok(()), BridgeWatch::note_poll);
     loop {
         note_poll()?;
-        let read =
-            move |mut ledger: Ledger| Ok((ledger.head()?, ledger.outgoing(after, POSTS_MAX)?));
+        let room = room.cloned();
+        let read = move |mut ledger: Ledger| {
+            Ok((ledger.head()?, ledger.outgoing(room.as_ref(), after, POSTS_MAX)?))
+        };
         let (head, posts) = gateway.with_ledger(caller.clone(), read).await?;
         if after > head {
             return Err(Error::invalid(format!("`after` is past the head, which is {head}")).into());
@@ -226,9 +264,22 @@ pub(super) async fn acknowledge(
     body: Body,
 ) -> Answered<Json<Noted>> {
     caller.require(BRIDGES, "acknowledge a post")?;
-    require_bridge(&gateway)?;
+    if gateway.bridges.is_empty() {
+        find_bridge(&gateway, None)?;
+    }
     let Acknowledgement { through, at, key } = parse_json(&read_body(body).await?)?;
-    note_call(&gateway)?;
+    let awaiting = move |mut ledger: Ledger| {
+        let session = ledger.session()?;
+        Ok(session.state().delivery.room_awaiting(&session.past(), Seq(through))?.cloned())
+    };
+    let room = if has_several(&gateway) {
+        gateway.with_ledger(caller.clone(), awaiting).await?
+    } else {
+        None
+    };
+    if room.is_some() || !has_several(&gateway) {
+        note_call(&gateway, find_bridge(&gateway, room.as_ref().map(Room::as_str))?.1)?;
+    }
     let sent = RoomAsk::Acknowledge { through: Seq(through), at: time(at)?, key };
     let receipt = gateway.shared.submit(caller, sent.into()).await??;
     Ok(Json(Noted { ok: True, head: receipt.head() }))

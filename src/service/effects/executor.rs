@@ -182,8 +182,9 @@ impl Executor {
     ) -> Result<Option<Order>> {
         let verbs = Some(config.verbs_in(lane));
         service.ledger.release();
-        let verdict =
-            service.submit(GateAsk::Claim { executor: gate::Executor::BuiltIn, verbs }.into());
+        let verdict = service.submit(
+            GateAsk::Claim { executor: gate::Executor::BuiltIn, verbs, unheard: Vec::new() }.into(),
+        );
         if let Err(busy @ Error::Busy(_)) = verdict {
             return Err(busy);
         }

@@ -12,7 +12,7 @@ pub(super) struct Room;
 impl Domain for Room {
     fn step(&mut self, world: &mut World) {
         let delivery = world.ledger.delivery().unwrap();
-        let (is_lost, oldest) = (delivery.is_lost, delivery.oldest().map(|it| it.post));
+        let (is_lost, oldest) = (delivery.is_lost(), delivery.oldest().map(|it| it.post));
         let is_external = delivery.is_external();
         let fact = match (world.rng.u8(..20), oldest) {
             _ if is_lost => RoomFact::Reached {},

@@ -1,46 +1,25 @@
 //! Calls to a homeserver's client-server API, which back off when it says 429.
 
-use std::{
-    fs,
-    path::PathBuf,
-    sync::{Mutex, PoisonError, mpsc},
-    thread,
-    time::{Duration, Instant},
-};
+use std::path::PathBuf;
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ureq::{Agent, http::Request};
 
 use crate::{
     adapters::room::{
-        CANCEL_POLL, NEWS_WAIT, REPLY_LIMIT, RoomResult, json::shallow, pause, unreachable,
+        NEWS_WAIT, REPLY_LIMIT, RoomResult, unreachable,
+        web::{self, Answer, RateLimit},
     },
-    system::{backoff::Backoff, cancel::Cancel, http},
+    system::{cancel::Cancel, http},
 };
-
-/// A page of 100 events, each at Matrix's limit of 64 KiB, fits.
-const ANSWER_BYTES_MAX: u64 = 32 << 20;
-/// The most that one call waits for a rate limit. A longer one makes the room unreachable.
-const BACK_OFF_MAX: Duration = Duration::from_secs(20);
-/// The bounds on the pause that a 429 asks for.
-const RETRY: Backoff =
-    Backoff { first: Duration::from_millis(100), max: Duration::from_secs(3600) };
 
 pub(super) struct Client {
     homeserver: String,
     token_file: PathBuf,
     prompt: Agent,
     patient: Agent,
-    /// When the homeserver last said to come back.
-    not_before: Mutex<Instant>,
-}
-
-pub(super) struct Answer {
-    pub status: u16,
-    pub json: Value,
-    retry_after_secs: Option<u64>,
+    limit: RateLimit,
 }
 
 impl Answer {
@@ -63,10 +42,6 @@ impl Answer {
     }
 }
 
-pub(super) fn encoded(text: &str) -> String {
-    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
-}
-
 impl Client {
     pub(super) fn new(homeserver: &str, token_file: PathBuf) -> Self {
         Self {
@@ -74,7 +49,7 @@ impl Client {
             token_file,
             prompt: http::client_for(homeserver, Some(REPLY_LIMIT)),
             patient: http::client_for(homeserver, Some(NEWS_WAIT + REPLY_LIMIT)),
-            not_before: Mutex::new(Instant::now()),
+            limit: RateLimit::default(),
         }
     }
 
@@ -107,72 +82,12 @@ impl Client {
         let request = Request::builder()
             .method(method)
             .uri(format!("{}/_matrix/client/v3{path}", self.homeserver))
-            .header("authorization", format!("Bearer {}", self.token()?))
+            .header("authorization", web::authorization(&self.token_file)?)
             .header("content-type", "application/json")
             .body(body)
             .or_else(unreachable)?;
-        let not_before = || self.not_before.lock().unwrap_or_else(PoisonError::into_inner);
-        let (give_up, mut failures) = (Instant::now() + BACK_OFF_MAX, 0);
-        loop {
-            let due = *not_before();
-            let wait = due.saturating_duration_since(Instant::now());
-            if due > give_up {
-                let secs = wait.as_secs() + 1;
-                return unreachable(format_args!("the homeserver's rate limit holds for {secs} s"));
-            }
-            pause(wait, cancel)?;
-            let answer = self.interruptibly(agent.clone(), request.clone(), cancel)?;
-            if answer.status != 429 {
-                return Ok(answer);
-            }
-            // The header is the current way to say it, and the field is the exact one.
-            let asked = answer.json["retry_after_ms"].as_u64().map(Duration::from_millis);
-            let asked = asked.or(answer.retry_after_secs.map(Duration::from_secs));
-            failures += 1;
-            *not_before() =
-                Instant::now() + asked.unwrap_or_default().clamp(RETRY.after(failures), RETRY.max);
-        }
+        self.limit.obey("the homeserver's", cancel, || {
+            web::call(agent, &request, &self.homeserver, cancel)
+        })
     }
-
-    /// It is read for each call, so that a token can be replaced while a server runs.
-    fn token(&self) -> RoomResult<String> {
-        let path = self.token_file.display();
-        let text = fs::read_to_string(&self.token_file)
-            .or_else(|cause| unreachable(format_args!("cannot read {path}: {cause}")))?;
-        match text.trim() {
-            token if !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()) => {
-                Ok(token.into())
-            }
-            _ => unreachable(format_args!("{path} has to hold an access token and nothing else")),
-        }
-    }
-
-    fn interruptibly(
-        &self,
-        agent: Agent,
-        request: Request<String>,
-        cancel: &Cancel,
-    ) -> RoomResult<Answer> {
-        let (done, answered) = mpsc::channel();
-        thread::spawn(move || done.send(perform(&agent, request)).is_ok());
-        loop {
-            match answered.recv_timeout(CANCEL_POLL) {
-                Ok(Ok(answer)) => return Ok(answer),
-                Ok(Err(cause)) => return unreachable(format_args!("{}: {cause}", self.homeserver)),
-                Err(mpsc::RecvTimeoutError::Timeout) => cancel.check()?,
-                Err(cause) => return unreachable(cause),
-            }
-        }
-    }
-}
-
-fn perform(agent: &Agent, request: Request<String>) -> Result<Answer, ureq::Error> {
-    let mut response = match request.body().is_empty() {
-        true => agent.run(request.map(drop)),
-        false => agent.run(request),
-    }?;
-    let retry_after = response.headers().get("retry-after");
-    let retry_after_secs = retry_after.and_then(|value| value.to_str().ok()?.parse().ok());
-    let bytes = response.body_mut().with_config().limit(ANSWER_BYTES_MAX).read_to_vec()?;
-    Ok(Answer { status: response.status().as_u16(), json: shallow(&bytes), retry_after_secs })
 }

@@ -14,11 +14,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use self::{
-    client::{Client, encoded},
+    client::Client,
     state::{ENCRYPTED, Membership},
     timeline::{Reader, TYPES},
 };
-use super::{NEWS_WAIT, Recorder, RoomResult, Transport, bookmark, unreachable};
+use super::{
+    NEWS_WAIT, Recorder, RoomResult, Sending, Transport, bookmark, unreachable, web::encoded,
+};
 use crate::{
     domains::{
         policy::Policy,
@@ -98,18 +100,18 @@ impl Matrix {
         *self.place.lock().unwrap_or_else(PoisonError::into_inner) = None;
     }
 
-    fn bookmark(&self, place: &Place, ledger_dir: &Path) -> RoomResult<Option<Bookmark>> {
-        let saved = bookmark::load::<Bookmark>(ledger_dir, &self.address)?;
+    fn bookmark(&self, place: &Place, room_dir: &Path) -> RoomResult<Option<Bookmark>> {
+        let saved = bookmark::load::<Bookmark>(room_dir, &self.address)?;
         Ok(saved.filter(|it| it.room_id == place.room_id && it.user_id == place.user_id))
     }
 
-    fn since(&self, place: &Place, ledger_dir: &Path) -> RoomResult<Option<String>> {
-        Ok(self.bookmark(place, ledger_dir)?.and_then(|saved| saved.since))
+    fn since(&self, place: &Place, room_dir: &Path) -> RoomResult<Option<String>> {
+        Ok(self.bookmark(place, room_dir)?.and_then(|saved| saved.since))
     }
 
-    fn save(&self, place: &Place, ledger_dir: &Path, since: Option<String>) -> RoomResult<()> {
+    fn save(&self, place: &Place, room_dir: &Path, since: Option<String>) -> RoomResult<()> {
         let Place { user_id, room_id } = place.clone();
-        Ok(bookmark::save(ledger_dir, &self.address, &Bookmark { user_id, room_id, since })?)
+        Ok(bookmark::save(room_dir, &self.address, &Bookmark { user_id, room_id, since })?)
     }
 
     /// Records, once, that the room is no longer heard from here on.
@@ -258,33 +260,37 @@ impl Transport for Matrix {
         unreachable(obstacle)
     }
 
-    fn send(&self, post: &Post, cancel: &Cancel) -> RoomResult<Result<(), Undelivered>> {
+    fn send(&self, post: &Post, recorder: &mut Recorder) -> RoomResult<Sending> {
+        let cancel = &recorder.release_for_call();
         let mentioned = Vec::from_iter(post.to.starts_with('@').then_some(&post.to));
         // A notice is what other bots leave alone, and `m.mentions` keeps the text from pinging.
-        let content = json!({
+        let mut content = json!({
             "msgtype": "m.notice",
             "body": format!("{}: {}", post.sender, post.body),
             "m.mentions": {"user_ids": mentioned},
             timeline::KEY_FIELD: post.key,
         });
+        if let Some(root) = &post.thread {
+            content["m.relates_to"] = json!({"rel_type": "m.thread", "event_id": root, "is_falling_back": true, "m.in_reply_to": {"event_id": root}});
+        }
         let path = self.place(cancel)?.path(&format!("send/m.room.message/{}", post.key));
         let answer = self.client.write("PUT", &path, &content, cancel)?;
         if [400, 413].contains(&answer.status) || answer.json["errcode"] == "M_TOO_LARGE" {
-            return Ok(Err(Undelivered::Rejected));
+            return Ok(Sending::Never(Undelivered::Rejected));
         }
-        answer.parsed::<Value>("post in the room").map(|_| Ok(()))
+        answer.parsed::<Value>("post in the room").map(|_| Sending::Taken)
     }
 
-    fn await_news(&self, ledger_dir: &Path) -> RoomResult<()> {
+    fn await_news(&self, room_dir: &Path) -> RoomResult<()> {
         let place = &self.place(&Cancel::default())?;
-        let path = place.sync_path(self.since(place, ledger_dir)?.as_deref(), NEWS_WAIT)?;
+        let path = place.sync_path(self.since(place, room_dir)?.as_deref(), NEWS_WAIT)?;
         self.client.long_poll(&path)?.parsed::<Synced>("sync").map(drop)
     }
 
-    fn check(&self, _: &Policy, ledger_dir: &Path) -> RoomResult<()> {
+    fn check(&self, _: &Policy, room_dir: &Path) -> RoomResult<()> {
         let cancel = Cancel::default();
         let place = &self.place(&cancel)?;
-        let saved = self.bookmark(place, ledger_dir)?;
+        let saved = self.bookmark(place, room_dir)?;
         match self.membership(place, saved.is_some(), &cancel)? {
             Membership::Joined => {}
             Membership::Invited { is_encrypted: false } => return Ok(()),

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Matrix, Place, Synced, client::encoded};
+use super::{Matrix, Place, Synced};
 use crate::{
-    adapters::room::{RoomResult, unreachable},
+    adapters::room::{RoomResult, unreachable, web::encoded},
     system::cancel::Cancel,
 };
 

@@ -6,13 +6,13 @@ use serde_json::Value;
 use crate::{
     Result,
     adapters::room::{
+        addressee,
         recorder::{Kind, Recorder, RoomMessage},
         text,
     },
     domains::{
-        gate::{Persona, Typed, read},
         policy::Policy,
-        requests::{Replies, ReplyTarget, read::is_for_requests},
+        requests::{Replies, ReplyTarget},
     },
     time::Timestamp,
 };
@@ -120,31 +120,14 @@ impl Reader<'_> {
         }
     }
 
-    /// The personas share one account. What is said to it is for the concierge, unless it is a
-    /// confirm or about requests.
+    /// Its addressee, if it mentions the account, and its words.
     fn addressed(&self, event: &Value, body: &str, policy: &Policy) -> (Option<String>, String) {
-        let (vocabulary, daemon) = (policy.vocabulary(), &policy.chatops().persona);
         let Some(words) = self.said_to_me(event, body) else {
             let html = content_of(event)["formatted_body"].as_str();
             let named = html.and_then(|html| text::with_opening_id(body, html));
             return (None, named.unwrap_or_else(|| body.into()));
         };
-        if read::leading_mention(&words, vocabulary).is_some() {
-            return (None, words);
-        }
-        if let Some(Typed::Confirm(Some(_))) = read::message(&words, Some(daemon), vocabulary).typed
-        {
-            return (Some(daemon.clone()), words);
-        }
-        let concierge = policy.concierge().persona.clone();
-        if let Some(requests) = policy.requests().filter(|_| is_for_requests(&words, policy)) {
-            return (Some(requests.persona.clone()), words);
-        }
-        // The account may be named after a persona.
-        match read::message(body, None, vocabulary).mention {
-            Some(Persona::Requests) | None => (Some(concierge), words),
-            Some(_) => (None, body.into()),
-        }
+        addressee::of(words, body, policy)
     }
 
     /// The words of a message that mentions the account, without that mention.

@@ -21,7 +21,7 @@ use self::{
     envelope::{Reader, time_of},
     rpc::Connection,
 };
-use super::{Recorder, RoomResult, Transport, bookmark, unreachable};
+use super::{Recorder, RoomResult, Sending, Transport, bookmark, unreachable};
 use crate::{
     adapters::loom,
     domains::{
@@ -198,18 +198,19 @@ impl Transport for Safehoused {
         Ok(())
     }
 
-    fn send(&self, post: &Post, cancel: &Cancel) -> RoomResult<Result<(), Undelivered>> {
+    fn send(&self, post: &Post, recorder: &mut Recorder) -> RoomResult<Sending> {
+        let cancel = &recorder.release_for_call();
         let personas = self.personas.lock().unwrap_or_else(PoisonError::into_inner).clone();
         // The daemon's last posts can still be waiting when Loom takes over its name.
         if !personas.contains(&post.sender) {
-            return Ok(Err(Undelivered::Abandoned));
+            return Ok(Sending::Never(Undelivered::Abandoned));
         }
         if post.body.len() > BODY_BYTES_MAX {
-            return Ok(Err(Undelivered::Rejected));
+            return Ok(Sending::Never(Undelivered::Rejected));
         }
         let request = self.in_room(json!({"to": post.to, "type": "chat", "body": post.body}));
         let is_taken = self.connect(&post.sender, cancel)?.send(request)?;
-        Ok(if is_taken { Ok(()) } else { Err(Undelivered::Rejected) })
+        Ok(if is_taken { Sending::Taken } else { Sending::Never(Undelivered::Rejected) })
     }
 
     fn await_news(&self, _: &Path) -> RoomResult<()> {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+use crate::domains::gate::Room;
 use crate::{
     Result,
     domains::{
@@ -44,6 +45,7 @@ pub(crate) enum Queue {
     Outbox(Verb),
     WatchResults,
     Outgoing,
+    OutgoingTo(Room),
 }
 
 impl ArchiveKey for Key {

@@ -78,7 +78,7 @@ impl<'a> Visit<'a> {
         let routing = self.routing(cx.seq, category, confidence(reading));
 
         if let Some(read) = &reading.delegation {
-            let acts = delegation::act(cx, self.sender, &cx.policy().default_room(), read, cx.now);
+            let acts = delegation::act(cx, self.sender, &cx.state.default_room(), read, cx.now);
             // "Teach: never render on Fridays" is only a teaching, if nobody may render anyway.
             if !acts.is_empty() || reading.teaching.is_none() {
                 // An agent could put any words in anyone's mouth.

@@ -192,10 +192,15 @@ impl Fact {
     pub(crate) fn message(utterance: Utterance, stop: Option<Stop>) -> Self {
         match stop {
             None => Self::Message(utterance),
-            stop => {
-                ExtendedMessage { utterance, stop, form: Form::Text, about: None, request: None }
-                    .into()
+            stop => ExtendedMessage {
+                utterance,
+                stop,
+                form: Form::Text,
+                about: None,
+                request: None,
+                thread: None,
             }
+            .into(),
         }
     }
 

@@ -14,7 +14,7 @@ use crate::{
     time::{Day, Timestamp},
 };
 
-/// A message that format 1 cannot hold: it calls something off, is no text, or is about requests.
+/// A message that format 1 cannot hold: it calls something off, is no text, is in a thread, or is about requests.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(inline)]
 pub(crate) struct ExtendedMessage {
@@ -26,6 +26,9 @@ pub(crate) struct ExtendedMessage {
     pub about: Option<Seq>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request: Option<RequestMessage>,
+    /// The chat's id of the root of its thread.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thread: Option<String>,
 }
 
 /// How a message arrived. Only text can ask for or approve anything.

@@ -142,6 +142,7 @@ pub(super) fn narrate(cx: Context, topic: Topic, room: &Room) -> Result<Vec<Outc
         return Ok(vec![Outcome::Refused { code }]);
     }
     let (jobs, room) = (&cx.state.jobs, room.clone());
+    let is_lost = cx.state.delivery.is_lost_in(&room);
     let narration = match topic {
         Topic::NextWatch => {
             jobs.unsaid.front().front().map(|&WatchResult { seq, number, resolution }| {
@@ -153,7 +154,7 @@ pub(super) fn narrate(cx: Context, topic: Topic, room: &Room) -> Result<Vec<Outc
             .map(|summary| Outcome::DigestNarrated { summary: Box::new(summary), room }),
     };
     let Some(narration) = narration else { return Ok(Vec::new()) };
-    if cx.state.delivery.is_lost {
+    if is_lost {
         return Ok(vec![Outcome::Refused { code: Code::TransportUnavailable }]);
     }
     let charge = budget::charge(cx, Meter::Narrations)?;

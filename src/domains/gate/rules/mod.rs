@@ -17,7 +17,7 @@ pub(crate) use concierge::{
 pub(crate) use daemon::Nonces;
 pub(crate) use jobs::{Jobs, TRACKED_MAX};
 pub(crate) use outbox::{Order, Outbox, abort, drop_command};
-pub(crate) use stop::{Stops, gap, retract};
+pub(crate) use stop::{Stops, gap, leave_rooms, retract};
 pub(crate) use turn::Turns;
 
 use super::events::{DropReason, Form, TurnEnd, Utterance};

@@ -6,7 +6,7 @@ use crate::{
     domains::{
         State,
         common::{Code, Context, Lookup, Outcome},
-        gate::events::{DropReason, Executor, Route, Verb, Warrant},
+        gate::events::{DropReason, Executor, Room, Route, Verb, Warrant},
         policy::Policy,
         requests,
     },
@@ -42,27 +42,37 @@ impl State {
 
     /// The command for an executor to claim: the oldest that can start. If none can, it is the
     /// newest that is waiting, so that the claim drops them all.
+    ///
+    /// One that rests on a room among `unheard` is passed over.
     pub(crate) fn next_claim(
         &self,
         lookup: &Lookup,
         now: Timestamp,
-        can_run: impl Fn(&Verb) -> bool,
-    ) -> Result<Option<Seq>> {
-        let (mut oldest_able, mut newest) = (None::<Seq>, None);
-        let mut failure = Ok(());
+        verbs: Option<&[Verb]>,
+        unheard: &[Room],
+    ) -> Result<Option<Order>> {
+        let (mut able, mut barred, mut failure) = (None::<Order>, None::<Order>, Ok(()));
+        let mut visit = |order: &Order| -> Result<bool> {
+            if verbs.is_some_and(|verbs| !verbs.contains(&order.command.verb)) {
+                return Ok(false);
+            }
+            if !unheard.is_empty()
+                && order.grounds(lookup)?.rooms.iter().any(|it| unheard.contains(it))
+            {
+                return Ok(true);
+            }
+            let is_barred = self.bar(lookup, order, now)?.is_some();
+            if is_barred && barred.as_ref().is_none_or(|it| it.id < order.id) {
+                barred = Some(order.clone());
+            } else if !is_barred && able.as_ref().is_none_or(|it| it.id > order.id) {
+                able = Some(order.clone());
+            }
+            Ok(is_barred)
+        };
         self.outbox.visit_waiting(lookup, |order| {
-            if !can_run(&order.command.verb) {
-                return false;
-            }
-            newest = newest.max(Some(order.id));
-            let is_able =
-                self.bar(lookup, order, now).map_err(|cause| failure = Err(cause)) == Ok(None);
-            if is_able {
-                oldest_able = Some(oldest_able.map_or(order.id, |id| id.min(order.id)));
-            }
-            !is_able
+            visit(order).map_err(|cause| failure = Err(cause)) == Ok(true)
         })?;
-        failure.map(|()| oldest_able.or(newest))
+        failure.map(|()| able.or(barred))
     }
 }
 
@@ -104,7 +114,7 @@ pub(super) fn claim(cx: Context, id: Seq, executor: Executor) -> Result<Vec<Outc
         return Ok(vec![refused(Code::ClockBehind)]);
     }
     // A stop may be waiting in the room.
-    if cx.state.delivery.is_lost {
+    if cx.state.delivery.is_lost() {
         return Ok(vec![refused(Code::TransportUnavailable)]);
     }
     let (mut outcomes, mut started) = (Vec::new(), None);
@@ -119,6 +129,9 @@ pub(super) fn claim(cx: Context, id: Seq, executor: Executor) -> Result<Vec<Outc
             None if order.id == id => started = Some(order),
             None => {}
         }
+    }
+    if started.map(|it| it.grounds(cx.lookup)).transpose()?.is_some_and(|it| it.is_lost(cx.state)) {
+        return Ok(vec![refused(Code::TransportUnavailable)]);
     }
     outcomes.push(started.map_or(refused(Code::OutboxEmpty), start));
     outcomes.extend(

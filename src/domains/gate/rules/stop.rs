@@ -365,13 +365,34 @@ pub(crate) fn retract(cx: Context, message: Seq) -> Result<Vec<Outcome>> {
 
 /// A stop may have been among what went unheard.
 pub(crate) fn gap(cx: Context, room: &Room) -> Result<Vec<Outcome>> {
+    gap_in(cx, room, |it| it.is_in(room))
+}
+
+/// Ends what is open in a room that is no longer heard. `told` is the room that hears of it.
+pub(crate) fn leave_rooms(
+    cx: Context,
+    told: &Room,
+    stays: impl Fn(&Room) -> bool,
+) -> Result<Vec<Outcome>> {
+    let is_left = |it: Open| {
+        !stays(it.room()) || matches!(it, Open::Request(it) if !it.rooms.iter().all(&stays))
+    };
+    let outcomes = gap_in(cx, told, is_left)?;
+    Ok(if outcomes.iter().filter_map(Outcome::called_off).any(|off| off.is_told) {
+        outcomes
+    } else {
+        Vec::new()
+    })
+}
+
+fn gap_in(cx: Context, room: &Room, is_reached: impl Fn(Open) -> bool) -> Result<Vec<Outcome>> {
     if !cx.policy().rules().stops_reach_commands() {
         return Ok(Vec::new());
     }
     let waiting = cx.state.outbox.all_waiting(cx.lookup)?;
     let requests = cx.state.requests.all_open(cx.lookup)?;
     let mut open = Open::all(cx, &waiting, &requests);
-    open.retain(|it| it.is_in(room));
+    open.retain(|it| is_reached(*it));
     let mut off = CalledOff { force: Force::Firm, ..called_off(DropReason::Gap, room) };
     off.is_told = open.iter().any(|it| !matches!(it, Open::Running(_)));
     let dropped = end(&mut off, &open);

@@ -46,7 +46,7 @@ impl Decision<'_> {
             }
         }
         let (id, usual) =
-            (RequestId(cx.seq), said_in.cloned().unwrap_or_else(|| policy.default_room()));
+            (RequestId(cx.seq), said_in.cloned().unwrap_or_else(|| cx.state.default_room()));
         let others = judged.rooms(&usual).into_iter().filter(|room| Some(room) != said_in);
         let opened = Opened {
             request: id,
@@ -121,7 +121,7 @@ impl Decision<'_> {
             "it is not in the outbox already",
         )?;
         if request.is_approved() && self.cx.state.delivery.is_external() {
-            let is_heard = !self.cx.state.delivery.is_lost;
+            let is_heard = !request.grounds().is_lost(self.cx.state);
             self.check(
                 Code::TransportUnavailable,
                 is_heard,

@@ -194,7 +194,7 @@ pub(in crate::domains::gate::rules) fn say(cx: Context, speech: &Speech) -> Vec<
     if echoed.is_some() && cx.clock_behind {
         return refuse(Code::ClockBehind);
     }
-    if cx.state.delivery.is_lost {
+    if cx.state.delivery.is_lost_in(&speech.room) {
         return refuse(Code::TransportUnavailable);
     }
     let cap = policy.concierge().max_says_per_turn;
@@ -262,7 +262,7 @@ pub(in crate::domains::gate::rules) fn hear(
     })
 }
 
-pub(super) fn apply(state: &mut State, archive: &mut Archive, event: &Event) {
+pub(super) fn apply(state: &mut State, archive: &mut Archive, event: &Event) -> crate::Result<()> {
     let State { echoes, policy, turns, meta: Meta { now, .. }, delivery, .. } = state;
     // A stop counts even while the concierge is off, since its turn may outlast that. For the
     // same reason, whoever has said yes can take it back after leaving the allowlist.
@@ -286,13 +286,19 @@ pub(super) fn apply(state: &mut State, archive: &mut Archive, event: &Event) {
     }
     match event.fact() {
         Some(Fact::Posted(post)) if post.persona == Persona::Concierge => {
-            echoes.update(post.about, |echo| match delivery.is_external() {
+            echoes.update(post.about, |echo| match delivery.is_external_in(&post.room) {
                 true => echo.outgoing = Some(event.seq),
                 false => echo.posted = Some((event.seq, event.at())),
             });
         }
         Some(Fact::Room(fact)) => {
-            echoes.recent.iter_mut().for_each(|echo| echo.follow(fact, event))
+            // Of several rooms, each has its own queue.
+            let sent_to = match fact {
+                RoomFact::Sent { through } => delivery.room_awaiting(archive, *through)?,
+                _ => None,
+            };
+            let is_there = |echo: &&mut Echo| sent_to.is_none_or(|room| echo.room == *room);
+            echoes.recent.iter_mut().filter(is_there).for_each(|echo| echo.follow(fact, event))
         }
         _ => {}
     }
@@ -353,6 +359,7 @@ pub(super) fn apply(state: &mut State, archive: &mut Archive, event: &Event) {
         }
         _ => {}
     }
+    Ok(())
 }
 
 impl Echoes {

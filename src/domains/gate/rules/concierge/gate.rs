@@ -46,7 +46,7 @@ const CHECKS: &[Check] = &[
     check(Code::ClockBehind, "the clock can be trusted",
         |case| Some(!case.cx.clock_behind)),
     check(Code::TransportUnavailable, "all that was said in the room is recorded",
-        |case| case.cx.state.delivery.is_external().then_some(!case.cx.state.delivery.is_lost)),
+        |case| case.cx.state.delivery.is_external().then(|| !case.has_lost_its_room())),
     check(Code::OriginNotRecorded, "the ask was really sent",
         |case| Some(case.ask.is_some())),
     check(Code::OriginStale, "the ask is recent",
@@ -118,6 +118,12 @@ pub(super) struct Case<'a> {
 }
 
 impl<'a> Case<'a> {
+    fn has_lost_its_room(&self) -> bool {
+        let delivery = &self.cx.state.delivery;
+        delivery.is_lost()
+            || self.ask.iter().chain(&self.yes).any(|it| delivery.is_lost_in(&it.message.room))
+    }
+
     pub(super) fn gather(cx: Context<'a>, relay: &'a Relay) -> Result<Self> {
         let is_marked = |key: Option<Key>| key.map_or(Ok(false), |key| is_marked(cx.lookup, &key));
         let ask = Sent::cited(cx, &relay.sender, &relay.origin)?

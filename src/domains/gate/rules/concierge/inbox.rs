@@ -54,7 +54,7 @@ impl State {
         let ask = self.inbox.asks.iter().rev().find(|(command, _)| Some(command) == echoed);
         let room = ask.map(|(_, room)| room).or(self.inbox.last_room.as_ref());
         let room = room.filter(|room| self.policy.concierge_hears_in(room));
-        room.cloned().unwrap_or_else(|| self.policy.default_room())
+        room.cloned().unwrap_or_else(|| self.default_room())
     }
 }
 

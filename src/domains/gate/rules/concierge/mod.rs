@@ -30,7 +30,7 @@ use crate::{
 
 pub(super) fn apply(state: &mut State, archive: &mut Archive, event: &Event) -> Result<()> {
     inbox::apply(state, archive, event)?;
-    echo::apply(state, archive, event);
+    echo::apply(state, archive, event)?;
     state.relays.apply(archive, event);
     Ok(())
 }
