@@ -117,7 +117,11 @@ impl Socket {
         match *locked(&self.state) {
             State { live: Some(number), .. } => return Ok(Listener::Here(number)),
             State { is_wanted: false, .. } => {
-                return Ok(if is_held(&path) { Listener::AnotherProcess } else { Listener::Nobody });
+                return Ok(if is_held(&path) {
+                    Listener::AnotherProcess
+                } else {
+                    Listener::Nobody
+                });
             }
             _ => {}
         }
@@ -202,12 +206,9 @@ impl Socket {
             &payload["event"]["item"]["channel"],
             &payload["channel"]["id"],
         ];
-        let mut state = locked(&self.state);
-        match places
-            .into_iter()
-            .find_map(Value::as_str)
-            .and_then(|channel| state.queues.get_mut(channel))
-        {
+        let (channel, mut state) =
+            (places.into_iter().find_map(Value::as_str).map(String::from), locked(&self.state));
+        match channel.and_then(|channel| state.queues.get_mut(&channel)) {
             Some(queue) if queue.len() >= QUEUED_MAX => return false,
             Some(queue) => queue.push_back(Envelope { id, payload: payload.into(), acknowledge }),
             None => drop(acknowledge.send(id)),

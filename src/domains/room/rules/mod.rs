@@ -287,7 +287,8 @@ impl Delivery {
             "failed": by_id(failed),
         });
         if self.has_several() {
-            projection["rooms"] = by_id(self.several.iter().map(|(name, it)| (name, it.project())));
+            projection["rooms"] =
+                by_id(self.several.iter().map(|(name, it)| (name, it.project()))).into();
         }
         projection
     }
