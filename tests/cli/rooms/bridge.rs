@@ -29,20 +29,6 @@ fn bridged() -> (Server, Value) {
     (server, checkpoint)
 }
 
-#[test]
-fn an_echo_counts_from_its_acknowledgement() {
-    let (server, _) = bridged();
-    let speak =
-        |body| server.post("room", "/v1/messages", json!({"sender": ALICE, "body": body})).ok();
-    speak("@loom_concierge dispatch #42");
-    server.echo_dispatch();
-    assert_eq!(speak("yep #42")["outcomes"], json!([]));
-    acknowledge(&server, &posts(&server, "")[0]);
-    assert_eq!(speak("yes #42")["outcomes"][0]["kind"], "affirmation");
-    assert_eq!(server.relay_dispatch("yes #42").code, 0);
-    server.ok("verify");
-}
-
 /// Alice's yes, with the key `yes`, has got a dispatch accepted. Its echo has the key `echo`.
 fn queued() -> Server {
     let (server, _) = bridged();

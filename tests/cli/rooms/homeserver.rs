@@ -2,8 +2,8 @@
 
 use std::{
     collections::BTreeMap,
-    io::{BufRead, BufReader, Read, Write},
-    net::{TcpListener, TcpStream},
+    io::Write,
+    net::TcpStream,
     sync::{Arc, Mutex, MutexGuard},
     thread,
     time::{Duration, Instant},
@@ -11,7 +11,10 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::NOW_MILLIS;
+use super::{
+    NOW_MILLIS,
+    loopback::{HttpRequest, listen},
+};
 use crate::gate::room::Room;
 
 pub const BOT: &str = "@gate:example.org";
@@ -145,21 +148,20 @@ impl State {
 }
 
 impl Homeserver {
+    /// Starts one, and gives the keys of a room on it.
+    pub fn start(room: &Room) -> (Self, String) {
+        let server = Self(Arc::default());
+        let own = server.clone();
+        let address = listen(move |stream| own.serve(stream));
+        room.write("token", format!("{TOKEN}\n"));
+        let keys = format!("homeserver = 'http://{address}'\ntoken_file = 'token'");
+        (server, format!("kind = 'matrix'\n{keys}\nroom = '{ROOM_ID}'\n"))
+    }
+
     /// Starts one, and writes the room's configuration for it after `settings`.
     pub fn beside(room: &Room, settings: &str) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let address = listener.local_addr().unwrap();
-        room.write("token", format!("{TOKEN}\n"));
-        let table =
-            format!("kind = 'matrix'\nhomeserver = 'http://{address}'\ntoken_file = 'token'");
-        room.write("weftlog.toml", format!("{settings}\n[room]\n{table}\nroom = '{ROOM_ID}'\n"));
-        let server = Self(Arc::default());
-        let state = server.clone();
-        thread::spawn(move || {
-            for (stream, server) in listener.incoming().flatten().zip(std::iter::repeat(state)) {
-                thread::spawn(move || server.serve(stream));
-            }
-        });
+        let (server, keys) = Self::start(room);
+        room.write("weftlog.toml", format!("{settings}\n[room]\n{keys}"));
         server
     }
 
@@ -179,13 +181,8 @@ impl Homeserver {
     }
 
     fn serve(&self, mut stream: TcpStream) -> Option<()> {
-        let mut reader = BufReader::new(&stream);
-        let lines = (&mut reader).lines().map_while(Result::ok);
-        let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
-        let header = |name: &str| head.iter().find_map(|line| line.strip_prefix(name));
-        let mut body = vec![0; header("content-length: ").map_or(0, |it| it.parse().unwrap())];
-        reader.read_exact(&mut body).ok()?;
-        let target = head.first()?.split(' ').nth(1)?.strip_prefix("/_matrix/client/v3/")?;
+        let request = HttpRequest::read(&stream)?;
+        let target = request.target()?.strip_prefix("/_matrix/client/v3/")?;
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let query: BTreeMap<&str, &str> =
             query.split('&').filter_map(|it| it.split_once('=')).collect();
@@ -200,8 +197,8 @@ impl Homeserver {
         while is_held(&self.state()) {
             thread::sleep(Duration::from_millis(10));
         }
-        let body = serde_json::from_slice(&body).unwrap_or_default();
-        let (status, json) = match header("authorization: Bearer ") {
+        let body = serde_json::from_slice(&request.body).unwrap_or_default();
+        let (status, json) = match request.after("authorization: Bearer ") {
             Some(TOKEN) => self.state().answer(path, &query, body),
             _ => (401, json!({"errcode": "M_UNKNOWN_TOKEN"})),
         };

@@ -1,12 +1,10 @@
 //! What counts in a Matrix room, and in which order.
 
-use std::fs;
-
 use serde_json::{Value, json};
 
 use super::{
     CONFIG, assert_refused,
-    homeserver::{BOT, Homeserver, ROOM_ID, TOKEN, edit, message, text},
+    homeserver::{BOT, Homeserver, ROOM_ID, TOKEN, edit, message},
 };
 use crate::gate::room::{ALICE, BOB, Room, eventually};
 
@@ -49,16 +47,6 @@ fn a_yes_in_the_room_runs_the_program_and_the_room_is_told() {
     room.ok("export --output all.jsonl");
     let log = room.lines("all.jsonl").concat();
     assert!(![TOKEN, ROOM_ID, "127.0.0.1"].iter().any(|local| log.contains(local)));
-}
-
-#[test]
-fn a_yes_counts_only_after_the_echo_in_the_rooms_own_order() {
-    let (room, server) = asked("");
-    // Both arrive after the echo is committed, in the same second, and in the same sync as it.
-    server.state().around_send = (vec![text(ALICE, "yes #42")], vec![text(ALICE, "yep #42")]);
-    room.echo_dispatch();
-    assert_eq!(room.rows("affirmation").len(), 1);
-    assert_refused(&room.relay_dispatch("yes #42"), "authorization-no-echo", "");
 }
 
 #[test]
@@ -201,19 +189,6 @@ fn history_asks_for_nothing_on_joining_or_on_joining_again() {
     }
     assert_eq!(room.column("message", "source"), ["import"; 4]);
     assert!(room.rows("command").is_empty());
-}
-
-#[test]
-fn a_crash_before_the_bookmark_is_saved_doubles_nothing() {
-    let (room, server) = asked("");
-    let bookmark = room.dir().join(".weftlog/room.json");
-    let before = fs::read(&bookmark).unwrap();
-    server.say(ALICE, "@loom_daemon unblock 7");
-    assert_eq!(room.heard(), ["dispatch #42"]);
-    let head = room.ok("query --count").stdout;
-    fs::write(&bookmark, before).unwrap();
-    assert!(room.heard().is_empty());
-    assert_eq!((room.ok("query --count").stdout, server.posts().len()), (head, 1));
 }
 
 #[test]

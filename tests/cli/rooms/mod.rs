@@ -1,18 +1,24 @@
 //! Rooms outside the ledger, against stand-ins on loopback and on sockets in a scratch directory.
 
 mod bridge;
+mod chats;
+mod conformance;
 mod executor;
 mod homeserver;
 mod loom;
+mod loopback;
 mod matrix;
 mod matrix_stops;
 mod outages;
 mod safehouse;
 mod safehoused;
 mod safehoused_stops;
+mod several;
+mod slack;
+mod workspace;
 
 use crate::{
-    bench::Ran,
+    bench::{Bench, Ran},
     gate::room::{ALICE, Room},
 };
 
@@ -21,6 +27,17 @@ const CONFIG: &str = "--config weftlog.toml";
 const NOW_MILLIS: i64 = 1_772_614_800_000;
 
 impl Room {
+    /// Like [`Room::new`], for a chat whose ids have another form.
+    fn allowing([first, second]: [&str; 2]) -> Self {
+        let mut bench = Bench::empty();
+        bench.now = Some("2026-03-04T09:00:00Z".into());
+        bench.write("policy.toml", "");
+        bench.ok(&format!(
+            "init --clock manual --policy policy.toml --allow {first} --allow {second}"
+        ));
+        Self(bench)
+    }
+
     /// Runs a `concierge` command with the configuration.
     fn agent(&self, line: &str) -> Ran {
         self.run(&format!("concierge {line} {CONFIG}"))
@@ -58,9 +75,13 @@ impl Room {
 }
 
 fn relay_line(yes: &str) -> String {
+    relay_line_of(ALICE, yes)
+}
+
+fn relay_line_of(sender: &str, yes: &str) -> String {
     format!(
-        "concierge relay --turn t --verb dispatch --arg 42 --sender {ALICE} --body 'dispatch #42' \
-         --affirm-sender {ALICE} --affirm-body '{yes}' {CONFIG}"
+        "concierge relay --turn t --verb dispatch --arg 42 --sender {sender} --body 'dispatch #42' \
+         --affirm-sender {sender} --affirm-body '{yes}' {CONFIG}"
     )
 }
 

@@ -66,20 +66,6 @@ fn an_echo_that_was_not_sent_is_void_and_is_not_sent_later() {
 }
 
 #[test]
-fn the_daemons_posts_wait_for_the_room_and_arrive_once() {
-    for status in [500, 0] {
-        let (room, server) = asked("");
-        server.say(ALICE, "@loom_daemon unblock 7");
-        server.state().send_faults = vec![status];
-        room.heard();
-        assert_eq!(room.ok("show room --json").json()["outgoing"], 1);
-        room.agent_ok("probe");
-        assert_eq!(server.posts(), ["loom_daemon: Accepted `unblock 7`."]);
-        assert_eq!(room.ok("show room --json").json()["outgoing"], 0);
-    }
-}
-
-#[test]
 fn a_rate_limit_is_waited_out_with_the_same_transaction_unless_it_is_long() {
     let (room, server) = asked("");
     server.state().send_faults = vec![429, 429];
@@ -97,7 +83,7 @@ fn a_rate_limit_is_waited_out_with_the_same_transaction_unless_it_is_long() {
 #[test]
 fn what_is_wrong_with_a_room_is_named() {
     let (room, server) = asked("");
-    assert_refused(&room.agent("say --body hi --room other"), UNAVAILABLE, "another room");
+    assert_refused(&room.agent("say --body hi --room other"), UNAVAILABLE, "not linked");
     assert_refused(&room.run("concierge say --body hi"), UNAVAILABLE, "--config");
     server.state().is_encrypted = true;
     assert_refused(&room.agent("say --body hi"), UNAVAILABLE, "through safehoused");
@@ -173,8 +159,12 @@ fn a_bot_that_is_left_running_takes_a_yes_from_during_an_outage() {
 #[test]
 fn the_manuals_configurations_are_accepted() {
     let pages = [include_str!("../../../docs/rooms.md"), include_str!("../../../docs/loom.md")];
-    let examples: Vec<&str> =
-        pages.iter().flat_map(|page| page.split("```toml\n").skip(1)).collect();
+    let examples: Vec<&str> = pages
+        .iter()
+        .flat_map(|page| page.split("```toml\n").skip(1))
+        // Slack's is tried against its stand-in.
+        .filter(|example| !example.starts_with("[[rooms]]"))
+        .collect();
     assert_eq!(examples.len(), 3);
     for example in examples {
         let room = Room::new("");

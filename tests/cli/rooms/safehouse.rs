@@ -34,7 +34,7 @@ pub struct State {
     /// What is said meanwhile reaches no mailbox.
     pub is_down: bool,
     pub is_encrypted: bool,
-    /// Once, it closes the connection: at `consume` before doing so, or at `send` after.
+    /// Once, it closes the connection: at `consume` or `sending` before doing so, or at `send` after.
     pub hangs_up_at: Option<&'static str>,
     /// It neither carries out nor answers the next send.
     pub ignores_send: bool,
@@ -182,7 +182,10 @@ impl Safehouse {
                 break;
             }
             let is_consume = request["op"] == "check" && request["peek"] != true;
-            if state.hangs_up_at.take_if(|at| *at == "consume" && is_consume).is_some() {
+            let is_now = |at: &mut &str| {
+                *at == "consume" && is_consume || *at == "sending" && request["op"] == "send"
+            };
+            if state.hangs_up_at.take_if(is_now).is_some() {
                 break;
             }
             if request["op"] == "send" && std::mem::take(&mut state.ignores_send) {

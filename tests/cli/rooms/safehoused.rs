@@ -103,14 +103,6 @@ fn an_envelope_alone_proves_nothing() {
 }
 
 #[test]
-fn a_yes_just_before_the_echo_does_not_count() {
-    let (room, house) = asked("weftlog");
-    house.state().before_send = Some(event(ALICE, ALICE, "*", "yes #42"));
-    room.echo_dispatch();
-    assert_refused(&room.relay_dispatch("yes #42"), "authorization-no-echo", "");
-}
-
-#[test]
 fn a_failure_between_recording_and_consuming_loses_and_doubles_nothing() {
     let (room, house) = asked("weftlog");
     house.state().hangs_up_at = Some("consume");
@@ -124,17 +116,6 @@ fn a_failure_between_recording_and_consuming_loses_and_doubles_nothing() {
         (room.rows("message").len(), house.state().mailboxes["loom_concierge"].len()),
         (1, 0)
     );
-}
-
-#[test]
-fn a_post_whose_answer_was_lost_is_not_sent_again() {
-    let (room, house) = asked("weftlog");
-    house.say(ALICE, "@loom_daemon unblock 7");
-    house.state().hangs_up_at = Some("send");
-    room.heard();
-    room.agent_ok("probe");
-    assert_eq!(house.sent(), ["loom_daemon > *: Accepted `unblock 7`."]);
-    assert_eq!(room.ok("show room --json").json()["outgoing"], 0);
 }
 
 #[test]

@@ -1,0 +1,106 @@
+//! What the socket did not bring is read before an approval is used.
+
+use serde_json::json;
+
+use super::{ALICE, BOB, CAROL, Card, Team, card_of_call, unserved};
+use crate::{
+    gate::room::Room,
+    rooms::{
+        assert_refused,
+        workspace::{Fault, Workspace},
+    },
+};
+
+/// Reads the channel, as any process does that has no socket.
+fn catch_up(room: &Room) {
+    room.agent_ok("probe");
+}
+
+/// Bob's reply has approved a call. Also gives that reply.
+fn approved() -> (Room, Workspace, Card, String) {
+    let (room, slack) = unserved();
+    let card = card_of_call(&room, &slack, "rm");
+    let yes = slack.reply(BOB, &card.ts, "yes");
+    catch_up(&room);
+    assert_eq!(room.state_of(&card.id), "approved");
+    (room, slack, card, yes)
+}
+
+/// Moves the bookmark well past all that has happened.
+fn pass_minutes(room: &mut Room, slack: &Workspace) {
+    room.0.now = Some("2026-03-04T09:05:00Z".into());
+    slack.state().elapsed_micros = 299_000_000;
+    slack.say(ALICE, "lunch");
+    catch_up(room);
+}
+
+#[test]
+fn a_no_in_a_thread_while_down_is_heard_before_the_deploy_starts() {
+    let mut team = Team::new();
+    let (card, _) = team.deploy_card();
+    team.slack.click(BOB, &card.message, "Approve", None);
+    assert_eq!(team.settled(&card), "pending");
+    team.while_down(|slack| {
+        slack.reply(CAROL, &card.ts, "yes");
+        (0..9).for_each(|_| drop(slack.reply("U0EVE", &card.ts, "chatter")));
+        slack.reply(BOB, &card.ts, "no");
+    });
+    team.await_state(&card.id, "denied");
+    assert!(team.lines("deployed").is_empty());
+}
+
+#[test]
+fn a_no_whose_event_never_comes_is_heard_before_the_approval_is_used() {
+    type Refusal = fn(&Workspace, &Card);
+    let refusals: [Refusal; 4] = [
+        |slack, card| drop(slack.reply(CAROL, &card.ts, "no")),
+        |slack, card| slack.toggle_reaction(CAROL, &card.ts, "-1"),
+        |slack, card| drop(slack.say(CAROL, &format!("deny {}", card.id))),
+        |slack, card| {
+            drop(slack.reply(CAROL, &slack.say(ALICE, "hm"), &format!("deny {}", card.id)))
+        },
+    ];
+    let team = Team::new();
+    for (number, refuse) in refusals.into_iter().enumerate() {
+        let tool = format!("rm{number}");
+        let card = team.card(&tool);
+        team.slack.click(BOB, &card.message, "Approve", None);
+        team.slack.await_post(&format!("({})` is approved", card.id));
+        team.slack.silently(|| refuse(&team.slack, &card));
+        team.slack.reply(ALICE, &card.ts, "thanks all");
+        assert_refused(&team.call(&tool), "request-denied", "");
+    }
+}
+
+#[test]
+fn a_yes_that_was_edited_or_deleted_while_down_is_not_used() {
+    let changes: [fn(&Workspace, &str); 2] =
+        [|slack, yes| slack.edit(yes, "hm"), Workspace::delete];
+    for change in changes {
+        let (mut room, slack, card, yes) = approved();
+        change(&slack, &yes);
+        pass_minutes(&mut room, &slack);
+        assert_refused(&room.call("rm"), "approval-required", "");
+        assert_eq!(room.state_of(&card.id), "pending");
+    }
+}
+
+#[test]
+fn what_was_said_before_the_ledger_was_linked_counts_for_nothing() {
+    let (room, slack) = unserved();
+    slack.state().elapsed_micros = -30_000_000;
+    slack.say(ALICE, &super::mention("deploy api v1"));
+    slack.edit(&slack.say(ALICE, "stpo"), "stop");
+    slack.state().elapsed_micros = 0;
+    slack.send(BOB, "<@U0BOB> has joined the channel", json!({"subtype": "channel_join"}));
+    catch_up(&room);
+    assert_eq!(room.column("message", "body"), [""; 0]);
+}
+
+#[test]
+fn no_approval_is_used_while_the_history_cannot_be_read() {
+    let (room, slack, ..) = approved();
+    slack.state().api.faults.push(("conversations.replies", Fault::Unavailable));
+    assert_refused(&room.call("rm"), "transport-unavailable", "conversations.replies");
+    assert_eq!(room.call("rm").code, 0);
+}
