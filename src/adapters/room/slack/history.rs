@@ -58,14 +58,14 @@ impl Exchange<'_, '_> {
         // When a reaction was added is unknown. They come first, so that any no is the later word.
         self.read_reactions(&messages, &words, &threads)?;
         for (ts, message) in &messages {
-            let edited_at = Ts::of(&message["edited"]["ts"]);
             self.hear_queued(Some(ts))?;
-            if edited_at.as_ref().is_some_and(|at| *at > since)
-                && self.recorder.has(&self.slack.key(ts))?
-            {
-                self.edit(message, edited_at)?;
-            } else if *ts > since || thread_of(message).is_some() || edited_at.is_some() {
-                self.message(message)?;
+            // An edit has a key of its own, so it is recorded once however late it is found.
+            match Ts::of(&message["edited"]["ts"]).filter(|_| !self.is_own(message)) {
+                Some(at) if self.recorder.is_since_attach(at.time())? => {
+                    self.edit(message, Some(at))?
+                }
+                None if *ts > since || thread_of(message).is_some() => self.message(message)?,
+                _ => {}
             }
         }
         for (ts, _) in words {

@@ -104,3 +104,24 @@ fn no_approval_is_used_while_the_history_cannot_be_read() {
     assert_refused(&room.call("rm"), "transport-unavailable", "conversations.replies");
     assert_eq!(room.call("rm").code, 0);
 }
+
+#[test]
+fn a_reply_that_was_edited_into_a_no_long_ago_is_heard() {
+    let (mut room, slack, card, _) = approved();
+    let reply = slack.reply(CAROL, &card.ts, "looking");
+    catch_up(&room);
+    slack.state().elapsed_micros += 500_000;
+    slack.edit(&reply, "no");
+    pass_minutes(&mut room, &slack);
+    assert_refused(&room.call("rm"), "request-denied", "");
+}
+
+#[test]
+fn a_message_that_is_first_seen_edited_is_one_event() {
+    let (room, slack) = unserved();
+    catch_up(&room);
+    slack.edit(&slack.say(BOB, "stpo"), "stop");
+    catch_up(&room);
+    catch_up(&room);
+    assert_eq!(room.column("message", "body").iter().filter(|it| *it == "stop").count(), 1);
+}
