@@ -164,20 +164,16 @@ impl Exchange<'_, '_> {
         name: &str,
         at: Option<Ts>,
     ) -> RoomResult<()> {
-        let (about, which, card) =
-            (self.slack.key(on), format!("{user}:{name}"), self.bookmark.cards.get(on));
-        if user == self.me.user || card.is_some_and(|it| it.reactions.contains_key(&which)) {
+        if user == self.me.user {
             return Ok(());
         }
-        let mut replies =
-            Replies { to: Some(ReplyTarget::Key(about.clone())), ..Replies::default() };
-        let mut id = format!("{about}:reaction:{which}");
-        if let Some(root) = card.map(|it| it.root.clone()) {
-            // On a card, one that is removed and added again is a new vote.
-            id = format!("{id}:{}", at.as_ref().map_or("found", Ts::as_str));
-            replies.thread = self.in_thread(Some(&root)).thread;
-            self.bookmark.cards.get_mut(on).map(|it| it.reactions.insert(which, id.clone()));
+        let (about, which) = (self.slack.key(on), format!("{user}:{name}"));
+        let id = self.reaction_key(on, which, at.as_ref())?;
+        if self.recorder.has(&id)? {
+            return Ok(());
         }
+        let root = self.bookmark.cards.get(on).map(|it| &it.root);
+        let replies = Replies { to: Some(ReplyTarget::Key(about.clone())), ..self.in_thread(root) };
         let kind =
             if self.is_member(&user.into(), [])? { Kind::Reaction { about } } else { Kind::Aside };
         let body = text::plain(&format!(":{}:", name.split("::").next().unwrap_or(name)));
@@ -190,6 +186,27 @@ impl Exchange<'_, '_> {
             kind,
             replies,
         })?)
+    }
+
+    /// On a card, a reaction that is removed and added again is a new vote, with a new key.
+    fn reaction_key(&mut self, on: &Ts, which: String, at: Option<&Ts>) -> RoomResult<String> {
+        let stem = format!("{}:reaction:{which}", self.slack.key(on));
+        let Some(card) = self.bookmark.cards.get_mut(on) else { return Ok(stem) };
+        if let Some(key) = card.reactions.get(&which) {
+            return Ok(key.clone());
+        }
+        let (mut key, mut earlier) = (format!("{stem}:{}", at.map_or("found", Ts::as_str)), 0);
+        while self.recorder.has(&key)? {
+            if at.is_some() {
+                // A retry, of one that has since been removed.
+                return Ok(key);
+            }
+            earlier += 1;
+            key = format!("{stem}:found:{earlier}");
+        }
+        card.reactions.insert(which, key.clone());
+        // Saved before it is recorded, so that no crash leaves a vote that cannot be taken back.
+        self.save().map(|()| key)
     }
 
     pub(super) fn remove_reaction(&mut self, on: &Ts, which: &str) -> RoomResult<()> {

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{ALICE, BOB, CAROL, Card, Team, card_of_call, unserved};
 use crate::{
-    gate::room::Room,
+    gate::room::{Room, eventually},
     rooms::{
         assert_refused,
         workspace::{Fault, Workspace},
@@ -124,4 +124,26 @@ fn a_message_that_is_first_seen_edited_is_one_event() {
     catch_up(&room);
     catch_up(&room);
     assert_eq!(room.column("message", "body").iter().filter(|it| *it == "stop").count(), 1);
+}
+
+#[test]
+fn a_reaction_is_followed_however_often_it_changes_while_down() {
+    let (room, slack) = unserved();
+    let card = card_of_call(&room, &slack, "rm");
+    for state in ["approved", "pending", "approved", "pending"] {
+        slack.toggle_reaction(BOB, &card.ts, "+1");
+        catch_up(&room);
+        assert_eq!(room.state_of(&card.id), state);
+    }
+}
+
+#[test]
+fn a_reactions_key_is_saved_before_its_vote_so_that_no_crash_parts_them() {
+    let team = Team::new();
+    let card = team.card("rm");
+    team.slack.state().api.hung = Some("users.info");
+    team.slack.toggle_reaction(BOB, &card.ts, "+1");
+    eventually("the lookup", || team.slack.state().api.calls_of("users.info").pop());
+    assert!(team.lines(".weftlog/room.json").concat().contains("U0BOB:+1"));
+    assert_eq!(team.state_of(&card.id), "pending");
 }
