@@ -38,14 +38,19 @@ impl Exchange<'_, '_> {
 
         let mut messages = self.fetch("conversations.history", ("oldest", &oldest))?;
         let mut newest = messages.keys().next_back().cloned();
-        for (ts, latest) in
-            messages.iter().filter_map(|(ts, it)| Some((ts, Ts::of(&it["latest_reply"])?)))
-        {
-            let may_have_missed = !was_listening && latest > read_to;
-            if may_have_missed || latest > since && !self.recorder.has(&self.slack.key(&latest))? {
-                threads.insert(ts.clone());
-            }
-            newest = newest.max(Some(latest));
+        for (ts, parent) in messages.iter().filter(|(_, it)| it["reply_count"].is_u64()) {
+            let latest = Ts::of(&parent["latest_reply"]);
+            // A card's thread is read before its own approval is used. There may be a hundred.
+            let trusts_the_socket = was_listening && self.is_card(parent);
+            let may_have_news = match &latest {
+                Some(latest) => {
+                    *latest > read_to && !trusts_the_socket
+                        || *latest > since && !self.recorder.has(&self.slack.key(latest))?
+                }
+                None => parent["reply_count"] != 0,
+            };
+            threads.extend(may_have_news.then(|| ts.clone()));
+            newest = newest.max(latest);
         }
         for root in &threads {
             let replies = self.fetch("conversations.replies", ("ts", root))?;
@@ -79,6 +84,10 @@ impl Exchange<'_, '_> {
         (self.bookmark.read_to, self.bookmark.sending) =
             (newest.map_or(read_to.clone(), |it| it.max(read_to)), None);
         self.save()
+    }
+
+    fn is_card(&self, message: &Value) -> bool {
+        self.is_own(message) && has_block(message, STATUS)
     }
 
     fn fetch(&mut self, method: &'static str, (name, ts): (&str, &Ts)) -> RoomResult<Messages> {

@@ -147,3 +147,28 @@ fn a_reactions_key_is_saved_before_its_vote_so_that_no_crash_parts_them() {
     assert!(team.lines(".weftlog/room.json").concat().contains("U0BOB:+1"));
     assert_eq!(team.state_of(&card.id), "pending");
 }
+
+#[test]
+fn a_lost_no_is_heard_in_any_thread_though_a_later_reply_came() {
+    let team = Team::new();
+    let (card, ask) = team.deploy_card();
+    team.slack.click(BOB, &card.message, "Approve", None);
+    assert_eq!(team.settled(&card), "pending");
+    team.slack.silently(|| team.slack.reply(BOB, &ask, &format!("deny {}", card.id)));
+    team.slack.reply(ALICE, &ask, "thanks all");
+    team.slack.click(CAROL, &card.message, "Approve", None);
+    let ended = eventually("its end", || {
+        Some(team.state_of(&card.id)).filter(|it| !["pending", "approved"].contains(&it.as_str()))
+    });
+    assert_eq!(ended, "denied");
+}
+
+#[test]
+fn a_thread_is_read_if_its_parent_does_not_say_when_the_last_reply_came() {
+    let (room, slack) = unserved();
+    slack.state().omits_latest_reply = true;
+    let card = card_of_call(&room, &slack, "rm");
+    slack.reply(BOB, &card.ts, "no");
+    catch_up(&room);
+    assert_eq!(room.state_of(&card.id), "denied");
+}

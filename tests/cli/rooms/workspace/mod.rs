@@ -38,6 +38,8 @@ pub struct State {
     messages: BTreeMap<(String, String), Value>,
     /// How far its clock is past [`NOW_MILLIS`].
     pub elapsed_micros: i64,
+    /// The field is optional in Slack's types.
+    pub omits_latest_reply: bool,
     /// This user says these words just before the next post, and the event comes after the post's.
     pub before_post: Option<(String, String)>,
 }
@@ -113,6 +115,7 @@ impl State {
             .collect();
         let with_thread = |message: &Value| {
             let Some(latest) = latest.get(&message["ts"].as_str()) else { return message.clone() };
+            let latest = Some(latest).filter(|_| !self.omits_latest_reply);
             let count = here().filter(|it| it["thread_ts"] == message["ts"]).count();
             let thread =
                 json!({"thread_ts": message["ts"], "reply_count": count, "latest_reply": latest});
