@@ -10,14 +10,14 @@ use super::{
     bookmark::Ts,
     events::{has_block, thread_of},
 };
-use crate::{adapters::room::RoomResult, engine::Seq};
+use crate::{adapters::room::RoomResult, engine::Seq, system::mutex::locked};
 
 /// Slack lists new replies only under their parents. After a silence, parents this old are looked at.
 const LOOK_BACK_SECS: i64 = 24 * 3600;
 /// Something can be said while the pages are read, so each read overlaps the last.
 const OVERLAP_SECS: i64 = 60;
 
-type Messages = BTreeMap<Ts, Value>;
+pub(super) type Messages = BTreeMap<Ts, Value>;
 
 /// The messages that an approval rests on, each with its thread if it is in one.
 type Words = Vec<(Ts, Option<Ts>)>;
@@ -32,6 +32,7 @@ impl Exchange<'_, '_> {
             cards().filter(|it| grounds.contains(&it.post)).map(|it| it.root.clone()).collect();
         threads.extend(words.iter().filter_map(|(_, thread)| thread.clone()));
         threads.extend(self.bookmark.sending.as_ref().and_then(|it| it.thread.clone()));
+        let read_afresh = threads.clone();
         let start = if was_listening { since.clone() } else { since.minus_secs(LOOK_BACK_SECS) };
         let anchors = cards().map(|it| &it.root).chain(words.iter().map(|(ts, _)| ts));
         let oldest = anchors.chain([&start]).min().unwrap_or(&start).minus_secs(1);
@@ -53,9 +54,11 @@ impl Exchange<'_, '_> {
             newest = newest.max(latest);
         }
         for root in &threads {
-            let replies = self.fetch("conversations.replies", ("ts", root))?;
+            let replies =
+                self.replies(root, messages.get(root).filter(|_| !read_afresh.contains(root)))?;
             messages.extend(replies.into_iter().filter(|(_, it)| thread_of(it).is_some()));
         }
+        locked(&self.slack.fetched_threads).clear();
         if self.has_lost_its_bookmark {
             self.bookmark.distrusted_to = messages.keys().next_back().cloned();
         }
@@ -88,6 +91,17 @@ impl Exchange<'_, '_> {
 
     fn is_card(&self, message: &Value) -> bool {
         self.is_own(message) && has_block(message, STATUS)
+    }
+
+    /// With `parent`, what a failed read fetched will do, if the parent has not changed since.
+    fn replies(&mut self, root: &Ts, parent: Option<&Value>) -> RoomResult<Messages> {
+        let fetched = &self.slack.fetched_threads;
+        if let Some((_, replies)) = locked(fetched).get(root).filter(|it| Some(&it.0) == parent) {
+            return Ok(replies.clone());
+        }
+        let replies = self.fetch("conversations.replies", ("ts", root))?;
+        locked(fetched).extend(parent.map(|it| (root.clone(), (it.clone(), replies.clone()))));
+        Ok(replies)
     }
 
     fn fetch(&mut self, method: &'static str, (name, ts): (&str, &Ts)) -> RoomResult<Messages> {

@@ -62,6 +62,9 @@ pub(crate) struct Slack {
     channel: String,
     post_gap: Duration,
     known: Mutex<Known>,
+    /// The parent and the replies of each thread that a failed read fetched. Without them, a read of
+    /// more threads than the rate limit allows would start again for ever.
+    fetched_threads: Mutex<BTreeMap<Ts, (Value, history::Messages)>>,
 }
 
 #[derive(Default)]
@@ -107,6 +110,7 @@ impl Slack {
             channel: channel.into(),
             post_gap,
             known: Mutex::default(),
+            fetched_threads: Mutex::default(),
         }
     }
 

@@ -172,3 +172,25 @@ fn a_thread_is_read_if_its_parent_does_not_say_when_the_last_reply_came() {
     catch_up(&room);
     assert_eq!(room.state_of(&card.id), "denied");
 }
+
+#[test]
+fn a_read_of_many_threads_goes_on_from_where_it_failed() {
+    let mut team = Team::new();
+    let card = team.card("rm");
+    let mut roots = Vec::new();
+    team.while_down(|slack| {
+        for words in ["one", "two", "three", &format!("deny {}", card.id)] {
+            let root = slack.say(ALICE, "a topic");
+            slack.reply(BOB, &root, words);
+            roots.push(root);
+        }
+        let faults = [Fault::Spared, Fault::Spared, Fault::Unavailable];
+        slack.state().api.faults = faults.map(|it| ("conversations.replies", it)).into();
+    });
+    team.await_state(&card.id, "denied");
+    let calls = team.slack.state().api.calls_of("conversations.replies");
+    assert_eq!(
+        Vec::from_iter(calls[..5].iter().map(|it| &it["ts"])),
+        [0, 1, 2, 2, 3].map(|it| &roots[it])
+    );
+}

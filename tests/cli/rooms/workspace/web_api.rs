@@ -27,6 +27,8 @@ pub type Fields = BTreeMap<String, String>;
 type Reply = Result<Value, &'static str>;
 
 pub enum Fault {
+    /// The call goes well, so that a later one can fail.
+    Spared,
     /// A 503, with nothing done.
     Unavailable,
     /// It is done, and the connection drops.
@@ -261,7 +263,7 @@ pub(super) fn serve(state: &Mutex<State>, mut stream: TcpStream) -> Option<()> {
                 Ok(body) => merged(json!({"ok": true}), body),
                 Err(error) => json!({"ok": false, "error": error}),
             });
-            fault.is_none().then_some(())?;
+            (!matches!(fault, Some(Fault::AnswerLost))).then_some(())?;
             (200, format!("x-oauth-scopes: {}", state.api.scopes.join(",")), body)
         }
     };
