@@ -59,6 +59,10 @@ impl Exchange<'_, '_> {
             messages.extend(replies.into_iter().filter(|(_, it)| thread_of(it).is_some()));
         }
         locked(&self.slack.fetched_threads).clear();
+        if self.saved.is_none() && !self.has_lost_its_bookmark && self.has_a_sent_card(&messages)? {
+            // A card is saved before it is recorded, so the bookmark was deleted, and its votes cannot be checked.
+            self.recorder.gap()?;
+        }
         if self.has_lost_its_bookmark {
             self.bookmark.distrusted_to = messages.keys().next_back().cloned();
         }
@@ -91,6 +95,18 @@ impl Exchange<'_, '_> {
 
     fn is_card(&self, message: &Value) -> bool {
         self.is_own(message) && has_block(message, STATUS)
+    }
+
+    fn has_a_sent_card(&mut self, messages: &Messages) -> RoomResult<bool> {
+        for (ts, message) in messages {
+            if self.is_card(message)
+                && self.recorder.is_since_attach(ts.time())?
+                && self.recorder.has(&self.slack.key(ts))?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// With `parent`, what a failed read fetched will do, if the parent has not changed since.

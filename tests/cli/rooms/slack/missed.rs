@@ -1,5 +1,7 @@
 //! What the socket did not bring is read before an approval is used.
 
+use std::fs;
+
 use serde_json::json;
 
 use super::{ALICE, BOB, CAROL, Card, Team, card_of_call, unserved};
@@ -193,4 +195,16 @@ fn a_read_of_many_threads_goes_on_from_where_it_failed() {
         Vec::from_iter(calls[..5].iter().map(|it| &it["ts"])),
         [0, 1, 2, 2, 3].map(|it| &roots[it])
     );
+}
+
+#[test]
+fn a_deleted_bookmark_is_a_gap_since_it_held_the_cards() {
+    let (room, slack) = unserved();
+    let card = card_of_call(&room, &slack, "rm");
+    slack.toggle_reaction(BOB, &card.ts, "+1");
+    catch_up(&room);
+    fs::remove_file(room.dir().join(".weftlog/room.json")).unwrap();
+    slack.toggle_reaction(BOB, &card.ts, "+1");
+    assert_eq!(room.call("rm").code, 1);
+    assert_eq!((room.state_of(&card.id).as_str(), room.rows("room.gap").len()), ("withdrawn", 1));
 }
