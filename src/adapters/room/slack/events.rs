@@ -238,7 +238,9 @@ impl Exchange<'_, '_> {
             payload["state"]["values"][REASON][REASON]["value"].as_str().unwrap_or_default();
         let body = match action["action_id"].as_str() {
             Some(APPROVE) => format!("approve {}", request.id),
-            Some(DENY) => format!("deny {} {reason}", request.id).trim_end().into(),
+            Some(DENY) => {
+                format!("deny {} {}", request.id, text::without_ids(reason)).trim_end().into()
+            }
             _ => return Ok(()),
         };
         let kind = if self.is_member(user, [&payload["user"]["team_id"]])?

@@ -11,6 +11,9 @@ static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
     .expect("the pattern is valid")
 });
 
+static REQUEST_ID: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)\b(req|card)-(\d)").expect("the pattern is valid"));
+
 /// The codes that can be part of a yes. The readers know those that mean stop.
 const EMOJI: [(&str, &str); 9] = [
     ("+1", "👍"),
@@ -27,6 +30,11 @@ const EMOJI: [(&str, &str); 9] = [
 /// Slack then takes none of it for a mention or a link.
 pub(super) fn escaped(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+/// Writes `req-7` as `req 7`, so that a denial's reason denies no other request.
+pub(super) fn without_ids(reason: &str) -> String {
+    REQUEST_ID.replace_all(reason, "$1 $2").into()
 }
 
 /// What a message's text shows.

@@ -181,3 +181,21 @@ fn the_concierge_takes_an_ask_echoes_it_and_hears_the_yes() {
     team.slack.say(BOB, &mention(&format!("confirm {nonce}")));
     team.slack.await_post("Accepted `cancel sweep-1`");
 }
+
+#[test]
+fn the_deny_button_denies_its_own_request_and_no_other() {
+    let team = Team::new();
+    let other = team.card("other");
+    let names_another = format!("{} does this already", other.id);
+    let reasons =
+        [None, Some("yes, but later"), Some("why?"), Some("one\ntwo"), Some(&names_another)];
+    for (number, reason) in reasons.into_iter().enumerate() {
+        let card = team.card(&format!("rm{number}"));
+        team.slack.click(BOB, &card.message, "Deny", reason);
+        assert_eq!(
+            [team.settled(&card), team.settled(&other)],
+            ["denied", "pending"],
+            "{reason:?}"
+        );
+    }
+}
