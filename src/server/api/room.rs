@@ -133,6 +133,18 @@ pub(super) async fn retract(
 ) -> Answered<Json<Noted>> {
     caller.require(BRIDGES, "retract a message")?;
     let Retraction { key } = parse_json(&read_body(body).await?)?;
+    if has_several(&gateway) && caller.role == Role::Room {
+        let key = key.clone();
+        let said_in = move |mut ledger: Ledger| {
+            Ok(ledger
+                .session()?
+                .keyed(&key)?
+                .and_then(|it| Some(it.event.utterance()?.room.clone())))
+        };
+        if let Some(room) = gateway.with_ledger(caller.clone(), said_in).await? {
+            find_bridge(&gateway, Some(room.as_str()))?;
+        }
+    }
     let receipt = gateway.shared.submit(caller, Request::retract(key)).await??;
     Ok(Json(Noted { ok: True, head: receipt.head() }))
 }

@@ -268,3 +268,14 @@ fn removing_a_room_withdraws_what_was_open_there_and_no_more() {
     ops.say(slack::BOB, &mention("pending"));
     ops.await_post("Nothing is pending.");
 }
+
+#[test]
+fn a_bridge_cannot_take_back_a_vote_from_another_room() {
+    let (server, _ops, security) = mixed();
+    let id = server.open_call("rotate");
+    await_matrix_post(&security, &id);
+    let yes = security.say(BOB, &format!("approve {id}"));
+    server.await_state(&id, "approved");
+    assert_eq!(server.post("room", "/v1/messages/retract", json!({"key": yes})).status, 400);
+    assert_eq!(server.state_of(&id), "approved");
+}
