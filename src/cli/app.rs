@@ -16,6 +16,7 @@ use super::{
 use crate::{
     Error, Result,
     adapters::import::read_text,
+    client::Presence,
     domains::{
         common::{Ledger, Receipt, Request, operations::Host},
         policy::Policy,
@@ -261,7 +262,9 @@ impl App {
     /// Sends what is outgoing, and starts no command. What was recorded stands if that fails.
     pub(super) fn tell_the_room(&mut self) {
         self.out().flush();
-        if self.is_served() || self.config_path().is_none() {
+        // A server has a worker for each room, so here a hung one would only hold the caller up.
+        let has_server = || self.existing_path().is_ok_and(|path| Presence::find(&path).is_some());
+        if self.is_served() || self.config_path().is_none() || has_server() {
             return;
         }
         if let Err(cause) = self.use_room().and_then(|()| self.tend_room()) {

@@ -279,3 +279,17 @@ fn a_bridge_cannot_take_back_a_vote_from_another_room() {
     assert_eq!(server.post("room", "/v1/messages/retract", json!({"key": yes})).status, 400);
     assert_eq!(server.state_of(&id), "approved");
 }
+
+#[test]
+fn a_hung_room_holds_up_no_other() {
+    let (server, ops, security) = mixed();
+    security.state().is_hung = true;
+    server.open_call("rm");
+    server.post("agent", "/v1/request/tool", json!({"name": "rotate"}));
+    ops.say(slack::ALICE, &mention("deploy api v1"));
+    let card = ops.await_post("version=v1");
+    [slack::BOB, slack::CAROL].iter().for_each(|user| ops.click(user, &card, "Approve", None));
+    ops.await_post("It succeeded.");
+    // Had anything waited for the call's time limit, the room would have been recorded as lost.
+    assert!(server.rows("room.lost").is_empty());
+}
