@@ -127,9 +127,9 @@ impl Exchange<'_, '_> {
                     let Some(ts) = Ts::of(&self.slack.api.accepted(POST, answer)?["ts"]) else {
                         return Ok(Sending::Taken);
                     };
-                    // A yes counts only after its echo, so what came before one is recorded first.
-                    if post.persona == Persona::Concierge && !was_listening {
-                        self.read_history(&[], false)?;
+                    // A yes counts only after its echo, and an earlier one's event can come later.
+                    if post.persona == Persona::Concierge {
+                        self.read_history(&[], was_listening)?;
                     }
                     self.hear_queued(Some(&ts))?;
                     if !self.recorder.has(&self.slack.key(&ts))? {

@@ -208,3 +208,20 @@ fn a_deleted_bookmark_is_a_gap_since_it_held_the_cards() {
     assert_eq!(room.call("rm").code, 1);
     assert_eq!((room.state_of(&card.id).as_str(), room.rows("room.gap").len()), ("withdrawn", 1));
 }
+
+#[test]
+fn a_yes_from_before_an_echo_does_not_count_though_its_event_comes_after() {
+    let room = Room::allowing(["slack:U0ALICE", "slack:U0BOB"]);
+    let team = Team::serving(super::configured(room, 1), "");
+    team.slack.say(ALICE, &super::mention("dispatch #42"));
+    team.slack.await_acknowledgements();
+    team.await_sent();
+    team.slack.state().before_post = Some((ALICE.into(), "yes #42".into()));
+    // The server posts it, so the process that has the socket does.
+    for line in ["budget --begin-turn --turn t", "echo --verb dispatch --arg 42"] {
+        assert_eq!(team.remote("agent", &format!("concierge {line}")).code, 0);
+    }
+    team.slack.await_acknowledgements();
+    team.await_message("yes #42");
+    assert!(team.rows("affirmation").is_empty());
+}
