@@ -152,9 +152,8 @@ impl Slack {
     }
 
     fn catch_up(&self, recorder: &mut Recorder, grounds: Option<&[Seq]>) -> RoomResult<()> {
-        let listener = self
-            .socket
-            .listener(&recorder.ledger.dir.path().to_owned(), &recorder.release_for_call())?;
+        let cancel = recorder.release_for_call();
+        let listener = self.socket.listener(recorder.ledger.dir.path(), &cancel)?;
         self.exchange(recorder, |exchange| {
             let Known { listener: before, read_at, .. } = *locked(&self.known);
             let (is_here, is_same) =
