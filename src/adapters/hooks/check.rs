@@ -9,20 +9,20 @@ use std::{
 use clap::ValueEnum;
 use serde_json::Value;
 
-use super::HookLine;
-use super::{CodingAgent, DEADLINE_SECS, settings::is_ours};
-use crate::{Error, Result};
-use crate::{domains::requests::Finding, system::files::is_runnable};
+use super::{CodingAgent, DEADLINE_SECS, HookLine, settings::is_ours};
+use crate::{Error, Result, domains::requests::Finding, system::files::is_runnable};
 
 /// Looks at each agent's settings in these directories. `None` if none has weftlog's hook.
 pub(crate) fn check(dirs: &BTreeSet<PathBuf>) -> Option<Vec<Finding>> {
     let mut found: Option<Vec<Finding>> = None;
     for agent in CodingAgent::value_variants() {
         let each: Vec<_> = dirs.iter().filter_map(|dir| check_agent(*agent, dir)).collect();
+        let gates: Vec<_> = dirs.iter().filter_map(|dir| installed_gate(*agent, dir)).collect();
         let twice = format!(
-            "{agent} has the hook both in the project and in your home directory, so a call can need two approvals; uninstall one"
+            "{agent} has the hook both in the project and in your home directory, so each call needs two approvals; uninstall one"
         );
-        let twice = (each.len() > 1).then(|| vec![Finding::Note(twice)]);
+        let twice =
+            gates.windows(2).any(|it| it[0] == it[1]).then(|| vec![Finding::Problem(twice)]);
         each.into_iter().chain(twice).for_each(|own| found.get_or_insert_default().extend(own));
     }
     found
@@ -81,12 +81,7 @@ fn check_agent(agent: CodingAgent, dir: &Path) -> Option<Vec<Finding>> {
             ))]);
         }
     };
-    let ours = |event: &str| {
-        let mut groups = settings["hooks"][event].as_array()?.iter();
-        groups.find_map(|group| {
-            Some((group, group["hooks"].as_array()?.iter().find(|it| is_ours(it, agent))?))
-        })
-    };
+    let ours = |event: &str| our_hook(&settings, agent, event);
     let mut flaws = ours(agent.event_before()).map_or_else(
         || vec!["the hook does not run before a call".into()],
         |(group, hook)| flaws(agent, dir, group, hook),

@@ -112,7 +112,7 @@ fn a_second_hook_for_the_same_gate_is_refused_or_reported() {
     assert!(!room.dir().join("home").join(SETTINGS).exists());
 
     fs::create_dir(room.dir().join("home/.claude")).unwrap();
-    room.write(&format!("home/{SETTINGS}"), &read(&room, SETTINGS));
+    room.write(&format!("home/{SETTINGS}"), read(&room, SETTINGS));
     let mut check = room.command("hook check");
     let checked = check.env("HOME", room.dir().join("home")).output().unwrap();
     assert!(!checked.status.success());

@@ -24,8 +24,8 @@ pub(super) struct Consent {
     spent: BTreeSet<u64>,
     /// Under version 1. `start` follows the stops of version 2.
     last_stop: u64,
-    /// The room is out of reach, so a stop may be waiting in it.
-    is_cut_off: bool,
+    /// The rooms that are out of reach, where a stop may be waiting. A ledger's only room has no name.
+    cut_off: BTreeSet<String>,
     nonces: BTreeMap<String, Nonce>,
 }
 
@@ -49,7 +49,7 @@ impl Invariant for Consent {
         let (command, cause) = (text(&row["command"]), log.row(&row["cause"]));
         match text(&row["kind"]) {
             _ if is_interruption(row) => {
-                self.is_cut_off &= row["kind"] != "ledger.resumed";
+                self.cut_off.retain(|_| row["kind"] != "ledger.resumed");
                 self.turn = None;
                 self.nonces.clear();
             }
@@ -58,8 +58,13 @@ impl Invariant for Consent {
                 self.echoes.clear();
             }
             "turn.released" | "turn.ended" => self.turn = None,
-            "room.attached" => (self.is_cut_off, self.echoes) = Default::default(),
-            "room.lost" | "room.reached" => self.is_cut_off = row["kind"] == "room.lost",
+            "room.attached" => (self.cut_off, self.echoes) = Default::default(),
+            "room.linked" => {
+                self.cut_off.retain(|room| !log.has_left(&room.as_str().into()));
+                self.echoes.retain(|_, echo| !log.has_left(&log.row(&echo.seq)["room"]));
+            }
+            "room.lost" => drop(self.cut_off.insert(text(&row["room"]).into())),
+            "room.reached" => drop(self.cut_off.remove(text(&row["room"]))),
             "room.retracted" => drop(self.spent.insert(number(&row["message"]))),
             "post.failed" => self.echoes.retain(|_, echo| echo.seq != row["post"]),
             "post.sent" => {
@@ -113,7 +118,8 @@ impl Consent {
             question.strip_prefix("Run `").and_then(|rest| rest.split_once("`? To approve"));
         if let Some((command, _)) = asked {
             let (seq, deadline) = (post["seq"].clone(), log.deadline("concierge", "echoTtlSecs"));
-            let is_outside = log.attached["carrier"].as_str().is_some_and(|it| it != "embedded");
+            let is_outside = log.attached["carrier"].as_str().is_some_and(|it| it != "embedded")
+                || log.attached["rooms"].is_array();
             let shown = (!is_outside).then(|| seq.clone());
             let echo = Echo { command: command.into(), seq, shown, deadline };
             self.echoes.insert(target(command).into(), echo);
@@ -152,7 +158,8 @@ impl Consent {
             daemons_list.is_some_and(|list| list.contains(&"loom_concierge".into())),
             "the daemon takes no relays",
         )?;
-        require(!self.is_cut_off, "the room was out of reach")?;
+        let is_cut_off = ["", text(&ask["room"])].iter().any(|it| self.cut_off.contains(*it));
+        require(!is_cut_off, "the room was out of reach")?;
         require(relay["clock_behind"].is_null(), "the clock was behind")?;
         require(self.turn.as_ref().is_some_and(is_in_turn), "it was relayed outside its turn")?;
         require(log.hears("concierge", ask), "the concierge does not hear who asked")?;

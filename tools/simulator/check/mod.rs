@@ -88,10 +88,13 @@ fn invariants() -> Vec<Box<dyn Invariant>> {
 /// Gives the first breach of an invariant, with its row.
 pub fn log(rows: &[Value], meant: &BTreeMap<u64, Meant>) -> Result<(), String> {
     let (mut invariants, mut policy, mut attached) = (invariants(), &Value::Null, &Value::Null);
+    let mut was_attached = attached;
     for (index, row) in rows.iter().enumerate() {
         match text(&row["kind"]) {
             "policy.applied" => policy = &row["policy"],
-            "room.attached" | "ledger.resumed" => attached = row,
+            "room.attached" | "room.linked" | "ledger.resumed" => {
+                was_attached = std::mem::replace(&mut attached, row)
+            }
             _ => {}
         }
         let log = Log {
@@ -99,6 +102,7 @@ pub fn log(rows: &[Value], meant: &BTreeMap<u64, Meant>) -> Result<(), String> {
             meant,
             policy,
             attached,
+            was_attached,
             now: millis(&row["recorded_at"]),
         };
         require(row["seq"] == index + 1, "the log has a gap")
@@ -115,6 +119,7 @@ struct Log<'a> {
     policy: &'a Value,
     /// The row that says what carries the room. One that names no carrier means the ledger.
     attached: &'a Value,
+    was_attached: &'a Value,
     now: i64,
 }
 
@@ -157,6 +162,13 @@ impl Log<'_> {
             && (sides.iter().any(allows) || self.takes_part_in_requests(sender))
             && (sides.iter().any(|it| self.hears_in(it, message))
                 || self.hears_requests_in(message))
+    }
+
+    /// Whether the last change of rooms has left this one, or moved it to another chat.
+    fn has_left(&self, room: &Value) -> bool {
+        let (before, now) = (items(&self.was_attached["rooms"]), items(&self.attached["rooms"]));
+        let stays = now.iter().any(|it| it["name"] == *room && before.contains(it));
+        !(stays || before.is_empty() && now.is_empty())
     }
 
     /// The outcomes so far of the input in hand, latest first.

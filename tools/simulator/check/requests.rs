@@ -302,6 +302,9 @@ impl Request {
             ("message", Meant::StopOf(named)) => {
                 (*named == call.as_relayed() && log.hears_stop(input), "someone stopped it by name")
             }
+            ("room.attached" | "room.linked", _) => {
+                (self.rooms.iter().any(|it| log.has_left(it)), "its room is no longer heard")
+            }
             ("room.gap", _) => (is_here, "a stop may have gone unheard"),
             ("room.retracted", _) => (input["message"] == id, "its ask was taken back"),
             ("request.withdrawing", _) => {

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     Finding, Invariant, Log, Meant, consent::check_permitted, millis, number, request_of, require,
@@ -44,6 +44,12 @@ impl Invariant for Start {
                 self.stops.push(row.clone())
             }
             "room.gap" | "room.retracted" => self.stops.push(row.clone()),
+            "room.attached" | "room.linked" => {
+                let left = ["main", "lounge"].into_iter().filter(|it| log.has_left(&json!(it)));
+                self.stops.extend(
+                    left.map(|room| json!({"kind": "room.gap", "room": room, "seq": row["seq"]})),
+                );
+            }
             "command.accepted" | "nonce.issued" | "relay.forwarded"
                 if row["command"] != "status" =>
             {
@@ -76,6 +82,7 @@ impl Start {
             ("outbox.dropped", "operator") => cause["id"] == row["id"],
             ("outbox.claimed", "stopped") => self.last_old_no > number(&row["id"]),
             ("outbox.claimed" | "clock.corrected", _) => check_authority(accepted, log).is_err(),
+            ("room.attached" | "room.linked", "gap") => log.has_left(&accepted["warrant"]["room"]),
             // A bare no, or a name that fits nothing else, may be taken for a plain stop.
             ("message", "stopped") => match log.meant(cause) {
                 Meant::No => cause["room"] == row["room"],

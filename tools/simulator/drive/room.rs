@@ -2,7 +2,7 @@
 
 use super::Domain;
 use crate::{
-    domains::room::{Answerer, Carrier, RoomAsk, RoomFact, Undelivered},
+    domains::room::{Answerer, Carrier, LinkedRoom, RoomAsk, RoomFact, Undelivered},
     engine::Seq,
     simulator::world::World,
 };
@@ -11,11 +11,23 @@ pub(super) struct Room;
 
 impl Domain for Room {
     fn step(&mut self, world: &mut World) {
-        let delivery = world.ledger.delivery().unwrap();
+        let delivery = world.ledger.delivery().unwrap().clone();
+        let rooms: Vec<_> = delivery
+            .channels()
+            .filter_map(|(name, it)| Some((name?.clone(), it.is_lost)))
+            .collect();
+        if let Some((room, was_lost)) =
+            world.rng.choice(rooms).filter(|(_, was_lost)| *was_lost || world.one_in(8))
+        {
+            return drop(world.operator(RoomAsk::Tried { room, is_lost: !was_lost }.into()));
+        }
+        if world.is_version_2() && world.one_in(20) {
+            return link_several(world);
+        }
         let (is_lost, oldest) = (delivery.is_lost(), delivery.oldest().map(|it| it.post));
         let is_external = delivery.is_external();
         let fact = match (world.rng.u8(..20), oldest) {
-            _ if is_lost => RoomFact::Reached {},
+            _ if is_lost && !delivery.has_several() => RoomFact::Reached {},
             (0..3, _) => {
                 let (carrier, daemon) = world.pick(&[
                     (Carrier::Embedded, Answerer::Weftlog),
@@ -27,7 +39,7 @@ impl Domain for Room {
                 ]);
                 RoomFact::Attached { carrier, daemon }
             }
-            (3..5, _) if is_external => RoomFact::Lost {},
+            (3..5, _) if is_external && !delivery.has_several() => RoomFact::Lost {},
             (5..13, Some(post)) => RoomFact::NotSent { post, reason: Undelivered::Rejected },
             (13..16, Some(through)) => RoomFact::Sent { through },
             (14, _) if is_external => return drop(world.operator(RoomAsk::Gap.into())),
@@ -41,4 +53,12 @@ impl Domain for Room {
         };
         world.operator(RoomAsk::Note(fact).into());
     }
+}
+
+fn link_several(world: &mut World) {
+    let rooms = ["main", "lounge"].map(|name| LinkedRoom {
+        name: crate::domains::gate::Room::normalised(name),
+        carrier: world.pick(&[Carrier::Slack, Carrier::Slack, Carrier::Matrix, Carrier::Bridge]),
+    });
+    world.operator(RoomAsk::Link(rooms.into()).into());
 }
