@@ -61,7 +61,10 @@ def read(weftlog: str, bodies: Sequence[str], *flags: str) -> list[Row]:
     """Returns what `weftlog read` makes of each body."""
     lines = "".join(json.dumps({"body": body}) + "\n" for body in bodies)
     output = subprocess.run(
-        [weftlog, "read", *flags], input=lines.encode(), stdout=subprocess.PIPE, check=True
+        [weftlog, "read", *flags],
+        input=lines.encode(),
+        stdout=subprocess.PIPE,
+        check=True,
     ).stdout
     readings = [json.loads(line) for line in output.splitlines()]
     if len(readings) != len(bodies):
@@ -133,7 +136,9 @@ def score_chat(weftlog: str, rows: Sequence[Row]) -> list[Figure]:
     ]
 
 
-def score_requests(weftlog: str, replies: Sequence[Row], chat: Sequence[Row]) -> list[Figure]:
+def score_requests(
+    weftlog: str, replies: Sequence[Row], chat: Sequence[Row]
+) -> list[Figure]:
     def picked(texts: Sequence[str], is_picked: Callable[[Row], bool]) -> list[str]:
         with tempfile.NamedTemporaryFile("w", suffix=".toml") as policy:
             print(REQUESTS_POLICY, file=policy, flush=True)

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-const CODES: [(&str, &str); 16] = [
+const CODES: [(&str, &str); 21] = [
     (":stop_sign:", "🛑"),
     (":octagonal_sign:", "🛑"),
     (":stop:", "🛑"),
@@ -12,6 +12,9 @@ const CODES: [(&str, &str); 16] = [
     (":raised_hand:", "✋"),
     (":hand:", "✋"),
     (":no_good:", "🙅"),
+    (":person_gesturing_no:", "🙅"),
+    (":man-gesturing-no:", "🙅"),
+    (":woman-gesturing-no:", "🙅"),
     (":stop_button:", "⏹"),
     (":black_square_for_stop:", "⏹"),
     (":pause_button:", "⏸"),
@@ -19,6 +22,8 @@ const CODES: [(&str, &str); 16] = [
     (":thumbsdown:", "👎"),
     (":-1:", "👎"),
     (":x:", "❌"),
+    (":heavy_multiplication_x:", "❌"),
+    (":negative_squared_cross_mark:", "❎"),
 ];
 const SKIN_TONE: &str = ":skin-tone-";
 

@@ -17,6 +17,7 @@ use ureq::{
 
 use super::{CANCEL_POLL, RoomResult, json::shallow, pause, unreachable};
 use crate::system::{backoff::Backoff, cancel::Cancel, mutex::locked};
+use crate::text::secrets;
 
 /// A page of 100 events, each at Matrix's limit of 64 KiB, fits.
 const ANSWER_BYTES_MAX: u64 = 32 << 20;
@@ -52,7 +53,10 @@ pub(super) fn encoded(text: &str) -> String {
 
 /// It is read for each call, so that a token can be replaced while a server runs.
 pub(super) fn authorization(token_file: &Path) -> RoomResult<String> {
-    let path = token_file.display();
+    let path = token_file.display().to_string();
+    if secrets::mask(&path) != path && !token_file.exists() {
+        return unreachable("the configuration has a token where the name of its file belongs");
+    }
     let text = fs::read_to_string(token_file)
         .or_else(|cause| unreachable(format_args!("cannot read {path}: {cause}")))?;
     match text.trim_start_matches('\u{feff}').trim() {

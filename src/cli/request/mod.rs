@@ -150,7 +150,13 @@ fn print_request(out: &mut Output, view: &Value) {
     let needs = view["needs"].as_array().into_iter().flatten().map(|need| {
         let room = need["room"].as_str().map(|it| format!(", said in {it}")).unwrap_or_default();
         let rule = need["rule"].as_str().map(|it| format!(" (rule `{it}`)")).unwrap_or_default();
-        format!("{} more of: {}{room}{rule}", need["missing"], names(&need["from"]))
+        // A looser policy approves nothing by itself.
+        let count = if need["missing"] == 0 {
+            "a fresh yes from one".into()
+        } else {
+            format!("{} more", need["missing"])
+        };
+        format!("{count} of: {}{room}{rule}", names(&need["from"]))
     });
     let rows = [
         ("call", text("call")),

@@ -109,8 +109,9 @@ fn news(
     let is_known = !request.cards.is_empty()
         || said_in.is_some()
         || request.verdict != Effect::Deny && !call.is_tool;
-    let is_reported_by_stop =
-        |room: &Room| cx.outcomes[0].called_off().is_some_and(|off| off.room == *room);
+    let is_reported_by_stop = |room: &Room| {
+        cx.outcomes[0].called_off().is_some_and(|off| off.is_told && off.room == *room)
+    };
     let mut sentences: Vec<String> = outcomes
         .iter()
         .filter_map(|it| it.extension())

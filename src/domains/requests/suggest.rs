@@ -15,6 +15,8 @@ use crate::{
 
 /// No history shows that these are safe with other arguments.
 const NEVER_WIDENED: &str = "chmod chown cp curl dd find kill killall ln mv pkill rm rmdir rsync scp shred tar tee truncate wget";
+/// The same for subcommands, whatever their program.
+const NEVER_WIDENED_SUBCOMMANDS: &str = "api apply branch checkout clean config delete destroy exec install prune publish push remove reset restore rm rmi";
 const VALUE_BYTES_MAX: usize = 200;
 /// A rule for a whole tool rests on this many times the calls that another does.
 const WHOLE_TOOL_FACTOR: u64 = 3;
@@ -160,6 +162,7 @@ fn family(command: &[String]) -> Option<&[String]> {
         ]
         .contains(&program.as_str());
     match command.get(1) {
+        Some(word) if NEVER_WIDENED_SUBCOMMANDS.split(' ').any(|it| it == word) => None,
         Some(word) if is_subcommand(word) => Some(&command[..2]),
         Some(word) if word == "-m" && program.starts_with("python") => {
             command.get(..3).filter(|it| is_one_word(&it[2]))
@@ -187,11 +190,11 @@ fn for_tool(
                 .map_or(true, |it| it.fit(args.pointer(pointer)) != Fit::No)
         })
     };
-    let has_args = approved.iter().any(|args| **args != json!({}));
-    let (count, least) = (
-        approved.len() as u64,
-        if when.is_empty() && has_args { least * WHOLE_TOOL_FACTOR } else { least },
-    );
+    // What never varied says nothing of what did, such as the SQL beside a database's name.
+    let is_whole = when.values().all(|it| it.get("is").is_some())
+        && approved.iter().any(|args| args.as_object().is_some_and(|it| it.len() > when.len()));
+    let (count, least) =
+        (approved.len() as u64, if is_whole { least * WHOLE_TOOL_FACTOR } else { least });
     (count >= least && !denied.iter().any(covers)).then_some(())?;
     Some((
         if when.is_empty() { json!({"match": tool}) } else { json!({"match": tool, "when": when}) },

@@ -30,10 +30,16 @@ pub(super) fn assignment(text: &[u8], sign: usize, found: &mut Vec<Secret>) -> O
     let name_start =
         if is_two_words { run_back(text, name_start - 1, is_name_byte) } else { name_start };
     let name = &text[name_start..name_end];
-    if text[sign] == b':' && name_end == sign && follows_login_flag(text, name_start) {
+    let opening = run_back(text, name_start, |byte| b"\"'\\".contains(&byte));
+    if text[sign] == b':' && name_end == sign && follows_login_flag(text, opening) {
         // Docker spells a user and a group the same way.
         let is_password = |word: &[u8]| word != name && !word.iter().all(u8::is_ascii_digit);
-        return word(text, sign + 1, is_password).map(|span| found.push(span.into()));
+        let span = match Quote::at(text, opening) {
+            Some(quote) => Some(sign + 1..quote.end(text, sign + 1))
+                .filter(|it| is_password(&text[it.clone()])),
+            None => word(text, sign + 1, is_password),
+        };
+        return span.map(|span| found.push(span.into()));
     }
     let in_query = text[sign] == b'=' && matches!(before(text, name_start), b'?' | b'&');
     let is_signature = in_query && names::is_signature(name);

@@ -15,6 +15,7 @@ const MARKED: &[&str] = &[
     "postgres://app:«p@ss:w0rd»@db:5432/app", "redis://:«abc»@db", "https://x-access-token:«abc»@host/a",
     "https://host/a?access_token=«abc%20d»&page=2", "https://host/?sig=«0123456789abcdefghijk»#top",
     "API key: «abcd1234»", "**Password:** «hunter2»", "curl -u bob:«hunter2» host",
+    "curl -u 'bob:«hunt er!2»' host", "curl --user \"bob:«hunter2»\" host",
     "host: a\npassword: «correct horse battery»",
     "\x1b[3mtoken\x1b[0m\x1b[2m=\x1b[0m«abc» sent",
     // Terminal codes and chat markup

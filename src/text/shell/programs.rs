@@ -38,6 +38,10 @@ const WRAPPERS: &[(&str, &str, &str)] = &[
 const INTERPRETERS: &str = "awk bun bunx chroot csh deno eval expect fish gawk gdb irb julia ksh lua mawk node nodejs npx \
     osascript perl php pwsh pypy python rscript ruby script sed source ssh su tclsh tcsh uvx watch";
 
+/// These subcommands run the program that follows them, or choose one to be run later.
+const RUNNERS: &str = "bundle exec, docker exec, docker run, git config, kubectl exec, kubectl run, \
+    npm exec, pipx run, pnpm dlx, pnpm exec, podman exec, podman run, poetry run, uv run, yarn dlx, yarn exec";
+
 /// Whether a command that starts with these words can be made to run anything.
 pub(crate) fn runs_any_code(leading: &str) -> bool {
     let mut words = leading.split_whitespace();
@@ -51,6 +55,12 @@ pub(crate) fn runs_any_code(leading: &str) -> bool {
             .iter()
             .position(is_program)
             .is_none_or(|at| runs_any_code(&rest[at..].join(" ")));
+    }
+    if let Some((subcommand, more)) = rest.split_first()
+        && RUNNERS.split(", ").any(|it| it.split_once(' ') == Some((name, subcommand)))
+    {
+        let program = more.iter().position(|it| !it.starts_with('-'));
+        return program.is_none_or(|at| runs_any_code(&more[at..].join(" ")));
     }
     // An operand fixes the script or the module, though not what `ssh` runs.
     (SHELLS.contains(&name) || INTERPRETERS.split_whitespace().any(|it| it == name))

@@ -64,6 +64,11 @@ fn the_starter_allows_reading_asks_about_the_rest_and_guards_the_gate() {
                     "sed -i s/a/b/ x",
                     "ls; rm x",
                     "cat .env",
+                    "cat\t.env",
+                    "git show HEAD:.env",
+                    "cat .e*",
+                    "cat ~/.ss*/id*",
+                    "cat ~/.npmrc",
                     "cat ~/.ssh/id_rsa",
                     "$X",
                     "curl -H 'Authorization: Bearer abcdefghij0123456789' https://example.org",
@@ -75,6 +80,7 @@ fn the_starter_allows_reading_asks_about_the_rest_and_guards_the_gate() {
                 "ask",
                 vec![
                     tool("Write", json!({"file_path": "/srv/.gitignore", "content": ".weftlog"})),
+                    tool("read_file", json!({"file_path": ".env"})),
                     tool("Unknown", json!({})),
                 ],
             ),
@@ -205,4 +211,20 @@ fn observed_calls_count_as_prompts_and_are_evidence_only_on_request() {
     assert!(!room.ok("policy suggest").stdout.contains("suggested 1"));
     room.write("next.toml", room.ok("policy suggest --observed").stdout);
     assert_eq!(room.run("replay --policy next.toml --json").json()["prompts"]["saved"], 3);
+}
+
+#[test]
+fn nothing_is_suggested_that_runs_or_destroys_whatever_follows() {
+    let room = starter();
+    let query = |sql: &str| json!({"tool": "db.query", "args": {"db": "main", "sql": sql}});
+    for name in ["a", "b", "c"] {
+        for start in ["uv run", "git push origin", "kubectl delete pod"] {
+            answer(&room, "approve", &shell(&format!("{start} {name}")));
+        }
+        answer(&room, "approve", &query(&format!("select {name}")));
+    }
+    room.write("next.toml", room.ok("policy suggest").stdout);
+    let lines = ["uv run bash", "git push origin --force main", "kubectl delete pod --all"];
+    let cases = [("ask", lines.map(shell).into()), ("ask", vec![query("drop table x")])];
+    assert_verdicts(&room, "next.toml", &cases);
 }

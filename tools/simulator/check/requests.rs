@@ -43,6 +43,8 @@ struct Request {
     rooms: Vec<Value>,
     deadline: i64,
     yeses: Vec<Yes>,
+    /// The room of each yes, whether or not it still counts.
+    voted_in: Vec<Value>,
     is_approved: bool,
     has_raised_alert: bool,
     /// Its id in the outbox, and when it was put there.
@@ -131,6 +133,7 @@ impl Requests {
             rooms: rooms.chain(ask.get("room")).cloned().collect(),
             deadline: verdict.deadline(log),
             yeses: Vec::new(),
+            voted_in: Vec::new(),
             is_approved: false,
             has_raised_alert: false,
             order: None,
@@ -163,6 +166,7 @@ impl Requests {
                     || is_said && log.hears_requests_in(cause);
                 require(is_yes, "it was not meant as a yes to it")?;
                 let [seq, sender, room] = ["seq", "sender", "room"].map(|it| cause[it].clone());
+                request.voted_in.extend(cause.get("room").filter(|it| it.is_string()).cloned());
                 request.yeses.push(Yes { seq, sender, room });
             }
             "vote.withdrawn" => {
@@ -288,7 +292,11 @@ impl Request {
             let is_asker = log.is_same_person(&call.asker.into(), sender);
             has_a_say.then_some(SAID_NO).or(is_asker.then_some("its asker withdrew it"))
         };
-        let is_here = self.rooms.contains(&input["room"]);
+        let is_here = self
+            .rooms
+            .iter()
+            .chain(self.yeses.iter().map(|it| &it.room))
+            .any(|it| *it == input["room"] && !it.is_null());
         let (holds, why) = match (text(&input["kind"]), log.meant(input)) {
             ("vote.entered", _) if input["id"] == id && input["approves"] == false => return no(),
             ("message", Meant::Deny(it)) if *it == id && log.hears_requests_in(input) => {
@@ -302,9 +310,13 @@ impl Request {
             ("message", Meant::StopOf(named)) => {
                 (*named == call.as_relayed() && log.hears_stop(input), "someone stopped it by name")
             }
-            ("room.attached" | "room.linked", _) => {
-                (self.rooms.iter().any(|it| log.has_left(it)), "its room is no longer heard")
-            }
+            ("room.attached" | "room.linked", _) => (
+                self.rooms
+                    .iter()
+                    .chain(self.yeses.iter().map(|it| &it.room))
+                    .any(|it| it.is_string() && log.has_left(it)),
+                "its room is no longer heard",
+            ),
             ("room.gap", _) => (is_here, "a stop may have gone unheard"),
             ("room.retracted", _) => (input["message"] == id, "its ask was taken back"),
             ("request.withdrawing", _) => {
@@ -325,16 +337,24 @@ impl Request {
 
     /// Words that may end it, though they do not have to.
     fn may_be_stopped_by(&self, id: u64, message: &Value, log: &Log) -> bool {
-        let (sender, is_here) = (&message["sender"], self.rooms.contains(&message["room"]));
+        let was_voted_here = self.voted_in.contains(&message["room"]);
+        let (sender, is_here) =
+            (&message["sender"], was_voted_here || self.rooms.contains(&message["room"]));
         let has_a_part =
             sender == self.call.asker || self.yeses.iter().any(|it| it.sender == *sender);
         match log.meant(message) {
             Meant::Deny(it) | Meant::StopRequest(it) => *it == id && has_a_part,
-            Meant::Stop => is_here && has_a_part,
+            Meant::Stop => is_here && has_a_part || was_voted_here,
             // A name that fits nothing is taken for a plain stop.
             Meant::StopOf(named) => is_here || verb(named) == self.call.name,
-            Meant::No => is_here && self.is_approved,
-            _ => false,
+            Meant::No => {
+                is_here && (self.is_approved || log.is_same_person(&self.call.asker.into(), sender))
+            }
+            _ => match text(&message["kind"]) {
+                "room.gap" => was_voted_here,
+                "room.attached" | "room.linked" => self.voted_in.iter().any(|it| log.has_left(it)),
+                _ => false,
+            },
         }
     }
 

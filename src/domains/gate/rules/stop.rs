@@ -125,7 +125,8 @@ impl<'a> Open<'a> {
     }
 
     fn is_in(self, room: &Room) -> bool {
-        self.room() == room || matches!(self, Self::Request(it) if it.rooms.contains(room))
+        self.room() == room
+            || matches!(self, Self::Request(it) if it.heard_in().any(|own| own == room))
     }
 
     fn warrant(self) -> Option<&'a Warrant> {
@@ -375,7 +376,7 @@ pub(crate) fn leave_rooms(
     stays: impl Fn(&Room) -> bool,
 ) -> Result<Vec<Outcome>> {
     let is_left = |it: Open| {
-        !stays(it.room()) || matches!(it, Open::Request(it) if !it.rooms.iter().all(&stays))
+        !stays(it.room()) || matches!(it, Open::Request(it) if !it.heard_in().all(&stays))
     };
     let outcomes = gap_in(cx, told, is_left)?;
     Ok(if outcomes.iter().filter_map(Outcome::called_off).any(|off| off.is_told) {

@@ -120,13 +120,19 @@ impl Condition {
 
 /// As a shell, or a file system that ignores case, may take it.
 fn bare(text: &str) -> String {
-    text.replace(['"', '\'', '\\'], "").to_ascii_lowercase().replace("/./", "/").replace("//", "/")
+    text.replace(['"', '\'', '\\'], "")
+        .replace(['\t', '\n'], " ")
+        .to_ascii_lowercase()
+        .replace("/./", "/")
+        .replace("//", "/")
 }
 
 fn mentions(value: &Value, texts: &[String], except: &[String]) -> bool {
     match value {
         Value::String(own) => {
-            Some(bare(own)).is_some_and(|own| texts.iter().any(|it| own.contains(it)))
+            // A text that starts with a space then matches at the start too.
+            Some(format!(" {}", bare(own)))
+                .is_some_and(|own| texts.iter().any(|it| own.contains(it)))
         }
         Value::Array(items) => items.iter().any(|it| mentions(it, texts, except)),
         Value::Object(fields) => {

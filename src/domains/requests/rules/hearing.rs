@@ -7,7 +7,7 @@ use crate::{
         State,
         common::{Code, Context, Fact, Input, Lookup, Outcome},
         delegation::{self, CardId},
-        gate::{Form, Stance, Utterance},
+        gate::{CalledOff, DropReason, Form, Stance, Utterance},
         requests::events::*,
     },
     engine::Seq,
@@ -114,8 +114,10 @@ pub(super) fn answer(decision: &mut Decision, input: &Input, message: &Utterance
         targets.len() > 1 || on.is_some_and(|(id, _)| targets.iter().any(|it| it.0 != id));
     let stance = if is_yes && is_ambiguous { AnswerStance::Qualified } else { answer.stance };
     let mut is_settled = !answer.is_wider && !targets.is_empty();
+    let mut has_missed = is_heard && matches!(stance, AnswerStance::No | AnswerStance::Stop);
     for (id, is_bound) in targets {
         let request = StoredRequest::find(cx.lookup, RequestId(id))?;
+        has_missed &= request.is_none() && !cx.state.delegations.cards.contains_key(&CardId(id));
         let state = request.as_ref().map(|it| it.state(cx.now));
         let is_over = state.is_some_and(|it| !it.is_open());
         // A stop in reply to old news is about what is happening now.
@@ -144,7 +146,24 @@ pub(super) fn answer(decision: &mut Decision, input: &Input, message: &Utterance
             decision.attempt(Some(sender), |it| it.answer(id, &voice))?;
         }
     }
+    if has_missed && is_settled {
+        take_back_yeses(decision, message)?;
+    }
     Ok(is_settled)
+}
+
+/// A no or a stop whose name fits nothing may be a slip for anything that its sender has approved.
+fn take_back_yeses(
+    decision: &mut Decision,
+    Utterance { sender, room, .. }: &Utterance,
+) -> Result<()> {
+    let cx = decision.cx;
+    for request in cx.state.requests.all_open(cx.lookup)? {
+        if request.state(cx.now).is_open() && request.heard_in().any(|own| own == room) {
+            decision.take_back_of(&request, sender)?;
+        }
+    }
+    Ok(())
 }
 
 fn is_recent(cx: Context, input: &Input) -> bool {
@@ -168,15 +187,33 @@ fn bare_answer(
             lately.map(|(id, _)| StoredRequest::find(cx.lookup, *id)).transpose()?.flatten();
         let has_ended =
             |id| earlier.iter().filter_map(Outcome::extension::<Ended>).any(|it| it.request == id);
-        let is_here = |it: &StoredRequest| it.rooms.contains(room) && !has_ended(it.id);
+        let is_here =
+            |it: &StoredRequest| it.heard_in().any(|own| own == room) && !has_ended(it.id);
         Ok::<_, crate::Error>(found.filter(|it| it.state(cx.now).is_open() && is_here(it)))
     };
     let names_nothing = input.fact.stop().is_none_or(|stop| stop.names.is_empty());
+    if let [only] = earlier
+        && only.called_off().is_some_and(has_missed)
+    {
+        return take_back_yeses(decision, message);
+    }
     if reading.reply.stance == Stance::No
         && names_nothing
         && let Some(request) = pending(requests.last_votes.get(&policy.person_of(sender)))?
         && decision.take_back_of(&request, sender)?
     {
+        return Ok(());
+    }
+    // The asker's "never mind" is about the card that has just been posted.
+    if names_nothing
+        && is_unanswered
+        && input.fact.stop().is_some()
+        && form(input) == Form::Text
+        && let Some(request) = pending(requests.last_card.as_ref())?
+        && request.call.agent.is_none()
+        && policy.is_same_person(&request.call.sender, sender)
+    {
+        decision.outcomes.extend(request.ended(DropReason::Withdrawn, Some(sender)));
         return Ok(());
     }
     let is_plain = match reading.reply.stance {
@@ -201,6 +238,15 @@ fn bare_answer(
         decision.push(Declined { code: Code::VoteNotOnCard, request, sender });
     }
     Ok(())
+}
+
+/// Whether a stop has names, and they fit nothing. What it drops has outcomes of its own.
+fn has_missed(off: &CalledOff) -> bool {
+    !off.names.is_empty()
+        && off.echoes.is_empty()
+        && off.nonces.is_empty()
+        && off.running.is_empty()
+        && off.jobs.is_empty()
 }
 
 pub(super) fn ask(

@@ -135,6 +135,11 @@ impl StoredRequest {
             || self.ballots.iter().any(|ballot| ballot.sender == *sender)
     }
 
+    /// Where it was asked for, has a card, or has a yes from.
+    pub(crate) fn heard_in(&self) -> impl Iterator<Item = &Room> {
+        self.rooms.iter().chain(self.ballots.iter().filter_map(|it| it.room.as_ref()))
+    }
+
     fn due(&self) -> (Timestamp, RequestId) {
         (self.remind_at.unwrap_or(self.expires_at), self.id)
     }

@@ -28,10 +28,9 @@ impl Grounds {
 
 impl StoredRequest {
     pub(crate) fn grounds(&self) -> Grounds {
-        let voted_in = self.ballots.iter().filter_map(|it| it.room.as_ref());
         let votes = self.ballots.iter().map(|it| it.seq);
         Grounds {
-            rooms: self.rooms.iter().chain(voted_in).cloned().collect(),
+            rooms: self.heard_in().cloned().collect(),
             events: [self.id.0]
                 .into_iter()
                 .chain(votes)
