@@ -16,7 +16,7 @@ use crate::{
     domains::{
         audit::{
             Explanation, Hearing, Step, Story,
-            operations::{self as audit, Replayed},
+            operations::{self as audit, Replayed, WholeReplay},
         },
         common::{
             Fact, Outcome, describe,
@@ -57,7 +57,7 @@ impl Replay {
         let is_what_if = self.operation.policy.is_some() || self.operation.reread;
         let story = match self.operation.run(app)? {
             Replayed::Turn(story) => story,
-            ref whole @ Replayed::Whole { ref replay, ref prompts } => {
+            ref whole @ Replayed::Whole(WholeReplay { ref replay, ref prompts }) => {
                 if app.globals.json {
                     app.out().json(whole)
                 } else {

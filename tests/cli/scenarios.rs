@@ -118,7 +118,7 @@ impl Player {
         let user = nix::unistd::User::from_uid(nix::unistd::getuid()).ok().flatten();
         let user = user.map_or(format!("uid {}", nix::unistd::getuid()), |user| user.name);
         let actor = format!(
-            r#"(?m)("actor":"|"agent":"|"entered_by":"|entered by |the agent |  |: |,|^){}('s executor| applied| asks| made| reports| drops| aborts| erased| set the|[",)]|$)"#,
+            r#"(?m)("actor":"|"agent":"|"asker":"|"entered_by":"|entered by |the agent |  |: |,|^){}('s executor| applied| asks| made| reports| drops| aborts| erased| set the|[",)]|$)"#,
             regex::escape(&user)
         );
         Regex::new(&actor).unwrap().replace_all(&text, "$1<user>$2").into()

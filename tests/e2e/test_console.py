@@ -292,7 +292,7 @@ def test_diffs_of_two_positions_and_of_an_edited_policy(page: Page, demo: Ledger
     editor, replay = page.get_by_label("Policy"), page.get_by_text("Replay under")
     policy = editor.input_value()
     replay.click()
-    expect(page.get_by_role("status")).to_contain_text("No verdict would change")
+    expect(page.get_by_role("status").first).to_contain_text("No verdict would change")
     editor.fill(policy.replace("maxTurnsPerDay = 4", "maxTurnsPerDay = four"))
     replay.click()
     expect(page.get_by_role("alert")).to_contain_text("four")
@@ -305,7 +305,7 @@ def test_diffs_of_two_positions_and_of_an_edited_policy(page: Page, demo: Ledger
 def test_an_operator_commits_discards_and_approves(page: Page, demo: Ledger):
     def decide(card: str, button: str, receipt: str) -> None:
         form = page.locator("article", has=page.get_by_text(card, exact=True))
-        form.locator("[name=by]").select_option(ALICE)
+        form.locator("[name=by]").select_option("alice")
         form.get_by_role("button", name=button).click()
         expect(page.get_by_role("status")).to_contain_text(receipt)
 

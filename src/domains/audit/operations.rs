@@ -160,13 +160,18 @@ pub(crate) struct ReplayLog {
 #[serde(untagged)]
 pub(crate) enum Replayed {
     Turn(Box<Story>),
-    Whole {
-        #[serde(flatten)]
-        replay: Replay,
-        /// For a what-if of a ledger that has requests.
-        #[serde(skip_serializing_if = "Option::is_none")]
-        prompts: Option<Prompts>,
-    },
+    Whole(WholeReplay),
+}
+
+/// What deciding the log again found.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Replay")]
+pub(crate) struct WholeReplay {
+    #[serde(flatten)]
+    pub replay: Replay,
+    /// For a what-if of a ledger that has requests.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompts: Option<Prompts>,
 }
 
 impl Operation for ReplayLog {
@@ -178,7 +183,7 @@ impl Operation for ReplayLog {
         let (what_if, ledger) = (WhatIf { policy, reread: self.reread }, host.ledger()?);
         let Some(turn) = self.turn else {
             let (replay, prompts) = ledger.what_if(what_if, None)?;
-            return Ok(Replayed::Whole { replay, prompts: prompts.if_any() });
+            return Ok(Replayed::Whole(WholeReplay { replay, prompts: prompts.if_any() }));
         };
         let mut story = ledger.replay_turn(&turn)?;
         if what_if.is_hypothetical() {

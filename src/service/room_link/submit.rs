@@ -151,10 +151,14 @@ impl RoomLink {
             if failed.is_none() {
                 let claimed = self.with_rooms(ledger, &links, Some(&grounds.events), |ledger| {
                     ledger.check_cancelled()?;
-                    failed = links.iter().find_map(|link| Some((link, link.last_error()?)));
+
                     // What was heard may have ended it, and the next one rests on other messages.
                     let is_next = next_claim(ledger, verbs.as_deref(), &unheard)?
                         .is_some_and(|(next, own)| next == id && own.events == grounds.events);
+                    failed = links
+                        .iter()
+                        .filter(|_| is_next)
+                        .find_map(|link| Some((link, link.last_error()?)));
                     let ask = GateAsk::Claim {
                         executor,
                         verbs: verbs.clone(),
