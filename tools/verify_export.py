@@ -98,12 +98,12 @@ class Reader:
         self.flag()  # clock_behind
         return self.varint()
 
-    def extension_message(self) -> Json | None:
-        """The body of an extension, if it is a message."""
+    def extension(self) -> tuple[str, Json]:
+        """Its kind and its body."""
         kind = self.string()
         self.varint()  # version
         body: Json = cbor2.loads(self.take(self.varint()))
-        return body if kind == "message" else None
+        return kind, body
 
     def relay_has_body(self) -> bool:
         self.string()  # turn
@@ -209,9 +209,14 @@ class Log:
 
         fact = reader.fact()
         require((fact == CREATED) == (self.seq == 1), "a ledger is created once, first")
-        message = reader.extension_message() if fact == EXTENSION else None
+        kind, body = reader.extension() if fact == EXTENSION else (None, None)
+        message, is_call = body if kind == "message" else None, kind == "request.asked"
         names = text_names(line, MESSAGE if message else fact, reader, len(commitments))
-        self.check_texts(line, names, commitments, is_json=fact == NOTE)
+        if is_call:
+            names = ["args", "reason"]
+        self.check_texts(
+            line, names, commitments, opens_with_json=fact == NOTE or is_call
+        )
         if fact == CREATED:
             reader.varint()  # format
             self.origin = f"weftlog/{reader.take(16).hex()}"
@@ -223,7 +228,11 @@ class Log:
             self.unexplained -= {reader.varint() for _ in range(reader.varint())}
 
     def check_texts(
-        self, line: Json, names: list[str], commitments: list[bytes], is_json: bool
+        self,
+        line: Json,
+        names: list[str],
+        commitments: list[bytes],
+        opens_with_json: bool,
     ) -> None:
         texts = line["texts"]
         require(len(texts) == len(names) == len(commitments), "wrong number of texts")
@@ -235,6 +244,7 @@ class Log:
                 # Without its length fixed, the salt could take in the text's first bytes.
                 require(len(salt) == 16, "a salt is not 16 bytes")
                 require(digest == commitment, "a text does not match its commitment")
+                is_json = opens_with_json and name == names[0]
                 readable = json.loads(text) if is_json else text
             elif self.seq > self.textless_through:
                 self.unexplained.add(self.seq)
