@@ -19,6 +19,7 @@ use crate::{
     service::Service,
     time::Timestamp,
 };
+use crate::{engine::LOCK_TIMEOUT, service::open_ledger};
 
 /// A ledger on disk.
 ///
@@ -44,7 +45,9 @@ impl Ledger {
 
     /// Opens a ledger's directory. One that cannot be written is read through a temporary copy.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        common::Ledger::open(path).map(Service::new).map(Self)
+        let mut ledger = open_ledger(path.as_ref(), LOCK_TIMEOUT)?;
+        ledger.release();
+        Ok(Self(Service::new(ledger)))
     }
 
     /// How long to wait for another process before failing with [`Error::Busy`]. It is 60 s at first.

@@ -27,6 +27,7 @@ use crate::{
     system::cancel::Cancel,
     time::{Timestamp, parse_time, system_time},
 };
+use crate::{service::open_ledger, text::escape};
 
 /// Shorter runs are over before a progress bar could help.
 const PROGRESS_AFTER: Duration = Duration::from_millis(400);
@@ -145,6 +146,28 @@ impl App {
         &mut self.out
     }
 
+    /// Tells the reader if the answer came from a copy that may be behind the shared log.
+    pub(super) fn note_staleness(&mut self, done: &Done) {
+        let upstream = self.service.as_ref().and_then(|it| it.ledger.upstream.as_ref());
+        if let Some(staleness) = upstream
+            .and_then(|it| it.staleness())
+            .filter(|_| !matches!(done, Err(Failure::Error(_))))
+        {
+            self.out().flush();
+            note(&escape::line(&format!("note: {staleness}")));
+        }
+    }
+
+    /// Records it if a server's client has been told that its role does not allow the command.
+    pub(super) fn record_if_forbidden(&mut self, done: &Done) {
+        let unused = self.served.as_mut().and_then(|it| it.unused.as_mut());
+        if let (Err(Failure::Error(error)), Some(service)) =
+            (done, self.service.as_mut().or(unused))
+        {
+            service.ledger.record_if_forbidden(error);
+        }
+    }
+
     pub(super) fn into_output(mut self) -> Output {
         self.out();
         self.out
@@ -195,12 +218,18 @@ impl App {
         })
     }
 
+    pub(super) fn lock_timeout(&self) -> Duration {
+        Duration::from_secs(self.globals.lock_timeout)
+    }
+
     /// Opens a ledger or an export.
     pub(super) fn open(&self, path: &Path) -> Result<Ledger> {
         let is_export = path.metadata().is_ok_and(|metadata| !metadata.is_dir());
-        let mut ledger =
-            if is_export { export::open(path, &self.progress())? } else { Ledger::open(path)? };
-        ledger.set_lock_timeout(Duration::from_secs(self.globals.lock_timeout));
+        let mut ledger = if is_export {
+            export::open(path, &self.progress())?
+        } else {
+            open_ledger(path, self.lock_timeout())?
+        };
         ledger.progress = self.progress();
         ledger.only_reads = self.only_reads;
         Ok(ledger)

@@ -8,6 +8,7 @@ use super::{
     App, Done,
     output::{Output, count},
 };
+use crate::domains::notes::operations::AppendNotes;
 use crate::{
     Error,
     adapters::import::{self, Source, read_text},
@@ -31,6 +32,7 @@ use crate::{
     after_help = "Examples:
   weftlog append message --sender @alice:example.org --body '@loom_concierge dispatch #42'
   weftlog append note --topic release --data '{\"version\":3}' --key release-3
+  weftlog append notes --topic orders/7 --expect-version 0 --data '{\"total\":40}' --data '{\"paid\":true}'
   weftlog append --file chat.jsonl --expect-head 2"
 )]
 pub(super) struct Append {
@@ -72,6 +74,7 @@ enum One {
         envelope: Envelope,
     },
     Note(AppendNote),
+    Notes(AppendNotes),
 }
 
 impl Append {
@@ -92,8 +95,12 @@ impl Append {
                 })
             }
             (Some(One::Note(mut note)), None) => {
-                note.envelope.expect_head = expect_head;
+                note.place.envelope.expect_head = expect_head;
                 app.with_effects(|app| Ok(note.run(app).map(|it| print(app.out(), &it))?))
+            }
+            (Some(One::Notes(mut notes)), None) => {
+                notes.place.envelope.expect_head = expect_head;
+                app.with_effects(|app| Ok(notes.run(app).map(|it| print(app.out(), &it))?))
             }
             (None, Some(file)) => {
                 let source = Source::open(&file)?;
@@ -112,14 +119,23 @@ impl Append {
                     Ok(())
                 })
             }
-            _ => Err(Error::invalid("give one of `message`, `note` and --file").into()),
+            _ => Err(Error::invalid("give one of `message`, `note`, `notes` and --file").into()),
         }
     }
 }
 
 fn print(out: &mut Output, appended: &EntryAppended) {
     let done = if appended.duplicates > 0 { "Already recorded" } else { "Recorded" };
-    out.answer(appended, format!("{done} as event {}.", appended.seq));
+    let (first, count) = (appended.seq, (appended.appended + appended.duplicates) as u64);
+    let events = if count > 1 {
+        format!("events {first} to {}", first.0 + count - 1)
+    } else {
+        format!("event {first}")
+    };
+    let version = appended.version.map(|it| {
+        format!(", {} version {it} of the topic", if count > 1 { "up to" } else { "which is" })
+    });
+    out.answer(appended, format!("{done} as {events}{}.", version.unwrap_or_default()));
     if !out.is_json {
         for row in &appended.consequences {
             out.line(format!("  {}: {}", row.kind(), describe::event(row)));

@@ -28,7 +28,7 @@ pub(super) struct Diff {
     #[command(flatten)]
     compare: Compare,
     /// Compare this ledger with another ledger or export
-    #[arg(long, value_name = "LEDGER", conflicts_with_all = ["from", "policy"])]
+    #[arg(long, value_name = "LEDGER", conflicts_with_all = ["from", "policy", "topic"])]
     against: Option<PathBuf>,
 }
 

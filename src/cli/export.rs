@@ -85,25 +85,33 @@ impl Restore {
 #[derive(Args)]
 #[command(after_help = "Examples:
   weftlog erase --seq 17 --reason 'a pasted password'
-  weftlog erase --sender @bob:example.org --reason 'erasure request'")]
+  weftlog erase --sender @bob:example.org --reason 'erasure request'
+  weftlog erase --before '90 days ago'")]
 pub(super) struct Erase {
     /// The text of this event; may be repeated
-    #[arg(long, value_name = "N", required_unless_present = "sender", value_delimiter = ',')]
+    #[arg(long, value_name = "N", required_unless_present_any = ["sender", "before"], value_delimiter = ',')]
     seq: Vec<u64>,
     /// Everything that this person said
     #[arg(long, conflicts_with = "seq")]
     sender: Option<String>,
-    /// Why; this is recorded
-    #[arg(long, allow_hyphen_values = true)]
-    reason: String,
+    /// All text recorded before this position, but for what is still pending
+    #[arg(long, value_name = "POSITION", conflicts_with_all = ["seq", "sender"])]
+    before: Option<String>,
+    /// Why; this is recorded [default with --before: retention]
+    #[arg(long, allow_hyphen_values = true, required_unless_present = "before")]
+    reason: Option<String>,
 }
 
 impl Erase {
     pub(super) fn run(self, app: &mut App) -> Done {
-        let erasure = self
-            .sender
-            .map_or(Erasure::Events(self.seq.into_iter().map(Seq).collect()), Erasure::Sender);
-        let erased = app.ledger()?.erase(&erasure, &self.reason)?;
+        let erasure =
+            match (app.optional_position("--before", self.before.as_deref())?, self.sender) {
+                (Some(position), _) => Erasure::Before(position),
+                (_, Some(sender)) => Erasure::Sender(sender),
+                _ => Erasure::Events(self.seq.into_iter().map(Seq).collect()),
+            };
+        let erased =
+            app.ledger()?.erase(&erasure, self.reason.as_deref().unwrap_or("retention"))?;
         let head = app.ledger()?.head()?;
         let keeping = app.ledger()?.keeping_targets(&erased)?;
         let mut sentence = match erased.as_slice() {

@@ -22,11 +22,13 @@ mod query;
 mod read;
 mod repair;
 mod replay;
+mod report;
 mod request;
 mod room;
 mod serve;
 mod served;
 mod setup;
+mod share;
 mod show;
 mod starter;
 mod token;
@@ -75,6 +77,7 @@ struct Cli {
 enum Command {
     Demo(demo::Demo),
     Init(setup::Init),
+    Share(share::Share),
     #[command(subcommand)]
     Policy(setup::PolicyCommand),
     Doctor(setup::Doctor),
@@ -109,6 +112,7 @@ enum Command {
     Team(mail::team::Team),
     Query(query::Find),
     Actions(query::Actions),
+    Report(report::Report),
     Show(show::Show),
     Replay(replay::Replay),
     Why(replay::Why),
@@ -117,6 +121,7 @@ enum Command {
     Verify(proofs::Verify),
     Checkpoint(proofs::Checkpoint),
     Prove(proofs::Prove),
+    Receipt(proofs::Receipt),
     Export(export::Export),
     Restore(export::Restore),
     Repair(repair::Repair),
@@ -136,6 +141,7 @@ impl Command {
         match self {
             Self::Demo(command) => command.run(app),
             Self::Init(command) => command.run(app),
+            Self::Share(command) => command.run(app),
             Self::Policy(command) => command.run(app),
             Self::Room(command) => command.run(app),
             Self::Doctor(command) => command.run(app),
@@ -158,6 +164,7 @@ impl Command {
             Self::Team(command) => command.run(app),
             Self::Query(command) => command.run(app),
             Self::Actions(command) => command.run(app),
+            Self::Report(command) => command.run(app),
             Self::Show(command) => command.run(app),
             Self::Replay(command) => command.run(app),
             Self::Why(command) => command.run(app),
@@ -166,6 +173,7 @@ impl Command {
             Self::Verify(command) => command.run(app),
             Self::Checkpoint(command) => command.run(app),
             Self::Prove(command) => command.run(app),
+            Self::Receipt(command) => command.run(app),
             Self::Export(command) => command.run(app),
             Self::Restore(command) => command.run(app),
             Self::Repair(command) => command.run(app),
@@ -243,6 +251,7 @@ pub fn run_command_line() -> ExitCode {
         Ok(None) => command.run(&mut app),
         Err(error) => Err(error.into()),
     };
+    app.note_staleness(&done);
     let mut out = app.into_output();
     let code = conclude(&mut out, done);
     let failed = |error: Error| conclude(&mut Output::new(false), Err(error.into()));

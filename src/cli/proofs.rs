@@ -1,6 +1,13 @@
-//! `verify`, `checkpoint` and `prove`.
+//! `verify`, `checkpoint`, `prove` and `receipt`.
 
+use super::output::BOLD;
 use crate::domains::common::Row;
+use crate::domains::common::operations::Host;
+use crate::{
+    domains::audit::{proving, receipt::check_receipt},
+    engine::{Proven, Signed, Trusted},
+    text::escape,
+};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -8,18 +15,15 @@ use serde_json::json;
 
 use super::{
     App, Done,
-    output::{BAD, CHANGED, GOOD, Output, count},
+    output::{BAD, CHANGED, GOOD, Output},
     succeed_if,
 };
 use crate::{
     Error, Result,
     adapters::import::read_text,
-    domains::{
-        audit::operations as audit,
-        common::{
-            ERASED, describe,
-            operations::{Operation, Rejection},
-        },
+    domains::common::{
+        ERASED, describe,
+        operations::{Operation, Rejection},
     },
     engine::{Verification, check_proof},
 };
@@ -32,28 +36,50 @@ const PROOF_BYTES_MAX: u64 = 32 << 20;
 #[command(after_help = "Examples:
   weftlog verify
   weftlog verify --checkpoint monday.txt --key ledger.vkey
-  weftlog verify --proof proof.json --key ledger.vkey    needs no ledger")]
+  weftlog verify --since monday.txt --key ledger.vkey --witness-key witness.vkey
+  weftlog verify --proof proof.json --key ledger.vkey        needs no ledger
+  weftlog verify --receipt receipt.json --key ledger.vkey    needs no ledger")]
 pub(super) struct Verify {
     #[command(flatten)]
-    operation: audit::Verify,
-    /// Check one event's proof instead of a ledger
-    #[arg(long, value_name = "FILE", requires = "key", conflicts_with_all = ["checkpoint", "hashes_only"])]
+    operation: proving::Verify,
+    /// Check a proof instead of a ledger
+    #[arg(long, value_name = "FILE", requires = "key", conflicts_with_all = ["checkpoint", "since", "hashes_only"])]
     proof: Option<PathBuf>,
+    /// Check a receipt instead of a ledger
+    #[arg(long, value_name = "FILE", requires = "key", conflicts_with_all = ["checkpoint", "since", "hashes_only", "proof"])]
+    receipt: Option<PathBuf>,
+}
+
+/// Puts each key in place of the file that holds it. A server's client names none of its files.
+pub(super) fn read_keys(app: &App, anchoring: &mut proving::Anchoring) -> Result<()> {
+    for key in anchoring.key.iter_mut().chain(&mut anchoring.witness_keys) {
+        if !app.is_served() && Path::new(key).is_file() {
+            *key = read_text(key.as_ref())?;
+        }
+    }
+    Ok(())
 }
 
 impl Verify {
     pub(super) fn run(self, app: &mut App) -> Done {
-        let Self { mut operation, proof } = self;
-        if let Some(key) =
-            operation.key.as_mut().filter(|it| !app.is_served() && Path::new(it).is_file())
-        {
-            *key = read_text(key.as_ref())?;
+        let Self { mut operation, proof, receipt } = self;
+        read_keys(app, &mut operation.anchoring)?;
+        if let Some(path) = proof.as_ref().or(receipt.as_ref()) {
+            let check = if proof.is_some() { verify_proof } else { verify_receipt };
+            return match check(app.out(), &read_proof(path)?, &operation.anchoring.trusted()?) {
+                Err(Error::Damaged(problem)) => {
+                    print(app.out(), &Verification::failed(problem));
+                    succeed_if(false)
+                }
+                checked => Ok(checked?),
+            };
         }
-        if let Some(path) = &proof {
-            return verify_proof(app.out(), path, &operation.key.unwrap_or_default());
-        }
-        let (is_export, has_checkpoint) =
-            (!app.existing_path()?.is_dir(), operation.checkpoint.is_some());
+        let (is_export, has_checkpoint) = (
+            !app.existing_path()?.is_dir(),
+            operation.anchoring.checkpoint.is_some()
+                || operation.since.is_some()
+                || !operation.anchoring.witness_keys.is_empty(),
+        );
         let found = match operation.run(app) {
             Err(Rejection::Error(Error::Damaged(problem))) if is_export => {
                 Verification::failed(problem)
@@ -61,7 +87,7 @@ impl Verify {
             found => found?,
         };
         print(app.out(), &found);
-        if !found.ok && !is_export && !has_checkpoint {
+        if !found.ok && !is_export && !has_checkpoint && app.ledger()?.fork().is_none() {
             app.out().flush();
             super::output::note(super::repair::HINT);
         }
@@ -73,20 +99,10 @@ pub(super) fn print(out: &mut Output, found: &Verification) {
     if out.is_json {
         return out.json(found);
     }
+    found.sentences().iter().for_each(|it| out.styled(if found.ok { GOOD } else { BAD }, it));
     if !found.ok {
-        return found
-            .problems
-            .iter()
-            .for_each(|problem| out.styled(BAD, format!("FAILED: {problem}")));
+        return;
     }
-    let (events, decisions) = (count(found.events, "event"), count(found.decisions, "decision"));
-    out.styled(
-        GOOD,
-        format!("Verified {events} and {decisions}. The head's hash is {}.", found.head_hash),
-    );
-    found.checkpoint_size.iter().for_each(|size| {
-        out.styled(GOOD, format!("Events 1 to {size} are those that the checkpoint signed."))
-    });
     for erasure in &found.erasures {
         let (events, reason) =
             (describe::numbers(&erasure.events), erasure.reason.as_deref().unwrap_or(ERASED));
@@ -121,36 +137,62 @@ fn read_proof(path: &Path) -> Result<String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
 }
 
-fn verify_proof(out: &mut Output, path: &Path, key: &str) -> Done {
-    match check_proof(&read_proof(path)?, key).map(|(record, size)| (Row::bare(record), size)) {
-        Ok((row, size)) => {
+fn verify_proof(out: &mut Output, text: &str, trusted: &Trusted) -> Result<()> {
+    let (proven, Signed { size, .. }, cosigned) = check_proof(text, trusted)?;
+    let (mut json, sentence) = match proven {
+        Proven::Event(record) => {
+            let row = Row::bare(*record);
             let sentence = format!(
                 "Event {} is among the {size} that this key signed: {}: {}",
                 row.seq(),
                 row.kind(),
                 describe::event(&row)
             );
-            out.answer(
-                &json!({"ok": true, "seq": row.seq(), "events": size, "event": row}),
-                sentence,
-            );
-            Ok(())
+            (json!({"ok": true, "seq": row.seq(), "events": size, "event": row}), sentence)
         }
-        Err(Error::Damaged(problem)) => {
-            print(out, &Verification::failed(problem));
-            succeed_if(false)
-        }
-        Err(other) => Err(other.into()),
+        Proven::GrowthFrom(old_size) => (
+            json!({"ok": true, "old_size": old_size, "events": size}),
+            format!(
+                "The {size} events that this key signed begin with the {old_size} that it signed before."
+            ),
+        ),
+    };
+    (!cosigned.is_empty()).then(|| json["cosigned"] = json!(cosigned));
+    out.answer(&json, sentence);
+    if !out.is_json {
+        cosigned.iter().for_each(|it| out.line(it.sentence()));
     }
+    Ok(())
+}
+
+fn verify_receipt(out: &mut Output, text: &str, trusted: &Trusted) -> Result<()> {
+    let checked = check_receipt(text, trusted)?;
+    if out.is_json {
+        out.json(&checked);
+        return Ok(());
+    }
+    out.styled(
+        GOOD,
+        format!(
+            "The receipt holds: its events are among the {} that this key signed.",
+            checked.checkpoint_size
+        ),
+    );
+    checked.cosigned.iter().for_each(|it| out.styled(GOOD, it.sentence()));
+    checked.claims.sentences().iter().for_each(|it| out.line(it));
+    out.styled(BOLD, "It cannot show:");
+    checked.cannot_show.iter().for_each(|it| out.line(format!("- {it}")));
+    Ok(())
 }
 
 #[derive(Args)]
 #[command(after_help = "Examples:
   weftlog checkpoint > monday.txt
-  weftlog checkpoint --verifier-key > ledger.vkey")]
+  weftlog checkpoint --verifier-key > ledger.vkey
+  weftlog checkpoint --witness --config weftlog.toml > monday.txt")]
 pub(super) struct Checkpoint {
     #[command(flatten)]
-    operation: audit::SignCheckpoint,
+    operation: proving::SignCheckpoint,
 }
 
 impl Checkpoint {
@@ -160,20 +202,49 @@ impl Checkpoint {
             Some(note) if !out.is_json => out.raw(note),
             _ => out.answer(&signed, &signed.verifier_key),
         }
+        out.flush();
+        signed
+            .witnesses
+            .iter()
+            .filter_map(|it| it.problem.as_ref())
+            .for_each(|it| super::output::note(&escape::line(it)));
+        succeed_if(signed.witnesses.iter().all(|it| it.cosigned))
+    }
+}
+
+#[derive(Args)]
+#[group(skip)]
+#[command(after_help = "Examples:
+  weftlog prove 31 > proof.json
+  weftlog prove 31 --format tlog-proof > 31.tlog-proof
+  weftlog prove --since monday.txt > growth.json")]
+pub(super) struct Prove {
+    #[command(flatten)]
+    operation: proving::Prove,
+}
+
+impl Prove {
+    pub(super) fn run(self, app: &mut App) -> Done {
+        match (self.operation.run(app)?, app.out()) {
+            (proving::Proved::Text(text), out) if !out.is_json => out.raw(&text.proof),
+            (proved, out) => out.json(&proved),
+        }
         Ok(())
     }
 }
 
 #[derive(Args)]
 #[group(skip)]
-#[command(after_help = "Examples:\n  weftlog prove 31 > proof.json")]
-pub(super) struct Prove {
+#[command(after_help = "Examples:
+  weftlog receipt req-12 > receipt.json
+  weftlog verify --receipt receipt.json --key ledger.vkey")]
+pub(super) struct Receipt {
     #[command(flatten)]
-    operation: audit::Prove,
+    operation: proving::MakeReceipt,
 }
 
-impl Prove {
+impl Receipt {
     pub(super) fn run(self, app: &mut App) -> Done {
-        Ok(self.operation.run(app).map(|proof| app.out().json(&proof))?)
+        Ok(self.operation.run(app).map(|receipt| app.out().json(&receipt))?)
     }
 }

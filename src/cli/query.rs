@@ -15,14 +15,14 @@ use crate::{
     domains::{
         audit::{
             Action, Query,
-            operations::{ListActions, Selection, each_action},
+            operations::{ListActions, Selection, each_action, require_topic_or_log},
         },
         common::{Row, describe},
     },
     text::escape,
 };
 
-const CSV_COLUMNS: [&str; 13] = [
+const CSV_COLUMNS: [&str; 15] = [
     "seq",
     "recorded_at",
     "at",
@@ -36,6 +36,8 @@ const CSV_COLUMNS: [&str; 13] = [
     "code",
     "body",
     "hash",
+    "topic",
+    "version",
 ];
 /// A table is for looking through; `jsonl` and `csv` have whole texts.
 const DETAIL_COLUMNS_MAX: usize = 240;
@@ -115,9 +117,9 @@ pub(super) struct Find {
     /// From this sender
     #[arg(long, allow_hyphen_values = true)]
     sender: Option<String>,
-    /// Said in this room
+    /// Notes of this topic
     #[arg(long, allow_hyphen_values = true)]
-    room: Option<String>,
+    topic: Option<String>,
     /// Within this turn
     #[arg(long, value_name = "ID")]
     turn: Option<String>,
@@ -141,11 +143,12 @@ pub(super) struct Find {
 
 impl Find {
     pub(super) fn run(self, app: &mut App) -> Done {
+        require_topic_or_log(app, "query", self.topic.as_deref())?;
         let (query, format) = (self.selection.query(app)?, self.formatting.resolve(app));
         let mut query = Query {
             kinds: self.kind,
             sender: self.sender,
-            room: self.room,
+            topic: self.topic,
             turn: self.turn,
             grep: self.grep,
             ..query
@@ -207,6 +210,15 @@ fn csv_fields(row: &Row) -> Value {
     json
 }
 
+/// An action with its lists as text, for a spreadsheet.
+pub(super) fn flat(mut action: Value) -> Value {
+    for name in ["approvers", "rules"] {
+        let items: Vec<String> = action[name].as_array().into_iter().flatten().map(plain).collect();
+        action[name] = items.join(", ").into();
+    }
+    action
+}
+
 fn print_row(out: &mut Output, row: &Row, is_first: bool) {
     if is_first {
         out.styled(BOLD, format!("{:>7}  {:<19}  {:<20}  DETAIL", "SEQ", "AT (UTC)", "KIND"));
@@ -246,7 +258,7 @@ impl Actions {
         let (ledger, out) = app.ledger_and_out()?;
         let mut stream = Stream::start(out, format, &Action::COLUMNS);
         let mut table = vec![SHOWN.map(str::to_uppercase).to_vec()];
-        each_action(ledger, &running, &query, |mut action| {
+        each_action(ledger, &running, (&query, self.operation.calls), |mut action| {
             if let Some(reason) = action.drop_reason.filter(|_| format == Format::Table) {
                 action.result += &format!(" ({reason})");
             }
@@ -254,7 +266,7 @@ impl Actions {
             let (approvers, mut action) = (approvers.join(", "), json!(action));
             match format {
                 Format::Table if !approvers.is_empty() => action["approver"] = approvers.into(),
-                Format::Csv => action["approvers"] = approvers.into(),
+                Format::Csv => action = flat(action),
                 _ => {}
             }
             if format != Format::Table {

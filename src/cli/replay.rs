@@ -1,6 +1,6 @@
 //! `replay` and `why`.
 
-use std::{collections::BTreeMap, io::Write, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf};
 
 use clap::Args;
 
@@ -25,7 +25,6 @@ use crate::{
         gate::{Route, describe::describe_reading},
     },
     engine::{Divergence, OutputFile},
-    error::Doing,
     server::console,
     time::Day,
 };
@@ -71,12 +70,7 @@ impl Replay {
             let page = console::turn_file(app.ledger()?, &story, is_what_if)?;
             // The file may be a pipe with a slow reader.
             app.ledger()?.release();
-            let output = OutputFile::create(path, &app.ledger()?.dir)?;
-            output
-                .file()
-                .write_all(page.as_bytes())
-                .doing(format_args!("write {}", path.display()))?;
-            output.finish()?;
+            OutputFile::write(path, &app.ledger()?.dir, page.as_bytes())?;
         }
         if app.globals.json {
             app.out().json(&story)

@@ -12,6 +12,7 @@ use super::{
     succeed_if,
 };
 use crate::domains::requests::operations::{SuggestPolicy, Suggested};
+use crate::time::Timestamp;
 use crate::{
     Error,
     domains::{
@@ -31,6 +32,7 @@ use crate::{
     service::{ServiceSource, doctor},
     text::escape,
 };
+use std::path::Path;
 
 const RELAYS_TURNED_AWAY: &str =
     "note: under this policy the daemon turns every relay away; see `weftlog doctor`";
@@ -41,6 +43,7 @@ const RELAYS_TURNED_AWAY: &str =
     weftlog init --starter coding-agent
   weftlog init --allow @alice:example.org --allow @bob:example.org
   weftlog init --policy policy.toml --clock manual --now 2026-03-04
+  weftlog init --shared postgres://weftlog@db.example.org/gate --policy policy.toml
   weftlog init --from-loom > bin/loom-daemon")]
 pub(super) struct Init {
     /// Put this sender on both allowlists, and the concierge on the daemon's
@@ -61,6 +64,9 @@ pub(super) struct Init {
     /// The one program that answers as the daemon [default: loom]
     #[arg(long, value_enum, requires = "from_loom")]
     daemon: Option<Answerer>,
+    /// Make the ledger in this PostgreSQL database, or join the one that is there
+    #[arg(long, value_name = "URL", conflicts_with_all = ["starter", "from_loom"])]
+    shared: Option<String>,
 }
 
 impl Init {
@@ -72,11 +78,22 @@ impl Init {
         if let Some(starter) = self.starter {
             return starter.init(app, self.allow, self.clock);
         }
+        let has_own_policy = self.policy.is_some() || !self.allow.is_empty();
         let policy = self
             .policy
             .as_deref()
             .map_or_else(|| Policy::default().with_requests(), read_policy)?
             .allow(self.allow)?;
+        policy.lockout_notice().iter().for_each(|notice| note(&format!("note: {notice}")));
+        if let Some(url) = &self.shared {
+            let start = app.manual_time()?;
+            if !super::share::init(app, url, |path| create_at(path, &policy, self.clock, start))?
+                && has_own_policy
+            {
+                note("note: the ledger keeps its own policy; `weftlog policy apply` changes that");
+            }
+            return Ok(());
+        }
         let path = create(app, &policy, self.clock)?;
         let (head, shown) = (app.ledger()?.head()?, path.display());
         app.out().answer(
@@ -95,17 +112,24 @@ impl Init {
 /// Makes the ledger that the command then uses, and gives its path.
 pub(super) fn create(app: &mut App, policy: &Policy, clock: Clock) -> Done<PathBuf> {
     let path = app.new_path();
-    let ledger = match (clock, app.manual_time()?) {
-        (Clock::Manual, start) => {
-            Ledger::create_with_manual_clock(&path, policy, start.unwrap_or_default())?
-        }
-        (_, None) => Ledger::create(&path, policy)?,
-        (_, Some(_)) => {
-            return Err(Error::invalid("--now and WEFTLOG_NOW need `--clock manual`").into());
-        }
-    };
+    let ledger = create_at(&path, policy, clock, app.manual_time()?)?;
     app.use_ledger(ledger);
     Ok(path)
+}
+
+fn create_at(
+    path: &Path,
+    policy: &Policy,
+    clock: Clock,
+    start: Option<Timestamp>,
+) -> crate::Result<Ledger> {
+    match (clock, start) {
+        (Clock::Manual, start) => {
+            Ledger::create_with_manual_clock(path, policy, start.unwrap_or_default())
+        }
+        (_, None) => Ledger::create(path, policy),
+        (_, Some(_)) => Err(Error::invalid("--now and WEFTLOG_NOW need `--clock manual`")),
+    }
 }
 
 /// Show or change the policy
@@ -132,7 +156,15 @@ impl PolicyCommand {
                 }
             }
             Self::Suggest(suggest) => suggest.run(app).map(|it| print_suggested(app.out(), &it))?,
-            Self::Apply(apply) => apply.run(app).map(|it| print_applied(app.out(), &it))?,
+            Self::Apply(apply) => {
+                // A change that needs approval has a card to post, and a no may be waiting in the room.
+                let is_guarded =
+                    app.config_path().is_some() && app.ledger()?.policy()?.guards_itself();
+                is_guarded.then(|| app.use_room()).transpose()?;
+                let applied = apply.run(app).map(|it| print_applied(app.out(), &it));
+                is_guarded.then(|| app.tell_the_room());
+                applied?
+            }
             Self::Upgrade(upgrade) => upgrade.run(app).map(|it| print_upgraded(app.out(), &it))?,
         }
         Ok(())
@@ -150,8 +182,12 @@ fn print_suggested(out: &mut Output, suggested: &Suggested) {
 }
 
 fn print_applied(out: &mut Output, applied: &PolicyApplied) {
-    let PolicyApplied { head, policy, lowers_the_rules, .. } = applied;
-    out.answer(applied, format!("The policy is in force from event {head}."));
+    let PolicyApplied { since, policy, changes, lowers_the_rules, .. } = applied;
+    out.answer(applied, format!("The policy is in force from event {since}."));
+    if !out.is_json {
+        changes.iter().for_each(|change| out.line(format!("  {change}")));
+    }
+    policy.lockout_notice().iter().for_each(|notice| note(&format!("note: {notice}")));
     if let Some(notice) = policy.upgrade_notice().filter(|_| *lowers_the_rules) {
         note(&format!("note: the file's `rules` lowers the version. Now {notice}"));
     }

@@ -15,6 +15,7 @@ use crate::domains::{
 #[group(skip)]
 #[command(after_help = "Examples:
   weftlog show budget
+  weftlog show topic orders/7 --at yesterday
   weftlog show outbox --at turn:t1
   weftlog show --at '2026-03-04 10:00' --json")]
 pub(super) struct Show {

@@ -5,9 +5,8 @@ use serde_json::{Value, json};
 
 use super::{App, Done};
 use crate::{
-    Error,
     domains::common::operations::Host,
-    engine::{Limits, Role, Token, Tokens},
+    engine::{Limits, Role, Token},
     time::parse_span,
 };
 
@@ -16,6 +15,7 @@ use crate::{
 #[command(after_help = "Examples:
   weftlog token create --role agent --name helper --owner alice
   weftlog token create --role approver --person bob --expires 30d
+  weftlog token create --role writer --name shop --topic 'orders/*'
   weftlog token revoke helper")]
 pub(super) enum TokenCommand {
     /// Print a new token, which cannot be shown again
@@ -35,6 +35,9 @@ pub(super) enum TokenCommand {
         /// The person who answers for an agent; `distinctApprover` leaves them out
         #[arg(long, value_name = "PERSON")]
         owner: Option<String>,
+        /// Hold a writer to this topic, with * for any text; may be repeated [default: any]
+        #[arg(long = "topic", value_name = "TOPIC")]
+        topics: Vec<String>,
         /// It stops working after this long, such as 12h or 30d
         #[arg(long, value_name = "SPAN")]
         expires: Option<String>,
@@ -53,44 +56,45 @@ pub(super) enum TokenCommand {
 }
 
 fn view(token: &Token) -> Value {
-    json!({"name": token.name, "role": token.role, "created_at": token.created_at, "users": token.users, "person": token.person, "owner": token.owner, "expires_at": token.expires_at})
+    json!({"name": token.name, "role": token.role, "created_at": token.created_at, "users": token.users, "person": token.person, "owner": token.owner, "expires_at": token.expires_at, "topics": token.topics})
 }
 
 impl TokenCommand {
     pub(super) fn run(self, app: &mut App) -> Done {
         let ledger = app.ledger()?;
         ledger.caller.require(&[Role::Operator], "manage tokens")?;
-        ledger.dir.check_writable()?;
-        let tokens = Tokens::of(&ledger.dir);
         match self {
-            Self::Create { role, name, users, person, owner, expires } => {
-                // Else a new token would shed the limits of the one that made it.
-                if ledger.caller.is_limited() {
-                    let cause =
-                        "a token that is bound to a person, or that expires, cannot make tokens";
-                    return Err(Error::Forbidden(cause.into()).into());
-                }
+            Self::Create { role, name, users, person, owner, topics, expires } => {
                 let lasts_secs = expires
                     .map(|it| parse_span(&it).map_err(|cause| cause.within("--expires")))
                     .transpose()?;
-                let (token, secret) = tokens.create(
+                let (token, secret) = ledger.create_token(
                     role,
                     name.as_deref(),
-                    Limits { users, person, owner, lasts_secs },
+                    Limits { users, person, owner, topics, lasts_secs },
                 )?;
                 let mut answer = view(&token);
                 answer["token"] = json!(secret);
                 app.out().answer(&answer, secret);
             }
             Self::Revoke { token, name } => {
-                let token = tokens.revoke(&token.or(name).unwrap_or_default())?;
+                let token = ledger.revoke_token(&token.or(name).unwrap_or_default())?;
                 app.out().answer(&view(&token), format!("Revoked {}.", token.name));
             }
             Self::List => {
-                let rows: Vec<Value> = tokens.list()?.iter().map(view).collect();
+                let rows: Vec<Value> = ledger.tokens()?.iter().map(view).collect();
                 app.out().records(
                     &rows,
-                    &["name", "role", "created_at", "users", "person", "owner", "expires_at"],
+                    &[
+                        "name",
+                        "role",
+                        "created_at",
+                        "users",
+                        "person",
+                        "owner",
+                        "expires_at",
+                        "topics",
+                    ],
                 );
             }
         }

@@ -5,15 +5,17 @@ use std::{path::PathBuf, sync::Arc};
 use serde_json::{Map, Value};
 
 use super::{Client, Presence};
+use crate::domains::common::operations::Rejection;
 use crate::{
     Error, Result,
     adapters::git::current_branch,
-    domains::common::{Ledger, operations::registry::Entry},
+    domains::common::operations::registry::Entry,
     engine::{Caller, Role},
     service::{Config, Effects, RoomLink, Service},
     system::cancel::Cancel,
     time::Timestamp,
 };
+use crate::{engine::LOCK_TIMEOUT, service::open_ledger};
 
 pub(crate) enum Backend {
     /// With the agent's own token.
@@ -49,14 +51,19 @@ impl Backend {
                 Client::local_agent(server, agent).run(entry, arguments, *now, cancel)
             }
             Self::Directory { path, config, link, now, .. } => {
-                let mut ledger = Ledger::open(path)?;
+                let mut ledger = open_ledger(path, LOCK_TIMEOUT)?;
                 ledger.caller = ledger.caller.clone().acting_as_agent(agent.into())?;
                 ledger.cancel = cancel;
                 now.map(|now| ledger.set_time(now)).transpose()?;
                 let mut service = Service { ledger, config: config.clone(), room: link.clone() };
                 match call.run_to_json(&mut service) {
                     Ok(json) => serde_json::from_slice(&json).map(Ok).map_err(Error::invalid),
-                    Err(rejection) => Ok(Err(rejection.to_json())),
+                    Err(rejection) => {
+                        if let Rejection::Error(error) = &rejection {
+                            service.ledger.record_if_forbidden(error);
+                        }
+                        Ok(Err(rejection.to_json()))
+                    }
                 }
             }
         }
@@ -66,7 +73,7 @@ impl Backend {
     pub(super) fn tell_the_room(&self) {
         let Self::Directory { path, link: Some(link), now, .. } = self else { return };
         let tend = || {
-            let mut ledger = Ledger::open(path)?;
+            let mut ledger = open_ledger(path, LOCK_TIMEOUT)?;
             now.map(|now| ledger.set_time(now)).transpose()?;
             link.flush(&mut ledger)
         };
@@ -79,7 +86,7 @@ impl Backend {
     pub(crate) fn settle(&self) {
         let Self::Directory { path, config: Some(_), link, effects, now } = self else { return };
         let settle = || {
-            let mut ledger = Ledger::open(path)?;
+            let mut ledger = open_ledger(path, LOCK_TIMEOUT)?;
             now.map(|now| ledger.set_time(now)).transpose()?;
             effects.settle(&mut Service { room: link.clone(), ..Service::new(ledger) })
         };

@@ -2,6 +2,7 @@
 //!
 //! `common` puts them together as one state machine, and `audit` reads the log of all of them.
 
+pub(crate) mod access;
 pub(crate) mod audit;
 pub(crate) mod common;
 pub(crate) mod delegation;
@@ -28,6 +29,7 @@ common::domains! {
     Mail: mail::MAIL, mail::MailAsk, mail::MailExtensionFact, mail::MailExtensionOutcome;
     Desk: desk::DESK, desk::DeskRequest, desk::DeskExtensionFact, desk::DeskExtensionOutcome;
     Notes: notes::NOTES, notes::EntryAsk, notes::NotesExtensionFact, notes::NotesExtensionOutcome;
+    Access: access::ACCESS, access::AccessAsk, access::AccessExtensionFact, access::AccessExtensionOutcome;
 }
 
 /// The fold of every domain's rules over the log. Nothing in it grows with the log's length.
@@ -52,4 +54,6 @@ pub(crate) struct State {
     pub requests: requests::Requests,
     pub mail: mail::Mail,
     pub desk: desk::DeskState,
+    pub topics: notes::Topics,
+    pub access: access::Access,
 }

@@ -18,7 +18,7 @@ use super::{
 use crate::{Result, system::mutex::locked};
 
 /// Raise it when the engine's own part of a snapshot, the archive or the index changes.
-const ENGINE_CACHE_VERSION: u32 = 9;
+const ENGINE_CACHE_VERSION: u32 = 10;
 
 pub(crate) const BLOCK_EVENTS: usize = 1024;
 /// Long messages close a block early, which bounds the memory that reading one takes.
@@ -199,4 +199,20 @@ impl<M: Machine> Archive<M> for Past<'_, M, &mut Archived<M>> {
     fn put(&mut self, key: M::Key, value: Vec<u8>) {
         self.archived.insert(key, value);
     }
+}
+
+/// An archived item as it stood after the first `sealed` blocks.
+pub(crate) fn archived_after<M: Machine>(
+    blocks: &Blocks<M>,
+    sealed: usize,
+    key: &M::Key,
+) -> Result<Option<Vec<u8>>> {
+    Past {
+        blocks,
+        sealed,
+        staged: &[],
+        archived: Archived::<M>::new(),
+        last_read: &Mutex::default(),
+    }
+    .archived(key)
 }

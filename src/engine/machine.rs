@@ -18,6 +18,7 @@ use super::{
     store::Term,
     write::WriteRequest,
 };
+use crate::engine::Token;
 use crate::{Result, time::Timestamp};
 
 /// A value that is part of an event's bytes.
@@ -79,6 +80,15 @@ pub(crate) trait Machine:
         fact: &Self::Fact,
     ) -> Result<()> {
         caller.require(&[Role::Operator], &format!("write `{}`", Self::fact_kind(fact)))
+    }
+
+    /// The tokens that are in force, for hosts that share a log.
+    fn tokens(_state: &Self::State) -> Vec<Token> {
+        Vec::new()
+    }
+
+    fn changes_tokens(_event: &Event<Self>) -> bool {
+        false
     }
 
     /// The oldest format that can hold an event.

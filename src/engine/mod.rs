@@ -27,37 +27,37 @@ pub(crate) use access::{
     tokens::{self, Limits, REVOKED, Token, Tokens},
 };
 pub(crate) use audit::{
-    Anchor, Decided, Depth, InputCheck, OutputFile, Point, Proof, Relation, Repair, RestingCommand,
-    Reviser, Revision, Scan, Stretch, check_proof, export, is_device, push_bounded, repair_ledger,
-    sql,
+    Anchor, Consistency, Cosigned, Decided, Depth, Inclusion, InputCheck, OutputFile, Point, Proof,
+    Proven, Relation, Repair, RestingCommand, Reviser, Revision, Scan, Signed, Stretch, Trusted,
+    WitnessKey, check_proof, export, is_device, push_bounded, repair_ledger, sql,
 };
 pub use audit::{Diff, Divergence, Replay, Verification};
 pub(crate) use codec::{decode, encode};
 pub(crate) use draft::{Draft, KeyUse, versioned_key};
 pub(crate) use event::{Body, Clock, Event, Input, Source};
 pub(crate) use extension::Extension;
-pub(crate) use fold::Fold;
 #[cfg(test)]
 pub(crate) use fold::{Archived, BLOCK_EVENTS, Unsealed, cache_version};
-#[cfg(test)]
+pub(crate) use fold::{Fold, archived_after};
 pub(crate) use id::Hash;
-#[cfg(feature = "internal-bench")]
 pub(crate) use id::Salt;
 pub use id::Seq;
 pub(crate) use id::{
     Bytes, NAME_BYTES_MAX, Sender, checked_name, handle_type, is_plain_name, name_type, word_enum,
 };
 pub(crate) use ledger::{
-    DEFAULT_NAME, Dir, LOCK_TIMEOUT, Ledger, Progress, Records, SharedLedger, origin,
+    Address, Charter, DEFAULT_NAME, Dir, Doomed, LOCK_TIMEOUT, Ledger, Progress, Records,
+    SharedLedger, origin,
 };
 #[cfg(test)]
 pub(crate) use ledger::{Label, copy_ledger};
-#[cfg(any(test, feature = "internal-bench"))]
-pub(crate) use log::Log;
-pub(crate) use machine::{Lifecycle, Machine};
 #[cfg(test)]
-pub(crate) use record::{Head, Text};
-pub(crate) use record::{Record, record_in};
+pub(crate) use log::MemoryLog;
+pub(crate) use log::{
+    Append, Lease, LeaseTable, Leases, LiveLease, Log, News, SharedLog, Upstream, check_chain,
+};
+pub(crate) use machine::{Lifecycle, Machine};
+pub(crate) use record::{Head, Record, Text, record_in};
 pub(crate) use session::Session;
 #[cfg(test)]
 pub(crate) use session::StoreBuilder;

@@ -12,6 +12,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
+use super::problem::Forbidden;
 use super::{Listener, connections, metrics::Metrics, problem::Problem};
 use crate::domains::gate::Room;
 use crate::{
@@ -107,6 +108,20 @@ impl Gateway {
         }
     }
 
+    /// Records it if a caller has been told that its role does not allow something.
+    pub(super) async fn record_if_forbidden(
+        &self,
+        told: Option<Forbidden>,
+        caller: impl FnOnce() -> Option<Caller>,
+    ) {
+        if let Some((recorder, request)) =
+            told.and_then(|Forbidden(message)| caller()?.record_of_forbidden(&message))
+            && let Err(cause) = self.shared.submit(recorder, request).await
+        {
+            tracing::warn!("a forbidden request was not recorded: {cause}");
+        }
+    }
+
     /// Counts a call against its caller's limits, unless it is counted already.
     pub(super) fn admit(&self, caller: Caller) -> Result<Caller> {
         if caller.call.is_some() {
@@ -190,6 +205,17 @@ impl FromRequestParts<Arc<Gateway>> for Caller {
         parts: &mut Parts,
         gateway: &Arc<Gateway>,
     ) -> Result<Self, Problem> {
-        Ok(gateway.admit(gateway.authenticate(&parts.headers)?)?)
+        let caller = match gateway.authenticate(&parts.headers) {
+            // Another host may have made the token a moment ago.
+            Err(_)
+                if gateway.shared.upstream.is_some()
+                    && parts.headers.contains_key(AUTHORIZATION) =>
+            {
+                gateway.shared.refresh().await;
+                gateway.authenticate(&parts.headers)
+            }
+            caller => caller,
+        };
+        Ok(gateway.admit(caller?)?)
     }
 }

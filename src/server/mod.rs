@@ -38,8 +38,11 @@ pub(crate) struct Server {
 
 /// Serves until SIGTERM or SIGINT. It calls `ready` once requests are answered.
 pub(crate) fn serve(server: Server, ready: impl FnOnce()) -> Result<()> {
-    let Server { ledger, config, listener, ticks, console_hosts, run_command_line } = server;
+    let Server { mut ledger, config, listener, ticks, console_hosts, run_command_line } = server;
     let mut claim = Presence::claim(ledger.dir.path())?;
+    if let Err(cause) = ledger.record_found_tokens() {
+        tracing::warn!("tokens that have no event are not recorded: {cause}");
+    }
     let (shared, _committer) = ledger.share()?;
     let (gateway, own_token) = Gateway::new(shared, config, &listener)?;
     let gateway = Arc::new(gateway);

@@ -21,7 +21,18 @@ pub(crate) struct Problem {
     pub body: Value,
 }
 
+/// On a response, what its caller was told that its role does not allow.
+#[derive(Clone)]
+pub(super) struct Forbidden(pub String);
+
 impl Problem {
+    pub(super) fn forbidden(&self) -> Option<Forbidden> {
+        self.body["message"]
+            .as_str()
+            .filter(|_| self.status == StatusCode::FORBIDDEN)
+            .map(|it| Forbidden(it.into()))
+    }
+
     pub(super) fn new(status: StatusCode, name: &str, message: impl std::fmt::Display) -> Self {
         Self { status, body: json!({"ok": false, "error": name, "message": message.to_string()}) }
     }
@@ -72,6 +83,7 @@ impl From<Rejection> for Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let mut response = (self.status, Json(&self.body)).into_response();
+        self.forbidden().map(|it| response.extensions_mut().insert(it));
         if let Some(secs) = self.body["retry_after_secs"].as_u64() {
             response.headers_mut().insert(RETRY_AFTER, secs.into());
         }

@@ -1,5 +1,5 @@
 //! The threads that work between requests: the executor, the concierge, the room, the checkpoint,
-//! and the deadlines of requests.
+//! the witnesses, the deadlines of requests, and the copy of a shared log.
 
 use std::{
     thread::{self, JoinHandle},
@@ -15,11 +15,20 @@ use crate::{
     service::{Bot, Effects, Hold, RoomLink, Runner, Service, effects, signals},
     system::{backoff::Backoff, cancel::Cancel, user::system_user},
 };
+use crate::{
+    domains::audit::proving::Witnessed,
+    engine::{Lease, Seq},
+    service::{Config, Witnesses},
+    system::mutex::locked,
+};
+use std::sync::{Arc, Mutex};
 
 /// How often a worker looks at an unchanged ledger, for a deadline or a new day.
 const IN_TURN_POLL: Duration = Duration::from_secs(1);
 const IDLE_POLL: Duration = Duration::from_secs(30);
 const RETRY: Backoff = Backoff { first: Duration::from_millis(500), max: Duration::from_secs(30) };
+const LEASE_POLL: Duration = Duration::from_secs(1);
+const COPY_POLL: Duration = Duration::from_millis(200);
 const CANCEL_POLL: Duration = Duration::from_millis(50);
 
 /// Dropping it stops them, which waits for a program that is running.
@@ -44,11 +53,19 @@ impl Workers {
             workers.spawn(gateway, "executor", move |worker| execute(worker, &effects, link))?;
         }
         let rooms = gateway.link.as_ref().map(RoomLink::one_for_each_room).unwrap_or_default();
+        let listener = Arc::default();
         for link in rooms.clone() {
-            workers.spawn(gateway, "room", |worker| {
-                worker.service.room = Some(link);
-                worker.on_each_change(|_| Ok(IDLE_POLL))
+            let listener = Arc::clone(&listener);
+            workers.spawn(gateway, "room", move |worker| tend(worker, &link, &listener))?;
+        }
+        if let Some(config) = gateway.config.clone().filter(|it| !it.witnesses.is_empty()) {
+            let witnesses = Witnesses::of(Some(&config))?;
+            workers.spawn(gateway, "witnesses", move |worker| {
+                get_cosigned(worker, witnesses, &config)
             })?;
+        }
+        if gateway.shared.upstream.is_some() {
+            workers.spawn(gateway, "copy", keep_copy)?;
         }
         if !rooms.is_empty() {
             workers.spawn(gateway, "checkpoint", |worker| {
@@ -106,10 +123,7 @@ impl Worker {
                 .iter()
                 .for_each(|config| effects::report_unreachable(config, &cause));
             failures += 1;
-            let until = Instant::now() + RETRY.after(failures);
-            while !cancel.is_cancelled() && Instant::now() < until {
-                thread::sleep(CANCEL_POLL);
-            }
+            pause(&cancel, RETRY.after(failures));
         }
     }
 
@@ -124,6 +138,81 @@ impl Worker {
             service.wait_for_change(seen, limit).map(drop)
         });
     }
+}
+
+fn pause(cancel: &Cancel, length: Duration) {
+    let until = Instant::now() + length;
+    while !cancel.is_cancelled() && Instant::now() < until {
+        thread::sleep(CANCEL_POLL);
+    }
+}
+
+/// Of hosts that share a ledger, the one with the lease listens to the rooms. Any may still catch up with
+/// a room before it uses an approval.
+fn tend(worker: &mut Worker, link: &RoomLink, listener: &Mutex<Option<Lease>>) {
+    worker.on_each_change(|service| {
+        service.room = Some(link.clone());
+        let Some(leases) = service.ledger.leases().filter(|_| link.needs_one_listener()) else {
+            return Ok(IDLE_POLL);
+        };
+        service.ledger.release();
+        let mut lease = locked(listener);
+        lease.take_if(|it| !it.seems_held());
+        if lease.is_none() {
+            // The worker for the copy reports a database that is away.
+            *lease = leases.take(vec!["rooms".into()]).unwrap_or_default();
+        }
+        if lease.is_none() {
+            drop(lease);
+            service.room = Some(link.passive());
+            link.stand_by(&mut service.ledger)?;
+        }
+        Ok(LEASE_POLL)
+    })
+}
+
+/// It holds the store only to sign and to prove, so no witness can hold the gate up.
+fn get_cosigned(worker: &mut Worker, mut witnesses: Witnesses, config: &Config) {
+    let (every, mut failures) = (Duration::from_secs(config.witness_every_secs.into()), 0);
+    worker.repeat(|service| {
+        let Witnessed { signed, answers } = witnesses.cosign(&mut service.ledger)?;
+        for (answer, problem) in answers.iter().filter_map(|it| Some((it, it.problem.as_ref()?))) {
+            tracing::warn!("{problem}");
+            answer
+                .refused
+                .then(|| effects::raise_fault(config, "witness-refused", problem.clone()));
+        }
+        failures = if answers.iter().all(|it| it.cosigned) { 0 } else { failures + 1 };
+        pause(
+            &service.ledger.cancel,
+            if failures == 0 { every } else { RETRY.after(failures).max(every) },
+        );
+        (failures == 0)
+            .then(|| service.ledger.wait_for_head(Seq(signed.size), Duration::MAX))
+            .transpose()
+            .map(drop)
+    });
+}
+
+/// Destroys what other hosts have erased, and says when the shared log is lost or has forked.
+fn keep_copy(worker: &mut Worker) {
+    let mut reported = None;
+    worker.repeat(|Service { ledger, config, .. }| {
+        let failure = ledger.upstream.as_ref().and_then(|it| it.failure());
+        let kind = failure.as_ref().map(|_| {
+            if ledger.fork().is_some() { "ledger-forked" } else { "shared-log-unreachable" }
+        });
+        if let Some(((kind, failure), config)) =
+            kind.filter(|it| Some(*it) != reported).zip(failure).zip(config.as_ref())
+        {
+            effects::raise_fault(config, kind, failure);
+        }
+        reported = kind;
+        ledger.purge_if_due()?;
+        ledger.release();
+        pause(&ledger.cancel, COPY_POLL);
+        Ok(())
+    });
 }
 
 fn execute(worker: &mut Worker, effects: &Effects, link: Option<RoomLink>) {

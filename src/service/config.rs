@@ -8,6 +8,7 @@ use std::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::adapters::witness::WitnessSettings;
 use crate::{
     Error, Result,
     adapters::{
@@ -41,6 +42,12 @@ pub(crate) struct Config {
     #[serde(default)]
     pub rooms: Vec<NamedRoom>,
     pub loom: Option<LoomSettings>,
+    /// Those who cosign checkpoints.
+    #[serde(default)]
+    pub witnesses: Vec<WitnessSettings>,
+    /// The least time between two checkpoints that `serve` has cosigned.
+    #[serde(default = "default_witness_every_secs")]
+    pub witness_every_secs: u32,
     #[serde(skip)]
     pub path: PathBuf,
 }
@@ -76,6 +83,10 @@ pub(crate) struct Handler {
 
 fn default_alerts_per_hour() -> u32 {
     10
+}
+
+fn default_witness_every_secs() -> u32 {
+    5
 }
 
 fn default_timeout_secs() -> u32 {
@@ -142,6 +153,7 @@ impl Config {
             return Err(Error::invalid("give `[room]` or `[[rooms]]`, not both"));
         }
         check_rooms(&self.rooms)?;
+        self.witnesses.iter().try_for_each(|it| it.checked_key().map(drop))?;
         Ok(self)
     }
 

@@ -31,6 +31,8 @@ pub(crate) fn diagnose(ledger: &mut Ledger, config: Option<&Config>) -> Result<D
     let (policy, mut found) = (ledger.policy()?, Diagnosis::default());
     found.notes.extend(policy.upgrade_notice());
     found.notes.extend(ledger.dir.exposures());
+    found.notes.extend(policy.lockout_notice());
+    found.add(super::sharing::diagnose(ledger)?);
     let uses_the_concierge =
         !policy.has_people_for_requests() || !policy.concierge().allowed_senders.is_empty();
     uses_the_concierge.then(|| found.check_concierge(&policy));

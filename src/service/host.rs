@@ -12,6 +12,7 @@ use crate::{
     },
     engine::Seq,
 };
+use crate::{domains::audit::proving::Witnessed, service::Witnesses};
 
 pub(crate) struct Service {
     pub ledger: Ledger,
@@ -86,7 +87,7 @@ impl<S: ServiceSource> Host for S {
     }
 
     fn abort_command(&mut self, id: Seq) -> Result<bool> {
-        effects::abort(self.ledger()?.dir.path(), id)
+        effects::abort(self.ledger()?, id)
     }
 
     fn preview_digest(&mut self) -> Result<Option<String>> {
@@ -97,6 +98,10 @@ impl<S: ServiceSource> Host for S {
     fn preview_watch_results(&mut self) -> Result<Vec<String>> {
         let Some(files) = loom_files(self)? else { return Ok(Vec::new()) };
         files.preview_results(self.ledger()?)
+    }
+
+    fn cosign(&mut self) -> Result<Witnessed> {
+        Witnesses::of(self.config()?.as_ref())?.cosign(self.ledger()?)
     }
 
     fn desk_handlers(&self) -> Result<Box<dyn Handlers>> {

@@ -8,6 +8,8 @@ pub(crate) mod doctor;
 pub(crate) mod effects;
 mod host;
 mod room_link;
+pub(crate) mod sharing;
+mod witnesses;
 
 pub(crate) use agent::{Bot, Report};
 pub(crate) use config::Config;
@@ -17,3 +19,5 @@ pub(crate) use effects::{
 };
 pub(crate) use host::{Service, ServiceSource};
 pub(crate) use room_link::RoomLink;
+pub(crate) use sharing::open_ledger;
+pub(crate) use witnesses::Witnesses;

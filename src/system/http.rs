@@ -40,7 +40,7 @@ pub(crate) fn cancellable_client_for(
 }
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is a far smaller build")]
-fn crypto_provider() -> Arc<rustls::crypto::CryptoProvider> {
+pub(crate) fn crypto_provider() -> Arc<rustls::crypto::CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
@@ -61,12 +61,14 @@ pub(crate) fn tls_stream(
     ))
 }
 
+pub(crate) fn is_loopback(host: &str) -> bool {
+    host == "localhost"
+        || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|it| it.is_loopback())
+}
+
 fn config_for(url: &str, limit: Option<Duration>) -> Config {
     let host = url.parse::<Uri>().ok().and_then(|uri| uri.host().map(String::from));
-    let is_loopback = host.is_some_and(|host| {
-        let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-        host == "localhost" || address.is_ok_and(|address| address.is_loopback())
-    });
+    let is_loopback = host.is_some_and(|host| is_loopback(&host));
     Agent::config_builder()
         .tls_config(
             TlsConfig::builder().unversioned_rustls_crypto_provider(crypto_provider()).build(),

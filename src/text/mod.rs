@@ -10,4 +10,5 @@ pub(crate) mod phrases;
 pub(crate) mod secrets;
 pub(crate) mod shell;
 pub(crate) mod token;
+pub(crate) mod wildcard;
 pub(crate) mod words;

@@ -21,7 +21,7 @@ use super::{
     rivals::Sqlite,
     workload::Workload,
 };
-use crate::engine::{Limits, Log, Role, Seq, Tokens};
+use crate::engine::{Limits, Log, Role, Seq};
 
 const CLIENTS: u64 = 64;
 const REQUESTS_MAX: u64 = 1_000_000;
@@ -33,13 +33,12 @@ const SINGLE_COMMITS: u64 = 5000;
 pub(super) fn measure(fixture: &mut Fixture, binary: &Binary, report: &mut Report) -> Result {
     let workload = RefCell::new(fixture.workload()?);
     Workload::standing_grant(&mut |request| Ok(fixture.ledger.submit(request)??))?;
-    let before = fixture.ledger.head()?;
-    fixture.ledger.release();
-    let token = |role| {
-        Tokens::of(&fixture.ledger.dir).create(role, None, Limits::default()).map(|(_, it)| it)
-    };
+    let mut token =
+        |role| fixture.ledger.create_token(role, None, Limits::default()).map(|(_, it)| it);
     let room = [token(Role::Room)?];
     let agents = (0..AGENTS).map(|_| token(Role::Agent)).collect::<crate::Result<Vec<_>>>()?;
+    let before = fixture.ledger.head()?;
+    fixture.ledger.release();
     let (mut server, url) = binary.serve(&fixture.ledger_path())?;
     let address = url.trim_start_matches("http://");
 

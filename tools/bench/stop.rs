@@ -23,7 +23,7 @@ use crate::{
         desk::{Desk, Scope},
         mail::{Address, MailFact, Response},
     },
-    engine::{Limits, Role, Seq, Tokens},
+    engine::{Limits, Role, Seq},
     system::http,
 };
 
@@ -113,7 +113,7 @@ fn prepare(path: &Path, messages: u64, workload: &mut Workload) -> Result<[Strin
         Desk::new(&mut ledger, Box::new(None::<Config>), Some("ada"))?
             .teach(text, Some(Scope::User))??;
     }
-    let create = |role, name| Tokens::of(&ledger.dir).create(role, Some(name), Limits::default());
+    let mut create = |role, name| ledger.create_token(role, Some(name), Limits::default());
     Ok([create(Role::Room, "chat")?.1, create(Role::Agent, "ada")?.1])
 }
 

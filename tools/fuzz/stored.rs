@@ -9,7 +9,7 @@ use crate::{
         State,
         common::{Context, Event, Fold, Record, Row, Weftlog, describe},
     },
-    engine::{Log, Machine, Progress, Seq, check_proof, decode, encode, export},
+    engine::{Log, Machine, Progress, Proven, Seq, Trusted, check_proof, decode, encode, export},
     simulator,
 };
 
@@ -75,12 +75,21 @@ fn proofs() {
     let mut sample = simulator::sample(40);
     let ledger = &mut sample.ledger;
     let (key, head) = (ledger.verifier_key().unwrap(), ledger.head().unwrap());
-    let proofs = (1..=head.0).step_by(3).map(|seq| ledger.prove(Seq(seq), None).unwrap());
-    let proofs = seeds(proofs.map(|proof| serde_json::to_vec(&proof).unwrap()));
-    run("proofs", 1000, proofs, |input| {
-        let (record, size) = check_proof(&String::from_utf8_lossy(input), &key).map_err(damaged)?;
+    let (signed, trusted) =
+        (ledger.checkpoint().unwrap(), Trusted { key: Some(key), witnesses: Vec::new() });
+    let mut proofs = Vec::new();
+    for seq in (1..=head.0).step_by(3).map(Seq) {
+        proofs.push(serde_json::to_vec(&ledger.prove(seq, signed.clone()).unwrap()).unwrap());
+        proofs.push(ledger.tlog_proof(seq, &signed).unwrap().into_bytes());
+    }
+    run("proofs", 1000, seeds(proofs), |input| {
+        let (proven, signed, _) =
+            check_proof::<Weftlog>(&String::from_utf8_lossy(input), &trusted).map_err(damaged)?;
+        let Proven::Event(record) = proven else { panic!("it was taken for a proof of growth") };
         let real = ledger.session().unwrap().record(record.seq()).unwrap();
-        assert_eq!((record, size), (real, head.0), "a forged proof was accepted");
+        let is_real = record.hash == real.hash
+            && (record.texts == real.texts || record.texts.iter().all(Option::is_none));
+        assert!(is_real && signed.size == head.0, "a forged proof was accepted");
         Ok(String::new())
     });
 }

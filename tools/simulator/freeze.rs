@@ -31,7 +31,7 @@ fn freeze_this_version() {
 
     copy_ledger(&world.path, &folder.join("ledger")).unwrap();
     let (ledger, write) = (&mut world.ledger, |name, text| fs::write(folder.join(name), text));
-    write("checkpoint", ledger.checkpoint().unwrap()).unwrap();
+    write("checkpoint", ledger.checkpoint().unwrap().note).unwrap();
     write("verifier.key", format!("{}\n", ledger.verifier_key().unwrap())).unwrap();
     write("show.json", format!("{:#}\n", ledger.show(None, None).unwrap())).unwrap();
     ledger.export(&folder.join("export.jsonl"), Format::Jsonl, true).unwrap();

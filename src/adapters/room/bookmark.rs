@@ -6,10 +6,12 @@ use std::path::Path;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
 
+use super::Recorder;
 use crate::{
     Result,
     system::files::{read_if_present, replace_file},
 };
+use std::{fs, path::PathBuf};
 
 const FILE: &str = "room.json";
 
@@ -25,6 +27,22 @@ pub(super) fn exists(room_dir: &Path) -> bool {
     room_dir.join(FILE).exists()
 }
 
-pub(super) fn save(room_dir: &Path, address: &str, bookmark: &impl Serialize) -> Result<()> {
-    replace_file(&room_dir.join(FILE), json!((address, bookmark)).to_string().as_bytes(), 0o666)
+pub(super) fn path(room_dir: &Path) -> PathBuf {
+    room_dir.join(FILE)
+}
+
+/// Where each of a ledger's rooms has its bookmark, if it has one.
+pub(crate) fn bookmark_paths(ledger_dir: &Path) -> Vec<PathBuf> {
+    let named = fs::read_dir(ledger_dir.join("rooms")).into_iter().flatten().flatten();
+    named.map(|room| room.path()).chain([ledger_dir.into()]).map(|dir| path(&dir)).collect()
+}
+
+/// Where hosts share the ledger, it fails unless this one still holds the room.
+pub(super) fn save(recorder: &Recorder, address: &str, bookmark: &impl Serialize) -> Result<()> {
+    let (path, text) = (path(&recorder.dir()), json!((address, bookmark)).to_string());
+    recorder
+        .ledger
+        .leases()
+        .map_or(Ok(()), |leases| leases.renew_file(&path, Some(text.as_bytes())))?;
+    replace_file(&path, text.as_bytes(), 0o666)
 }

@@ -11,6 +11,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use super::room_dir;
+use crate::domains::{common::Ledger, gate::Room};
 use crate::{
     Result,
     engine::{LOCK_TIMEOUT, Seq},
@@ -63,12 +65,50 @@ impl BridgeWatch {
     }
 }
 
-/// Whether a bridge is connected, and has missed nothing since `command` was accepted.
-pub(crate) fn has_heard_since(dir: &Path, patience_secs: u32, command: Seq) -> bool {
+/// If a bridge is connected here: the event after which it has missed nothing, and how long that holds.
+fn heard_here(dir: &Path, patience_secs: u32) -> Option<(Seq, Duration)> {
     let path = dir.join(FILE);
-    let age = path.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
-    let since = fs::read(&path).ok().and_then(|bytes| bytes.try_into().ok());
-    is_held(&path)
-        && age.is_some_and(|age| age < lapse(patience_secs))
-        && since.is_some_and(|since| Seq(u64::from_be_bytes(since)) < command)
+    let age = path.metadata().and_then(|it| it.modified()).ok()?.elapsed().ok()?;
+    let left = lapse(patience_secs).checked_sub(age).filter(|_| is_held(&path))?;
+    Some((seq_in(&fs::read(&path).ok()?)?, left))
+}
+
+fn seq_in(bytes: &[u8]) -> Option<Seq> {
+    Some(Seq(u64::from_be_bytes(bytes.try_into().ok()?)))
+}
+
+fn lease_name(room: Option<&Room>) -> String {
+    format!("bridge:{}:", room.map_or("", Room::as_str))
+}
+
+/// Tells the other hosts that a bridge is connected to this one, if one is.
+pub(crate) fn tell_other_hosts(
+    ledger: &Ledger,
+    room: Option<&Room>,
+    patience_secs: u32,
+) -> Result<()> {
+    let heard = heard_here(&room_dir(ledger.dir.path(), room), patience_secs);
+    let Some((leases, (since, left))) = ledger.leases().zip(heard) else { return Ok(()) };
+    leases.announce(lease_name(room), left, &since.0.to_be_bytes())
+}
+
+/// Whether a bridge is connected to any host, and has missed nothing since `command` was accepted.
+pub(crate) fn has_heard_since(
+    ledger: &Ledger,
+    room: Option<&Room>,
+    patience_secs: u32,
+    command: Seq,
+) -> bool {
+    let elsewhere = || {
+        let live = ledger
+            .leases()
+            .and_then(|it| it.table.live(&lease_name(room)).ok())
+            .unwrap_or_default();
+        live.iter().any(|it| {
+            !it.is_own && it.file.as_deref().and_then(seq_in).is_some_and(|since| since < command)
+        })
+    };
+    heard_here(&room_dir(ledger.dir.shown(), room), patience_secs)
+        .is_some_and(|(since, _)| since < command)
+        || elsewhere()
 }

@@ -6,10 +6,13 @@ use std::{
     time::{Duration, Instant},
 };
 
+use super::bookmark;
+use super::bridge_watch;
 use super::{
     CANCEL_POLL, REPLY_LIMIT, Recorder, RoomResult, Sending, Transport, pause, room_dir,
     unreachable,
 };
+use crate::engine::Lease;
 use crate::{
     Error, Result,
     domains::{
@@ -35,20 +38,39 @@ pub(crate) enum Connection {
     Direct(Arc<dyn Transport>),
 }
 
-/// Waits for the room's lock, which comes before the ledger's.
-pub(crate) fn lock_room(ledger: &mut Ledger, name: Option<&Room>) -> Result<File> {
+/// The right to record a room and to post in it. The lease is declared first, so that it goes first.
+pub(crate) struct RoomLock {
+    _lease: Option<Lease>,
+    _lock: File,
+}
+
+/// Waits for the room's lock, which comes before the ledger's. With `has_bookmark`, where hosts share
+/// the ledger, it also waits for the others, and takes in what they have recorded.
+pub(crate) fn lock_room(
+    ledger: &mut Ledger,
+    name: Option<&Room>,
+    has_bookmark: bool,
+) -> Result<RoomLock> {
     ledger.dir.check_writable()?;
     ledger.release();
     let dir = room_dir(ledger.dir.path(), name);
     fs::create_dir_all(&dir).doing(format_args!("make {}", dir.display()))?;
     let (path, started) = (dir.join("room.lock"), Instant::now());
-    loop {
+    let _lock = loop {
         ledger.check_cancelled()?;
         match lock_file(&path, CANCEL_POLL) {
             Err(Error::Busy(_)) if started.elapsed() < LOCK_TIMEOUT => {}
-            lock => return lock,
+            lock => break lock?,
         }
-    }
+    };
+    let go_on = || match started.elapsed() < LOCK_TIMEOUT {
+        true => ledger.check_cancelled(),
+        false => Err(Error::Busy("the room is busy: another host still holds it".into())),
+    };
+    let leases = ledger.leases().filter(|_| has_bookmark);
+    let _lease = leases.map(|it| it.hold_file(&bookmark::path(&dir), go_on)).transpose()?;
+    _lease.is_some().then(|| ledger.catch_up()).transpose()?;
+    Ok(RoomLock { _lease, _lock })
 }
 
 /// Runs a step that sends, for up to [`STOP_GRACE`] after the process is told to stop. Given up half
@@ -75,7 +97,19 @@ impl Connection {
             (Self::Direct(transport), Some(grounds)) => {
                 transport.receive_for_certain(recorder, grounds)
             }
-            (Self::Bridge { patience_secs }, _) => check_bridge(recorder, *patience_secs),
+            (Self::Bridge { patience_secs }, _) => {
+                grounds
+                    .is_none()
+                    .then(|| {
+                        bridge_watch::tell_other_hosts(
+                            recorder.ledger,
+                            recorder.room,
+                            *patience_secs,
+                        )
+                    })
+                    .transpose()?;
+                check_bridge(recorder, *patience_secs)
+            }
         }
     }
 
@@ -161,6 +195,9 @@ fn unsendable(
 
 /// Sends a post, and reads the room until it shows there.
 fn send(transport: &dyn Transport, recorder: &mut Recorder, post: &Post) -> RoomResult<Sending> {
+    // A host that was paused may have lost the room to one that has sent this since.
+    let path = bookmark::path(&recorder.dir());
+    recorder.ledger.leases().map_or(Ok(()), |leases| leases.renew_file(&path, None))?;
     let sending = transport.send(post, recorder)?;
     let has_arrived = |recorder: &mut Recorder| {
         Ok::<_, Error>(recorder.next_post()?.is_none_or(|next| next.seq != post.seq))

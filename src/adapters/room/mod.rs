@@ -22,8 +22,9 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub(crate) use bookmark::bookmark_paths;
 pub(crate) use bridge_watch::{BridgeWatch, NOTE_EVERY};
-pub(crate) use exchange::{Connection, lock_room, with_stop_grace};
+pub(crate) use exchange::{Connection, RoomLock, lock_room, with_stop_grace};
 pub(crate) use matrix::Matrix;
 pub(crate) use recorder::Recorder;
 pub(crate) use safehoused::Safehoused;
@@ -101,6 +102,9 @@ pub(crate) trait Transport: Send + Sync {
 
     /// Returns once there may be something to receive, or after [`NEWS_WAIT`]. It records nothing.
     fn await_news(&self, room_dir: &Path) -> RoomResult<()>;
+
+    /// Gives up any connection over which news comes to one listener only.
+    fn stop_listening(&self) {}
 
     /// Says why the room cannot be used, and changes nothing.
     fn check(&self, policy: &Policy, room_dir: &Path) -> RoomResult<()>;

@@ -102,7 +102,7 @@ fn name_the_branch(args: &mut Vec<String>) {
 fn needs_no_ledger(matches: &ArgMatches) -> bool {
     match matches.subcommand() {
         Some(("read", read)) => !read.get_flag("history"),
-        Some(("verify", verify)) => verify.contains_id("proof"),
+        Some(("verify", verify)) => verify.contains_id("proof") || verify.contains_id("receipt"),
         _ => false,
     }
 }

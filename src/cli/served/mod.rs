@@ -55,6 +55,8 @@ pub(super) fn run(call: Call, uploads: Uploads, service: Service, emit: Emit) {
         if matches!(done, Err(Failure::NeedsInput)) {
             return Frame::NeedsInput;
         }
+        app.record_if_forbidden(&done);
+        app.note_staleness(&done);
         let mut out = app.into_output();
         let sent = call.output.map_or(Ok(()), |name| uploads.send_back(&name, &*emit));
         let code = super::conclude(&mut out, sent.map_err(Failure::from).and(done));

@@ -17,7 +17,7 @@ const COMMANDS_OF_THE_CLI: [(&str, &[Role]); 10] = [
     ("agent list", &[Role::Agent]),
     ("inbox", &[Role::Agent, Role::Room]),
     ("append message", &[Role::Room]),
-    ("query", &[]),
+    ("query", &[Role::Writer]),
     ("export", &[]),
     ("read", &[]),
 ];
@@ -44,12 +44,12 @@ pub(super) const NEED_NO_SERVER: [&str; 17] = [
 ];
 
 /// These hold a terminal, run programs or read its files, so they need the ledger's directory.
-pub(super) const NEED_THE_DIRECTORY: [&str; 5] =
-    ["repair", "chat", "desk chat", "outbox run", "ui"];
+pub(super) const NEED_THE_DIRECTORY: [&str; 6] =
+    ["share", "repair", "chat", "desk chat", "outbox run", "ui"];
 
 /// On the server's own machine, these borrow the ledger: they are long, or read the caller's setting.
-pub(super) const PREFER_THE_DIRECTORY: [&str; 6] =
-    ["policy suggest", "verify", "replay", "export", "erase", "doctor"];
+pub(super) const PREFER_THE_DIRECTORY: [&str; 7] =
+    ["policy suggest", "report", "verify", "replay", "export", "erase", "doctor"];
 
 /// Whether a command reads the ledger as it stands, and neither writes nor waits for a change.
 pub(in crate::cli) fn only_reads(matches: &ArgMatches) -> bool {

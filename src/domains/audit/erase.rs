@@ -11,12 +11,22 @@ use crate::{
     },
     engine::{Sender, Seq},
 };
+use crate::{
+    domains::{
+        audit::Position,
+        delegation::CardId,
+        requests::{REMINDER, RequestId},
+    },
+    engine::Doomed,
+};
 
 /// Whose text to destroy.
 pub(crate) enum Erasure {
     Events(Vec<Seq>),
     /// Everything that this person or agent said or mailed, or that the agent claimed they said.
     Sender(String),
+    /// All text before this position, but for what is still pending.
+    Before(Position),
 }
 
 impl Ledger {
@@ -27,45 +37,65 @@ impl Ledger {
         if reason.trim().is_empty() {
             return Err(Error::invalid("`reason` is empty"));
         }
-        let (mut events, subject) = match erasure {
-            Erasure::Events(seqs) => (with_text(self.session()?, seqs)?, None),
-            Erasure::Sender(name) => {
-                let sender = Sender::new("sender", name)?;
-                (self.words_of(&sender)?, Some(sender))
+        let _lock = self.lock_for_erasing()?;
+        let through = self.head()?;
+        let (subject, retention) = match erasure {
+            Erasure::Events(_) => (None, None),
+            Erasure::Sender(name) => (Some(Sender::new("sender", name)?), None),
+            Erasure::Before(position) => (None, Some(self.retention(position)?)),
+        };
+        let takes = |record: &Record, taken: &BTreeSet<Seq>| {
+            let is_copy = is_card_of(record, taken);
+            match &retention {
+                Some(retention) => retention.takes(record, is_copy),
+                None => {
+                    is_copy || subject.as_ref().is_some_and(|sender| has_words_of(record, sender))
+                }
             }
         };
-        let session = self.session()?;
-        for seq in events.clone() {
-            for copy in copies_of(session, &session.record(seq)?)? {
-                events.extend(has_text(&session.record(copy)?).then_some(copy));
-            }
+        let mut events = BTreeSet::new();
+        match erasure {
+            Erasure::Events(seqs) => events = with_text(self.session()?, seqs)?,
+            _ => self.each_among(Seq(1)..=through, |record| {
+                if has_text(&record) && takes(&record, &events) {
+                    events.insert(record.seq());
+                }
+                Ok(())
+            })?,
+        }
+        if retention.is_none() {
+            self.add_copies(&mut events)?;
         }
         if events.is_empty() {
             return Ok(Vec::new());
         }
         let reason = masked(&self.policy()?, reason.into());
-        self.erase_texts(&events, subject, reason)?;
-        Ok(events.into_iter().collect())
+        let erased = self.erase_texts(
+            Doomed { events, through, takes_later: &takes },
+            subject.clone(),
+            &reason,
+        )?;
+        Ok(erased.into_iter().collect())
     }
 
-    fn words_of(&mut self, sender: &Sender) -> Result<BTreeSet<Seq>> {
-        let (mut events, mut quoted) = (BTreeSet::new(), Vec::new());
-        self.each_under_lock(|record| {
-            if has_words_of(record, sender) {
-                events.insert(record.seq());
-                quoted.extend(quote_of(&record.event).map(|quote| quote.of));
+    /// Adds what these events quote, and the requests and cards that repeat their text.
+    fn add_copies(&mut self, events: &mut BTreeSet<Seq>) -> Result<()> {
+        for seq in events.clone() {
+            let session = self.session()?;
+            events.extend(with_text(session, &[seq])?);
+            for copy in copies_of(session, &session.record(seq)?)? {
+                events.extend(has_text(&session.record(copy)?).then_some(copy));
             }
-            Ok(())
-        })?;
-        events.extend(with_text(self.session()?, &quoted)?);
-        Ok(events)
+            self.give_way();
+        }
+        Ok(())
     }
 
     /// Those of `erased` that still name a target, which was a word of their text.
     pub(crate) fn keeping_targets(&mut self, erased: &[Seq]) -> Result<Vec<Seq>> {
-        let (session, mut keeping) = (self.session()?, Vec::new());
+        let (mut records, mut keeping) = (self.records(), Vec::new());
         for &seq in erased {
-            let event = session.record(seq)?.event;
+            let event = records.get(seq)?.event;
             let reply = event.utterance().map(|message| &message.reading.reply);
             if event.targets().next().is_some() || reply.is_some_and(|it| !it.targets.is_empty()) {
                 keeping.push(seq);
@@ -73,6 +103,16 @@ impl Ledger {
         }
         Ok(keeping)
     }
+}
+
+/// Whether it is a post about one of these requests, and so may repeat its text.
+fn is_card_of(record: &Record, asks: &BTreeSet<Seq>) -> bool {
+    let Some(Fact::Posted(post)) = record.event.fact() else { return false };
+    let opening = record.text().unwrap_or_default().trim_start_matches(REMINDER);
+    let is_card = [RequestId(post.about).to_string(), CardId(post.about).to_string()]
+        .iter()
+        .any(|id| opening.starts_with(&format!("{id}: ")));
+    is_card && asks.contains(&post.about)
 }
 
 fn has_text(record: &Record) -> bool {

@@ -4,6 +4,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::{erase::Erasure, query::Query, what_if::WhatIf};
+use crate::engine::Trusted;
 use crate::{
     domains::{
         State,
@@ -177,7 +178,8 @@ fn a_checkpoint_that_ends_inside_a_block_holds_by_hashes_alone() {
     let (_dir, mut ledger) = many_blocks();
     let checkpoint = ledger.checkpoint().unwrap();
     ledger.append_all(&vec![Message::new("ann", "later").into(); 2000]).unwrap().unwrap();
-    let anchor = Anchor { checkpoint: &checkpoint, key: None };
+    let trusted = &Trusted::default();
+    let anchor = Anchor { checkpoint: &checkpoint.note, trusted, skips_what_is_covered: false };
     let found = ledger.verify_to(Depth::Hashes, Some(anchor)).unwrap();
     assert_eq!((found.ok, found.checkpoint_size, found.events), (true, Some(13_002), 15_002));
 }

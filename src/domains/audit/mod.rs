@@ -1,4 +1,4 @@
-//! Reading the log of every domain: queries, positions, `why`, what-ifs, exports and erasure.
+//! Reading the log of every domain: queries, `why`, what-ifs, reports, receipts, exports and erasure.
 
 mod actions;
 mod diff;
@@ -8,8 +8,12 @@ pub(crate) mod export;
 mod forgeries;
 pub(crate) mod operations;
 mod position;
+pub(crate) mod proving;
 mod query;
+pub(crate) mod receipt;
 mod recheck;
+pub(crate) mod report;
+mod retention;
 mod sqlite;
 mod story;
 mod what_if;

@@ -1,6 +1,15 @@
 //! Reading the record: actions, projections, replay, diffs and proofs.
 
 use crate::domains::gate::Verb;
+use crate::domains::{
+    audit::{
+        proving::{MakeReceipt, Prove, SignCheckpoint, Verify},
+        report::MakeReport,
+    },
+    notes::operations::WRITERS,
+};
+use crate::{domains::requests::view::RequestKind, engine::Seq};
+use clap::{ValueEnum, builder::PossibleValue};
 use std::collections::{BTreeMap, BTreeSet};
 
 use clap::Args;
@@ -26,7 +35,7 @@ use crate::{
             registry::{List, entry, too_large},
         },
     },
-    engine::{Anchor, Depth, Diff, Divergence, Proof, Replay, Seq, Verification},
+    engine::{Diff, Divergence, Replay, Role},
 };
 
 pub(crate) const ALL: List = &[
@@ -38,16 +47,27 @@ pub(crate) const ALL: List = &[
     entry::<Verify>,
     entry::<SignCheckpoint>,
     entry::<Prove>,
+    entry::<MakeReport>,
+    entry::<MakeReceipt>,
 ];
 
 /// More than this would be too large a reply, and need not be gathered to find that out.
-const ACTIONS_MAX: usize = 200_000;
+pub(super) const ACTIONS_MAX: usize = 200_000;
 
 #[derive(Args, Deserialize)]
 pub(crate) struct Selection {
-    /// About a command with this target, such as 42
+    /// About a command with this target or listed value, such as 42 or prod
     #[arg(long, allow_hyphen_values = true)]
     target: Option<String>,
+    /// About an action, a tool or a verb with this name; * stands for any text
+    #[arg(long = "match", value_name = "NAME")]
+    name: Option<String>,
+    /// Said, or asked for, in this room
+    #[arg(long, allow_hyphen_values = true)]
+    room: Option<String>,
+    /// By this agent, or about its requests
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
     /// From this position on; a time is the room's time for an event
     #[arg(long, value_name = "POSITION")]
     since: Option<String>,
@@ -60,27 +80,34 @@ impl Selection {
     pub(crate) fn query(self, host: &mut dyn Host) -> Result<Query> {
         let since = host.optional_position("--since", self.since.as_deref())?;
         let until = host.optional_position("--until", self.until.as_deref())?;
-        Ok(Query { target: self.target, since, until, ..Query::default() })
+        let Self { target, name, room, agent, .. } = self;
+        Ok(Query { target, name, room, agent, since, until, ..Query::default() })
     }
 }
 
 /// List each accepted command, with who asked, who approved and what came of it
 #[derive(Args, Deserialize)]
-#[serde(transparent)]
 pub(crate) struct ListActions {
     #[command(flatten)]
+    #[serde(flatten)]
     pub selection: Selection,
+    /// Also list the tool calls and delegated actions that were let through
+    #[arg(long)]
+    pub calls: bool,
 }
 
 /// Visits the actions as they are read. Unlike the log, it can tell which are running.
 pub(crate) fn each_action(
     ledger: &mut Ledger,
     running: &BTreeSet<Seq>,
-    query: &Query,
+    (query, with_calls): (&Query, bool),
     mut visit: impl FnMut(Action) -> Result<()>,
 ) -> Result<()> {
-    ledger.actions(query, |mut action| {
-        if action.finished_at.is_none() && running.contains(&action.id) {
+    ledger.actions(query, with_calls, |mut action| {
+        if action.kind == RequestKind::Action
+            && action.finished_at.is_none()
+            && running.contains(&action.id)
+        {
             action.result = "running".into();
         }
         visit(action)
@@ -94,7 +121,7 @@ impl Operation for ListActions {
     fn run(self, host: &mut dyn Host) -> Answer<Vec<Action>> {
         let (query, mut actions) = (self.selection.query(host)?, Vec::new());
         let running = host.running_commands()?;
-        each_action(host.ledger()?, &running, &query, |action| {
+        each_action(host.ledger()?, &running, (&query, self.calls), |action| {
             actions.push(action);
             if actions.len() > ACTIONS_MAX { Err(too_large()) } else { Ok(()) }
         })?;
@@ -108,32 +135,91 @@ pub(crate) struct Show {
     /// Which one [default: all]
     #[arg(value_enum)]
     #[serde(deserialize_with = "chosen_if_given")]
-    projection: Option<Projection>,
+    projection: Option<Shown>,
+    /// For `topic`, which one
+    name: Option<String>,
     /// At this position
     #[arg(long, value_name = "POSITION")]
     at: Option<String>,
 }
 
-/// One projection, or all of them by name.
+#[derive(Clone, Copy, PartialEq)]
+enum Shown {
+    Projection(Projection),
+    Topic,
+}
+
+impl ValueEnum for Shown {
+    fn value_variants<'a>() -> &'a [Self] {
+        static ALL: std::sync::LazyLock<Vec<Shown>> = std::sync::LazyLock::new(|| {
+            Projection::value_variants()
+                .iter()
+                .copied()
+                .map(Shown::Projection)
+                .chain([Shown::Topic])
+                .collect()
+        });
+        &ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        match self {
+            Self::Projection(projection) => projection.to_possible_value(),
+            Self::Topic => Some(
+                PossibleValue::new("topic").help("One topic's notes, folded as JSON merge patches"),
+            ),
+        }
+    }
+}
+
+/// One projection, or all of them by name; or one topic.
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct Projections(#[schemars(with = "Map<String, Value>")] pub Value);
 
+/// A writer may run the command only for a topic of its own.
+pub(crate) fn require_topic_or_log(
+    host: &mut dyn Host,
+    command: &str,
+    topic: Option<&str>,
+) -> Result<()> {
+    let caller = &host.ledger()?.caller;
+    match topic.filter(|_| caller.role == Role::Writer) {
+        Some(topic) => caller.check_topic(topic),
+        None => caller.require_to_run(command, &[]),
+    }
+}
+
 impl Operation for Show {
-    const SPEC: Spec = reads("show", OPERATORS);
+    const SPEC: Spec = reads("show", WRITERS);
     type Reply = Projections;
 
     fn run(self, host: &mut dyn Host) -> Answer<Projections> {
+        let topic = match (self.projection == Some(Shown::Topic), self.name.as_deref()) {
+            (true, None) => return Err(missing("<NAME>").into()),
+            (false, Some(_)) => return Err(Error::invalid("only `show topic` takes a name").into()),
+            (_, name) => name,
+        };
+        require_topic_or_log(host, "show", topic)?;
         let at = host.optional_position("--at", self.at.as_deref())?;
+        let projection = match (self.projection, topic) {
+            (_, Some(topic)) => {
+                return Ok(Projections(serde_json::json!(
+                    host.ledger()?.fold_topic(topic, at.as_ref())?
+                )));
+            }
+            (Some(Shown::Projection(projection)), _) => Some(projection),
+            _ => None,
+        };
         let running = if at.is_none() { host.running_commands()? } else { [].into() };
         let ledger = host.ledger()?;
-        let mut state = ledger.show(self.projection, at.as_ref())?;
+        let mut state = ledger.show(projection, at.as_ref())?;
         // The log cannot tell a running command from a lost one.
-        let outbox = if self.projection.is_none() { "/outbox" } else { "" };
+        let outbox = if projection.is_none() { "/outbox" } else { "" };
         for id in running {
             let own = state.pointer_mut(&format!("{outbox}/commands/{id}/state"));
             own.into_iter().for_each(|own| *own = "running".into());
         }
-        match self.projection {
+        match projection {
             Some(Projection::Memory) => ledger.spell_out_memories(&mut state)?,
             None => ledger.spell_out_memories(&mut state["memory"])?,
             Some(_) => {}
@@ -245,6 +331,9 @@ pub(crate) struct Compare {
     #[arg(long, value_enum, value_name = "NAME")]
     #[serde(deserialize_with = "chosen_if_given")]
     pub projection: Option<Projection>,
+    /// Only this topic's notes, folded as JSON merge patches
+    #[arg(long, conflicts_with_all = ["policy", "projection"])]
+    topic: Option<String>,
 }
 
 /// For a policy, it also has the verdicts that would change, as `replay` gives them.
@@ -263,10 +352,11 @@ pub(crate) struct ChangedVerdicts {
 }
 
 impl Operation for Compare {
-    const SPEC: Spec = reads("diff", OPERATORS);
+    const SPEC: Spec = reads("diff", WRITERS);
     type Reply = Compared;
 
     fn run(self, host: &mut dyn Host) -> Answer<Compared> {
+        require_topic_or_log(host, "diff", self.topic.as_deref())?;
         if let Some(document) = self.policy {
             let policy = document.policy(host, "policy")?;
             let (diff, Replay { flips, divergences, .. }, _) =
@@ -275,88 +365,10 @@ impl Operation for Compare {
         }
         let from = host.position("FROM", &self.from.ok_or_else(|| missing("<FROM>"))?)?;
         let to = host.position("TO", self.to.as_deref().unwrap_or("head"))?;
-        Ok(Compared { diff: host.ledger()?.diff(&from, &to, self.projection)?, verdicts: None })
-    }
-}
-
-/// Check every hash, and make every reading and decision again; exit 1 if anything is wrong
-#[derive(Args, Deserialize)]
-pub(crate) struct Verify {
-    /// Also check that the log still begins with what this checkpoint signed
-    #[arg(long, value_name = "FILE")]
-    pub checkpoint: Option<Document>,
-    /// The verifier key, or a file that holds it [default: the ledger's own]
-    #[arg(long, value_name = "VKEY")]
-    pub key: Option<String>,
-    /// Check the chain and the texts, and not the decisions
-    #[arg(long)]
-    hashes_only: bool,
-}
-
-impl Operation for Verify {
-    const SPEC: Spec = reads("verify", OPERATORS);
-    type Reply = Verification;
-
-    fn run(self, host: &mut dyn Host) -> Answer<Verification> {
-        if self.key.is_some() && self.checkpoint.is_none() {
-            return Err(missing("<--checkpoint <FILE>|--proof <FILE>>").into());
-        }
-        let checkpoint = self.checkpoint.map(|it| it.read(host, "checkpoint")).transpose()?;
-        let anchor =
-            checkpoint.as_deref().map(|checkpoint| Anchor { checkpoint, key: self.key.as_deref() });
-        let depth = if self.hashes_only { Depth::Hashes } else { Depth::Decisions };
-        Ok(host.ledger()?.verify_to(depth, anchor)?)
-    }
-}
-
-/// Print a signed checkpoint, to keep where the ledger's owner cannot change it
-#[derive(Args, Deserialize)]
-pub(crate) struct SignCheckpoint {
-    /// Print the key that checks this ledger's checkpoints instead
-    #[arg(long)]
-    verifier_key: bool,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct Checkpoint {
-    /// The signed note, unless only the key was asked for.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub checkpoint: Option<String>,
-    pub verifier_key: String,
-}
-
-impl Operation for SignCheckpoint {
-    const SPEC: Spec = reads("checkpoint", OPERATORS);
-    type Reply = Checkpoint;
-
-    fn run(self, host: &mut dyn Host) -> Answer<Checkpoint> {
-        let ledger = host.ledger()?;
-        let verifier_key = ledger.verifier_key()?;
-        let checkpoint = (!self.verifier_key).then(|| ledger.checkpoint()).transpose()?;
-        Ok(Checkpoint { checkpoint, verifier_key })
-    }
-}
-
-/// Print a proof that one event is in the log, which can be checked with no ledger
-#[derive(Args, Deserialize)]
-pub(crate) struct Prove {
-    /// The event
-    #[arg(value_name = "SEQ")]
-    position: String,
-    /// Prove it against this checkpoint, and not a new one
-    #[arg(long, value_name = "FILE")]
-    checkpoint: Option<Document>,
-}
-
-impl Operation for Prove {
-    const SPEC: Spec = reads("prove", OPERATORS);
-    type Reply = Proof;
-
-    fn run(self, host: &mut dyn Host) -> Answer<Proof> {
-        let checkpoint = self.checkpoint.map(|it| it.read(host, "checkpoint")).transpose()?;
-        let position = host.position("SEQ", &self.position)?;
-        let ledger = host.ledger()?;
-        let seq = position.resolve(ledger.session()?)?;
-        Ok(ledger.prove(seq, checkpoint)?)
+        let diff = match &self.topic {
+            Some(topic) => host.ledger()?.diff_topic(topic, &from, &to)?,
+            None => host.ledger()?.diff(&from, &to, self.projection)?,
+        };
+        Ok(Compared { diff, verdicts: None })
     }
 }

@@ -167,7 +167,14 @@ impl Ledger {
         projection: Option<Projection>,
         at: Option<&Position>,
     ) -> Result<Value> {
-        self.read_state(at, |state, lookup, now| state.show(lookup, projection, now))
+        let show = |state: &State, lookup: &Lookup, now| state.show(lookup, projection, now);
+        let may_be_long = projection.is_none_or(|it| it == Projection::Topics)
+            && !self.session()?.state().topics.are_few();
+        if at.is_none() && may_be_long {
+            let head = Point { seq: self.head()?, time: Some(self.now()?) };
+            return self.read_at(head, show);
+        }
+        self.read_state(at, show)
     }
 
     /// Gives `read` the state at a position, and the time at which its deadlines are judged.

@@ -1,6 +1,12 @@
 //! Finding events. The index and the list of blocks narrow the search; the events decide it.
 
 use crate::domains::gate::Room;
+use crate::{
+    domains::{common::Fact, requests::about},
+    engine::checked_name,
+    text::wildcard::fits_wildcard,
+};
+use std::collections::HashMap;
 use std::{collections::BTreeSet, ops::RangeInclusive};
 
 use regex::Regex;
@@ -13,6 +19,8 @@ use crate::{
     text::grep,
     time::Timestamp,
 };
+
+const TOPICS_COUNTED_MAX: usize = 100_000;
 
 /// Which events to find. Every filter that is set has to hold; the default matches all.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +36,12 @@ pub struct Query {
     pub turn: Option<String>,
     /// Events about a command with this target, such as `42` or `sweep-issue-9-1`.
     pub target: Option<String>,
+    /// Notes of this topic.
+    pub topic: Option<String>,
+    /// Events about an action, a tool or a verb with this name, in which `*` stands for any text.
+    pub name: Option<String>,
+    /// What this agent did, and what came of its requests.
+    pub agent: Option<String>,
     /// Where to start, inclusive. A time is compared with the room's time for an event.
     pub since: Option<Position>,
     /// Where to stop, exclusive.
@@ -45,6 +59,9 @@ struct Filter {
     room: Option<Room>,
     turn: Option<(String, Vec<RangeInclusive<Seq>>)>,
     target: Option<String>,
+    topic: Option<String>,
+    name: Option<String>,
+    agent: Option<String>,
     seqs: RangeInclusive<Seq>,
     since: Option<Timestamp>,
     until: Option<Timestamp>,
@@ -94,6 +111,13 @@ impl Filter {
                 .map(|id| Ok::<_, Error>((id.into(), position::turns(session, id)?)))
                 .transpose()?,
             target: query.target.as_deref().map(canonical_target),
+            topic: query
+                .topic
+                .as_deref()
+                .map(|name| checked_name("topic", name).map(Into::into))
+                .transpose()?,
+            name: query.name.clone(),
+            agent: query.agent.clone(),
             seqs: first.unwrap_or_default().max(query.after.next())
                 ..=end.map_or(head, |end| end.previous().min(head)),
             since,
@@ -122,6 +146,9 @@ impl Filter {
         if let Some(target) = &self.target {
             narrowings.push(holding(&[Facet::Target(target)])?);
         }
+        if let Some(topic) = &self.topic {
+            narrowings.push(holding(&[Facet::Topic(topic)])?);
+        }
         if let Some((id, turns)) = &self.turn {
             let during = turns
                 .iter()
@@ -141,7 +168,7 @@ impl Filter {
         Ok(among.clone().filter(may_match).chain([spans.len()]).map(range_of).collect())
     }
 
-    /// Every filter but the one on text.
+    /// Every filter but those on text and on the agent.
     fn admits(&self, event: &Event) -> bool {
         let is_in_turn = |(id, turns): &(String, Vec<RangeInclusive<Seq>>)| match event.turn() {
             Some(named) => named.as_str() == id,
@@ -152,9 +179,23 @@ impl Filter {
             && self.room.as_ref().is_none_or(|room| event.room() == Some(room))
             && self.turn.as_ref().is_none_or(is_in_turn)
             && self.target.as_ref().is_none_or(|target| event.targets().any(|own| own == target))
+            && self.topic.as_deref().is_none_or(|topic| event.topic() == Some(topic))
+            && self.name.as_ref().is_none_or(|pattern| {
+                event.call_name().is_some_and(|name| fits_wildcard(pattern, name))
+            })
             && self.since.is_none_or(|since| since <= event.at())
             && self.until.is_none_or(|until| event.at() < until)
     }
+}
+
+/// The agent that wrote an input, or whose request or input an outcome is about.
+fn agent_of(
+    event: &Event,
+    fetch: &mut impl FnMut(Seq) -> Result<Record>,
+) -> Result<Option<String>> {
+    let Some(outcome) = event.outcome() else { return Ok(event.agent().map(Into::into)) };
+    let origin = about(outcome).map_or(event.commit(), |request| request.0);
+    Ok(fetch(origin)?.event.agent().map(Into::into))
 }
 
 fn kinds_named(names: &[String]) -> Result<Vec<&'static str>> {
@@ -183,6 +224,8 @@ pub struct Rows<'a> {
     filter: Filter,
     scan: Scan<Weftlog>,
     ready: std::vec::IntoIter<Row>,
+    /// The version of some topics after the event that it read last.
+    versions: (Seq, HashMap<String, u64>),
 }
 
 impl Rows<'_> {
@@ -195,7 +238,68 @@ impl Rows<'_> {
         let mut earlier = self.ledger.records();
         let admitted = records.iter().filter(|record| self.filter.admits(&record.event));
         let mut fetch = |seq| record_in(records, seq).cloned().map_or_else(|| earlier.get(seq), Ok);
-        admitted.map(|record| Row::new(record.clone(), &mut fetch)).collect()
+        let mut rows = Vec::new();
+        for record in admitted {
+            let agent = self
+                .filter
+                .agent
+                .as_ref()
+                .map(|_| agent_of(&record.event, &mut fetch))
+                .transpose()?
+                .flatten();
+            if agent == self.filter.agent {
+                rows.push(Row::new(record.clone(), &mut fetch)?);
+            }
+        }
+        for row in rows
+            .iter_mut()
+            .filter(|row| matches!(row.event().fact(), Some(Fact::PolicyApplied { .. })))
+        {
+            row.changes = self.ledger.session()?.changes_by(&row.record)?;
+        }
+        self.number_notes(records, &mut rows).map(|()| rows)
+    }
+
+    /// Counts on from the last chunk where it can, since asking the store again is dear.
+    fn number_notes(&mut self, records: &[Record], rows: &mut [Row]) -> Result<()> {
+        let (Some(first), Some(last), (read, versions)) =
+            (records.first(), records.last(), &mut self.versions)
+        else {
+            return Ok(());
+        };
+        let skips_none = first.seq() == read.next()
+            || first.seq() > *read
+                && self.filter.topic.is_some()
+                && (self.filter.since, self.filter.until) == (None, None);
+        if !skips_none || versions.len() > TOPICS_COUNTED_MAX {
+            versions.clear();
+        }
+        *read = last.seq();
+        for topic in rows.iter().filter_map(|row| row.event().topic()) {
+            if !versions.contains_key(topic) {
+                versions.insert(
+                    topic.into(),
+                    self.ledger.session()?.version_before(topic, first.seq())?,
+                );
+                self.ledger.give_way();
+            }
+        }
+        let mut notes = rows.iter_mut().filter(|row| row.event().topic().is_some()).peekable();
+        for record in records {
+            if let Some(version) = record.event.topic().and_then(|topic| versions.get_mut(topic)) {
+                *version += 1;
+                notes
+                    .next_if(|row| row.seq() == record.seq())
+                    .into_iter()
+                    .for_each(|row| row.version = Some(*version));
+            }
+        }
+        Ok(())
+    }
+
+    /// The ledger, for a lookup between two rows.
+    pub(super) fn ledger(&mut self) -> &mut Ledger {
+        self.ledger
     }
 
     fn refill(&mut self) -> Result<bool> {
@@ -237,7 +341,13 @@ impl Ledger {
     pub(crate) fn query(&mut self, query: &Query) -> Result<Rows<'_>> {
         let filter = Filter::new(query, self)?;
         let scan = Scan::of(filter.candidates(self.session()?)?);
-        Ok(Rows { ledger: self, filter, scan, ready: Vec::new().into_iter() })
+        Ok(Rows {
+            ledger: self,
+            filter,
+            scan,
+            ready: Vec::new().into_iter(),
+            versions: Default::default(),
+        })
     }
 }
 
@@ -287,7 +397,13 @@ impl Ledger {
         });
         // Each range lies within one block, so a scan gives them in whatever order they have.
         let scan = Scan::of(ranges.into_iter().take(PAGE_BLOCKS_MAX));
-        let mut source = Rows { ledger: self, filter, scan, ready: Vec::new().into_iter() };
+        let mut source = Rows {
+            ledger: self,
+            filter,
+            scan,
+            ready: Vec::new().into_iter(),
+            versions: Default::default(),
+        };
         let mut rows: Vec<Row> = Vec::new();
         while rows.len() <= limit && source.refill()? {
             let ready = source.ready.by_ref().filter(&wanted);

@@ -56,7 +56,7 @@ impl Ledger {
         sql(
             database.execute(&format!("CREATE TABLE actions ({})", Action::COLUMNS.join(", ")), [])
         )?;
-        self.actions(&through_head, |action| {
+        self.actions(&through_head, false, |action| {
             let action = serde_json::json!(action);
             insert(
                 &database,

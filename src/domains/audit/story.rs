@@ -61,11 +61,7 @@ pub(crate) struct Step {
 
 impl Step {
     pub(super) fn new(session: &Session, record: Record) -> Result<Self> {
-        Ok(Self {
-            event: Row::new(record, |seq| session.record(seq))?,
-            hearing: None,
-            checks: Vec::new(),
-        })
+        Ok(Self { event: Row::told(session, record)?, hearing: None, checks: Vec::new() })
     }
 }
 

@@ -131,6 +131,7 @@ codes! {
     VoteUnclear "vote-unclear" "that is neither a plain yes to this one call nor a plain no"
     VoteTooLong "vote-too-long" "the call is too long for its card to show"
     VoteNotOnCard "vote-not-on-card" "a bare yes or no counts only as a reply to the card"
+    VersionMoved "version-moved" "the topic is not at the expected version"
 }
 
 impl fmt::Display for Code {

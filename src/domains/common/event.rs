@@ -9,6 +9,10 @@ use super::{
     outcome::Outcome,
 };
 use crate::{
+    domains::requests::{Call, Said},
+    engine::Source,
+};
+use crate::{
     domains::{
         ExtensionFact, ExtensionOutcome,
         delegation::{DelegationFact, DelegationOutcome},
@@ -46,6 +50,29 @@ impl Event {
     /// Where a message was said.
     pub(crate) fn room(&self) -> Option<&Room> {
         self.fact()?.info().room
+    }
+
+    /// The agent that an input is from.
+    pub(crate) fn agent(&self) -> Option<&str> {
+        let input = self.input()?;
+        input
+            .fact
+            .info()
+            .acting_agent
+            .or((input.source == Source::Agent).then(|| input.actor.name()))
+    }
+
+    /// The action, tool, verb or capability that it asks for or decides on.
+    pub(crate) fn call_name(&self) -> Option<&str> {
+        match &self.body {
+            Body::Input(input) => match input.fact.request_message().map(|it| &it.said) {
+                Some(Said::Ask { call, .. }) => Some(&call.name),
+                _ if let Some(call) = input.fact.extension::<Call>() => Some(&call.name),
+                _ => input.fact.info().command.map(|it| it.verb.name()),
+            },
+            Body::Outcome { outcome: Outcome::Delegation(it), .. } => Some(it.capability()),
+            Body::Outcome { outcome, .. } => outcome.command().map(|it| it.verb.name()),
+        }
     }
 
     /// The turn that it names.

@@ -13,6 +13,7 @@ pub(crate) enum Facet<'a> {
     Spoken(&'a Sender, &'a str),
     /// A delegation, card, message or inbox item, by the input that made it.
     Subject(Seq),
+    Topic(&'a str),
 }
 
 impl Facet<'_> {
@@ -25,6 +26,7 @@ impl Facet<'_> {
             Self::Spoken(sender, text) => {
                 Term::new(5, &[sender.as_str().as_bytes(), text.as_bytes()])
             }
+            Self::Topic(topic) => Term::new(7, &[topic.as_bytes()]),
             Self::Subject(seq) => Term::new(6, &[&seq.0.to_le_bytes()]),
         }
     }
@@ -40,6 +42,7 @@ pub(crate) fn facets(record: &Record) -> impl Iterator<Item = Facet<'_>> {
     let event = &record.event;
     let spoken = event.live_utterance().zip(record.spoken());
     let single = [
+        event.topic().map(Facet::Topic),
         event.sender().map(|sender| Facet::Sender(sender.as_str())),
         event.turn().map(|turn| Facet::Turn(turn.as_str())),
         spoken.map(|(message, text)| Facet::Spoken(&message.sender, text)),

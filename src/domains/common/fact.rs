@@ -15,6 +15,7 @@ use super::{
     outcome::Outcome,
     row::Row,
 };
+use crate::domains::policy;
 use crate::{
     Result,
     domains::{
@@ -160,6 +161,9 @@ impl FactKind for Fact {
     }
 
     fn recheck(&self, found: &mut Verification, decided: &Decided<Weftlog>) -> Result<()> {
+        if let Self::PolicyApplied { .. } = self {
+            return policy::check_was_approved(found, decided);
+        }
         self.wrapped().map_or(Ok(()), |it| it.recheck(found, decided))
     }
 }

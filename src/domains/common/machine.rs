@@ -1,6 +1,10 @@
 //! The domains as one state machine, and the engine's types for it.
 
 use crate::domains::notes::is_same_data;
+use crate::{
+    domains::access::{self, TokenCreated},
+    engine::Token,
+};
 use std::path::Path;
 
 use serde_json::{Map, Value};
@@ -110,6 +114,12 @@ impl Machine for Weftlog {
         let is_allowed = match caller.role {
             Role::Operator => true,
             Role::Auditor => false,
+            Role::Writer => match fact {
+                Fact::Note { topic } if source == Source::Operator => {
+                    caller.check_topic(topic).map(|()| true)?
+                }
+                _ => false,
+            },
             Role::Approver => is_open_to_approvers && caller.person.is_some(),
             Role::Agent => acting_agent.map_or(source == Source::Agent, |it| it == caller.name),
             Role::Room => source == Source::Room || is_open_to_bridges,
@@ -121,6 +131,17 @@ impl Machine for Weftlog {
             }
             _ => Err(caller.forbidden(&format!("write `{}`", Self::fact_kind(fact)))),
         }
+    }
+
+    fn tokens(state: &State) -> Vec<Token> {
+        let mut tokens: Vec<Token> =
+            state.access.tokens.values().map(TokenCreated::token).collect();
+        tokens.sort_by_key(|token| token.created_at);
+        tokens
+    }
+
+    fn changes_tokens(event: &Event) -> bool {
+        access::changes_tokens(event)
     }
 
     /// What a policy needs is for the policy to say.

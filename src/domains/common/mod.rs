@@ -47,4 +47,4 @@ pub use rules::Projection;
 pub(crate) use rules::{
     Backlog, Key, Queue, RECENT_MAX, archive, by_id, is_marked, mark, push_recent,
 };
-pub(crate) use write::{draft_of, key_conflict};
+pub(crate) use write::{Written, draft_of, key_conflict};

@@ -35,6 +35,8 @@ pub(crate) struct Readings {
     pub is_masked: Option<bool>,
     /// The whole input, if it depends on nothing but the basis.
     pub draft: Option<Draft>,
+    /// Those of the notes that follow it.
+    pub following: Vec<Draft>,
     pub call: Option<ReadCall>,
     /// With the open targets that it was read for.
     speech: Option<(Vec<String>, SpeechReading)>,
@@ -112,6 +114,14 @@ impl Ledger {
             let earlier = request.readings.is_masked;
             request.readings = self.read(&mut request.ask, &basis, &mut comparisons)?;
             request.readings.is_masked = request.readings.is_masked.max(earlier);
+            if !request.is_dry_run {
+                request.readings.following = request
+                    .following
+                    .iter()
+                    .map(|it| entry_draft(&basis.policy, it.clone()))
+                    .collect::<Result<_>>()?;
+                self.take_turn()?;
+            }
             self.caller.check_token()?;
             let now = self.basis(&request.ask)?;
             if now.policy.settings() == basis.policy.settings()

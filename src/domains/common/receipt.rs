@@ -2,6 +2,7 @@
 
 use super::provenance::Provenance;
 use crate::domains::delegation::{DelegationFact, DelegationOutcome};
+use crate::domains::notes::Topic;
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -45,6 +46,8 @@ pub struct Refusal {
     pub card: Option<String>,
     /// The request that it is about, such as `req-12`.
     pub request: Option<String>,
+    /// With `version-moved`, the version that the topic is at.
+    pub version: Option<u64>,
     /// Whether something in the request was recorded as `[redacted]`.
     pub is_masked: bool,
 }
@@ -57,6 +60,7 @@ impl Refusal {
             seq: None,
             card: None,
             request: None,
+            version: None,
             is_masked: false,
         }
     }
@@ -66,6 +70,7 @@ impl Refusal {
         self.seq.into_iter().for_each(|seq| json["seq"] = json!(seq));
         self.card.iter().for_each(|card| json["card"] = json!(card));
         self.request.iter().for_each(|request| json["request"] = json!(request));
+        self.version.into_iter().for_each(|version| json["version"] = json!(version));
         self.is_masked.then(|| json["masked"] = true.into());
         json
     }
@@ -217,7 +222,7 @@ impl Session {
             return Ok(Err(refusal));
         }
         let fetch = |seq| record_in(records, seq).cloned().map_or_else(|| self.record(seq), Ok);
-        let events = records
+        let mut events: Vec<Row> = records
             .iter()
             .map(|record| match record.event.outcome() {
                 // It can rest on an old block, which is too slow to read for each answer.
@@ -227,6 +232,20 @@ impl Session {
                 _ => Row::new(record.clone(), fetch),
             })
             .collect::<Result<_>>()?;
+        if let Some(first) = records.first()
+            && let Some(topic) = first.event.topic()
+        {
+            let before = match written {
+                Written::Staged(_) => {
+                    Topic::find(&self.past(), topic)?.version - records.len() as u64
+                }
+                _ => self.version_before(topic, first.seq())?,
+            };
+            events
+                .iter_mut()
+                .zip(before + 1..)
+                .for_each(|(row, version)| row.version = Some(version));
+        }
         let mut heard = Vec::new();
         if let Some(Outcome::Delivered { messages, .. }) =
             records.get(1).and_then(|record| record.event.outcome())
@@ -324,6 +343,14 @@ impl Session {
             .or(proposed)
             .map(|detail| format!(" ({detail})"));
         let message = format!("{}{}", code.reason(), detail.unwrap_or_default());
-        Ok(Some(Refusal { code, message, seq: Some(seq), card, request: None, is_masked: false }))
+        Ok(Some(Refusal {
+            code,
+            message,
+            seq: Some(seq),
+            card,
+            request: None,
+            version: None,
+            is_masked: false,
+        }))
     }
 }

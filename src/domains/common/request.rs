@@ -20,6 +20,9 @@ use crate::{
 pub struct Request {
     pub(crate) ask: Ask,
     pub(crate) expected_head: Option<Seq>,
+    pub(crate) expected_version: Option<u64>,
+    /// More notes of the same topic, which are appended with it or not at all.
+    pub(crate) following: Vec<Entry>,
     pub(crate) is_dry_run: bool,
     /// A link has just tried to record all that was waiting in the room.
     pub(crate) has_caught_up: bool,
@@ -29,7 +32,15 @@ pub struct Request {
 impl From<Ask> for Request {
     fn from(ask: Ask) -> Self {
         let readings = Readings::default();
-        Self { ask, expected_head: None, is_dry_run: false, has_caught_up: false, readings }
+        Self {
+            ask,
+            expected_head: None,
+            expected_version: None,
+            following: Vec::new(),
+            is_dry_run: false,
+            has_caught_up: false,
+            readings,
+        }
     }
 }
 
@@ -57,7 +68,7 @@ impl Request {
 
     /// Brings a policy into force. One that names no version of the rules keeps the ledger's.
     pub fn apply_policy(policy: Policy) -> Self {
-        PolicyAsk::ApplyPolicy(policy).into()
+        PolicyAsk::ApplyPolicy(policy, Default::default()).into()
     }
 
     /// Accepts a clock that has gone back. It ends the turn, and voids open echoes and nonces.
@@ -143,6 +154,11 @@ impl Request {
 
     pub(crate) fn expecting(self, head: Option<u64>) -> Self {
         Self { expected_head: head.map(Seq), ..self }
+    }
+
+    /// Has a note refused with `version-moved`, unless its topic has this many notes.
+    pub fn expect_version(self, version: u64) -> Self {
+        Self { expected_version: Some(version), ..self }
     }
 
     /// Has it decided and not recorded.

@@ -13,6 +13,7 @@ use super::{
     outcome::Outcome,
     provenance::{Arrival, Provenance},
 };
+use crate::domains::common::Session;
 use crate::{
     Result,
     domains::{
@@ -33,12 +34,22 @@ pub struct Row {
     /// A post's whole text, with what it quotes filled in.
     spliced: Option<String>,
     pub(crate) provenance: Provenance,
+    /// A note's place in its topic.
+    pub(crate) version: Option<u64>,
+    /// What a policy changed in the one before it.
+    pub(crate) changes: Option<Vec<String>>,
 }
 
 impl Row {
     /// The event with nothing but its own text.
     pub(crate) fn bare(record: Record) -> Self {
-        Self { record, spliced: None, provenance: Provenance::default() }
+        Self {
+            record,
+            spliced: None,
+            provenance: Provenance::default(),
+            version: None,
+            changes: None,
+        }
     }
 
     /// `fetch` gets the earlier events that it quotes or tells of.
@@ -58,6 +69,17 @@ impl Row {
             own.split_at_checked(quote.insert_at_byte as usize).unwrap_or((own, ""));
         let spliced = Some([before, part.unwrap_or(ERASED), after].concat());
         Ok(Self { spliced, ..Self::bare(record) })
+    }
+
+    /// The event with all that other events say of it.
+    pub(crate) fn told(session: &Session, record: Record) -> Result<Self> {
+        let before = record
+            .event
+            .topic()
+            .map(|topic| session.version_before(topic, record.seq()))
+            .transpose()?;
+        let (version, changes) = (before.map(|it| it + 1), session.changes_by(&record)?);
+        Ok(Self { version, changes, ..Self::new(record, |seq| session.record(seq))? })
     }
 
     /// Its place in the log.
@@ -83,6 +105,11 @@ impl Row {
     /// Its text, if it has any that was not erased. This is untrusted: escape it for display.
     pub fn text(&self) -> Option<&str> {
         self.spliced.as_deref().or(self.record.text())
+    }
+
+    /// A note's place in its topic, from 1.
+    pub fn version(&self) -> Option<u64> {
+        self.version
     }
 
     /// The command that an outcome concerns, such as `dispatch 42`.
@@ -124,7 +151,10 @@ impl Row {
     /// The same object that `query --format jsonl` prints. A `Value` rounds a note's numbers past
     /// 64 bits; serialising the row, or [`Self::text`], keeps them.
     pub fn to_json(&self) -> Value {
-        self.record.to_json(self.text())
+        let mut json = self.record.to_json(self.text());
+        self.version.into_iter().for_each(|version| json["version"] = version.into());
+        self.changes.iter().for_each(|changes| json["changes"] = changes.clone().into());
+        json
     }
 }
 
@@ -151,6 +181,7 @@ impl JsonSchema for Row {
                 "kind": {"type": "string"},
                 "source": {"type": "string"},
                 "hash": {"type": "string"},
+        "version": {"type": "integer"},
             },
         })
     }

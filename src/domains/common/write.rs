@@ -9,6 +9,7 @@ use super::{
     receipt::{Receipt, Refusal, Verdict},
     request::Request,
 };
+use crate::domains::notes::{Entry, assign_keys};
 use crate::domains::requests::RequestsAsk;
 use crate::{
     Result,
@@ -40,7 +41,11 @@ impl WriteRequest<Weftlog> for Request {
 
     fn stage(self, session: &mut Session, writer: Writer) -> Result<Verdict<Receipt>> {
         let mut is_masked = false;
-        let verdict = match session.write(self, writer, &mut is_masked)? {
+        let written = match matches!(self.ask, Ask::Policy(PolicyAsk::ApplyPolicy(..))) {
+            true => session.write_policy(self, writer, &mut is_masked)?,
+            false => session.write(self, writer, &mut is_masked)?,
+        };
+        let verdict = match written {
             Ok(written) => session.receipt(&written, is_masked)?,
             Err(refusal) => Err(refusal),
         };
@@ -58,7 +63,7 @@ impl WriteRequest<Weftlog> for Request {
     }
 
     fn text_bytes(&mut self) -> usize {
-        self.ask.text_bytes()
+        self.ask.text_bytes() + self.following.iter().map(Entry::rough_bytes).sum::<usize>()
     }
 
     fn is_recorded(verdict: &Verdict<Receipt>) -> bool {
@@ -80,9 +85,9 @@ impl WriteRequest<Weftlog> for Request {
 
 impl Session {
     /// Decides a request and stages its events. They are durable only after [`Session::flush`].
-    fn write(
+    pub(crate) fn write(
         &mut self,
-        request: Request,
+        mut request: Request,
         writer: Writer,
         is_masked: &mut bool,
     ) -> Result<Verdict<Written>> {
@@ -109,13 +114,15 @@ impl Session {
             let action = if is_claim { "take a command" } else { "upgrade the policy" };
             writer.caller.require(&[Role::Operator], action)?;
         }
+        let mut following = self.following_drafts(&mut request)?;
         let Some(mut draft) = draft_of(self, request.ask, request.readings, now)? else {
             if is_claim {
                 return Ok(Err(Refusal::new(Code::OutboxEmpty)));
             }
             return Ok(Ok(Written::Idle));
         };
-        *is_masked = draft.is_masked;
+        *is_masked = draft.is_masked || following.iter().any(|it| it.is_masked);
+        assign_keys(writer.caller, &mut draft, &mut following);
         if !(request.is_dry_run && writer.caller.role == Role::Auditor) {
             Weftlog::check_write(self.state(), writer.caller, draft.source, &draft.fact)?;
         }
@@ -128,9 +135,21 @@ impl Session {
             return Ok(Ok(Written::Idle));
         }
         match self.earlier_use(&mut draft)? {
-            Ok(Some(earlier)) => return Ok(Ok(Written::Duplicate(Box::new(earlier)))),
+            Ok(Some(earlier)) => {
+                return Ok(self
+                    .check_repeats(earlier.seq(), &following)?
+                    .map(|()| Written::Duplicate(Box::new(earlier))));
+            }
             Ok(None) => {}
             Err(refusal) => return Ok(Err(refusal)),
+        }
+        for later in following.iter().filter_map(|it| it.key.as_deref()) {
+            if let Some(earlier) = self.keyed(later)? {
+                return Ok(Err(key_conflict(&earlier)));
+            }
+        }
+        if let Err(refusal) = self.check_version(&draft, request.expected_version)? {
+            return Ok(Err(refusal));
         }
         let earlier = draft.may_repeat.map(|seq| self.record(seq)).transpose()?;
         if let Some(earlier) =
@@ -170,6 +189,7 @@ impl Session {
         } else {
             let first = self.staged().len();
             records.into_iter().try_for_each(|record| self.stage(record))?;
+            following.into_iter().try_for_each(|draft| self.write_draft(draft, writer))?;
             if is_policy {
                 self.stage_reviews(writer)?;
             }

@@ -30,7 +30,11 @@ pub(crate) fn input(row: &Row, fact: &Fact) -> String {
     };
     match fact {
         Fact::Created { format, id, .. } => format!("{actor} made ledger {id}, format {format}"),
-        Fact::PolicyApplied { .. } => format!("{actor} applied a policy"),
+        Fact::PolicyApplied { .. } => match row.changes.as_deref() {
+            None => format!("{actor} applied a policy"),
+            Some([]) => format!("{actor} applied the same policy"),
+            Some(changes) => format!("{actor} applied a policy: {}", changes.join("; ")),
+        },
         Fact::Message(message) => said(row, &message.sender, &message.to),
         Fact::Posted(post) => said(row, &post.sender, &post.to),
         Fact::Note { topic } => format!("{topic}: {text}"),

@@ -220,7 +220,7 @@ impl Caller {
         match self.role {
             Role::Operator | Role::Auditor => true,
             Role::Agent => from == self.name || to == self.name,
-            Role::Room | Role::Approver => false,
+            Role::Room | Role::Approver | Role::Writer => false,
         }
     }
 

@@ -9,6 +9,7 @@ use super::{
     key_survey::Survey,
     versions::Versions,
 };
+use crate::Error;
 use crate::{
     Result,
     domains::{
@@ -67,10 +68,13 @@ impl Ledger {
                 break (keys, rest, skipped);
             }
         };
+        self.take_turn()?;
         if let Err(refusal) = self.session()?.check_head(expected_head) {
             return Ok(Err(refusal));
         }
         let (policy, mut ahead) = (self.policy()?, Ahead::default());
+        let (policy_seq, has_other_hosts) =
+            (self.session()?.state().policy_seq, self.upstream.is_some());
         let mut bulk = Bulk::new(self)?;
         bulk.done.duplicates = skipped;
         loop {
@@ -92,7 +96,19 @@ impl Ledger {
             }
             let Some(drafts) = ahead.pop() else { return bulk.finish().map(Ok) };
             for draft in drafts? {
-                let needs_lookup = draft.key.as_deref().is_some_and(|key| keys.is_repeated(key));
+                // Other hosts get their turn between two blocks.
+                bulk.ledger.take_turn()?;
+                if bulk.ledger.session()?.state().policy_seq != policy_seq {
+                    let cause = format!(
+                        "another host changed the policy after {} entries were appended; with keys, append them again",
+                        bulk.done.appended
+                    );
+                    return Err(Error::Busy(cause));
+                }
+                let needs_lookup = draft
+                    .key
+                    .as_deref()
+                    .is_some_and(|key| has_other_hosts || keys.is_repeated(key));
                 if let Err(refusal) = bulk.push_draft(draft, needs_lookup)? {
                     return Ok(Err(refusal));
                 }
@@ -119,6 +135,7 @@ impl<'a> Bulk<'a> {
 
     /// Adds an entry as inert history, and says whether it was new. Others may write between two.
     pub(crate) fn import(&mut self, entry: Entry) -> Result<Verdict<bool>> {
+        self.ledger.take_turn()?;
         let session = self.ledger.session()?;
         let mut draft = history_draft(&session.state().policy, entry)?;
         let is_new = match self.versions.place(session, &mut draft)? {

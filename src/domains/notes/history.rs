@@ -34,6 +34,7 @@ impl Ledger {
 
     /// Says whether the request was new.
     fn stage_history(&mut self, ask: Ask, at: Option<Timestamp>) -> Result<bool> {
+        self.take_turn()?;
         let mut is_masked = false;
         let is_new = self.writing(|session, writer| {
             let draft = draft_of(session, ask, Default::default(), writer.wall)?;

@@ -1,4 +1,4 @@
-//! Appending messages and notes, one at a time or in bulk.
+//! Appending messages and notes, one at a time or in bulk, and topics as streams of notes.
 
 mod bulk;
 mod entry;
@@ -7,6 +7,8 @@ mod intake;
 mod key_survey;
 mod kinds;
 pub(crate) mod operations;
+mod rules;
+mod stream;
 mod versions;
 
 pub use bulk::Appended;
@@ -17,12 +19,14 @@ pub(crate) use entry::{
 pub use entry::{Entry, Message};
 pub(crate) use intake::{EntryAsk, entry_draft, history_draft};
 pub(crate) use kinds::{NotesExtensionFact, NotesExtensionOutcome};
+pub(crate) use rules::{Topic, Topics};
+pub(crate) use stream::{NOTES_MAX, assign_keys};
 
 use super::common::Domain;
 
 pub(crate) const NOTES: Domain = Domain {
     name: "notes",
-    snapshot_version: 1,
-    apply: |_, _, _| Ok(()),
+    snapshot_version: 2,
+    apply: rules::apply,
     operations: &[operations::ALL],
 };

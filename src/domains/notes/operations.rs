@@ -10,7 +10,7 @@ use crate::{
     domains::common::{
         Receipt, Request, Row,
         operations::{
-            Answer, Host, OPERATORS, Operation, Spec, True,
+            Answer, Host, Operation, Spec, True,
             registry::{List, entry},
             writes,
         },
@@ -18,8 +18,17 @@ use crate::{
     engine::Seq,
     time::parse_time,
 };
+use crate::{
+    domains::{
+        common::operations::{missing, parsed_if_given},
+        notes::{NOTES_MAX, TEXT_BYTES_MAX},
+    },
+    engine::Role,
+};
 
-pub(crate) const ALL: List = &[entry::<AppendNote>];
+pub(crate) const ALL: List = &[entry::<AppendNote>, entry::<AppendNotes>];
+
+pub(crate) const WRITERS: &[Role] = &[Role::Writer];
 
 /// What a message and a note both come with.
 #[derive(Args, Deserialize)]
@@ -38,10 +47,25 @@ pub(crate) struct Envelope {
 
 impl Envelope {
     pub(crate) fn append(self, host: &mut dyn Host, entry: Entry) -> Answer<EntryAppended> {
+        let request = self.request(host, entry, Vec::new())?;
+        Ok(host.submit(request)?.into())
+    }
+
+    fn request(
+        self,
+        host: &mut dyn Host,
+        entry: Entry,
+        mut following: Vec<Entry>,
+    ) -> Answer<Request> {
         let now = host.ledger()?.callers_time()?;
-        let at = self.at.map(|text| parse_time(&text, now).map_err(|cause| cause.within("--at")));
-        let entry = Entry { at: at.transpose()?, key: self.key, ..entry };
-        Ok(host.submit(Request::append(entry).expecting(self.expect_head))?.into())
+        let at = self
+            .at
+            .map(|text| parse_time(&text, now).map_err(|cause| cause.within("--at")))
+            .transpose()?;
+        following.iter_mut().for_each(|it| it.at = at);
+        let request =
+            Request::append(Entry { at, key: self.key, ..entry }).expecting(self.expect_head);
+        Ok(Request { following, ..request })
     }
 }
 
@@ -50,8 +74,11 @@ pub(crate) struct EntryAppended {
     ok: True,
     /// Its event, or for a duplicate the earlier one.
     pub seq: Seq,
-    appended: u8,
-    pub duplicates: u8,
+    pub appended: usize,
+    pub duplicates: usize,
+    /// For notes, the version of the last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<u64>,
     head: Seq,
     outcomes: Vec<Row>,
     /// What weftlog then posted in the room.
@@ -71,6 +98,7 @@ impl From<Receipt> for EntryAppended {
             seq: receipt.seq(),
             appended: (!receipt.is_duplicate() && !receipt.events().is_empty()).into(),
             duplicates: receipt.is_duplicate().into(),
+            version: receipt.events().first().and_then(Row::version),
             head: receipt.head(),
             outcomes: receipt
                 .events()
@@ -96,18 +124,77 @@ pub(crate) struct AppendNote {
     data: String,
     #[command(flatten)]
     #[serde(flatten)]
+    pub place: Place,
+}
+
+/// Where notes go.
+#[derive(Args, Deserialize)]
+pub(crate) struct Place {
+    /// Refuse unless the topic has this many notes; 0 for a new topic
+    #[arg(long, value_name = "N")]
+    #[serde(deserialize_with = "parsed_if_given")]
+    expect_version: Option<u64>,
+    #[command(flatten)]
+    #[serde(flatten)]
     pub envelope: Envelope,
 }
 
+impl Place {
+    fn append(self, host: &mut dyn Host, topic: &str, data: &[String]) -> Answer<EntryAppended> {
+        if data.len() > NOTES_MAX
+            || data.len() > 1 && data.iter().map(String::len).sum::<usize>() > TEXT_BYTES_MAX
+        {
+            return Err(Error::invalid(format!(
+                "one append takes up to {NOTES_MAX} notes, and 1 MiB in all"
+            ))
+            .into());
+        }
+        let entry = |text: &String| {
+            let data = NoteData::parse(text)
+                .map_err(|cause| Error::invalid(format!("--data is not JSON: {cause}")))?;
+            let content = Content::Note { topic: topic.into(), data };
+            Ok::<_, Error>(Entry { content, at: None, key: None, replies: Default::default() })
+        };
+        let mut entries = data.iter().map(entry);
+        let first = entries.next().ok_or_else(|| missing("--data <JSON>"))??;
+        let request = self.envelope.request(host, first, entries.collect::<Result<_, _>>()?)?;
+        let one = EntryAppended::from(
+            host.submit(Request { expected_version: self.expect_version, ..request })?,
+        );
+        let (appended, duplicates) = (one.appended * data.len(), one.duplicates * data.len());
+        let version = one.version.map(|first| first + data.len() as u64 - 1);
+        Ok(EntryAppended { appended, duplicates, version, consequences: Vec::new(), ..one })
+    }
+}
+
 impl Operation for AppendNote {
-    const SPEC: Spec = writes("append note", OPERATORS);
+    const SPEC: Spec = writes("append note", WRITERS);
     type Reply = EntryAppended;
 
     fn run(self, host: &mut dyn Host) -> Answer<EntryAppended> {
-        let data = NoteData::parse(&self.data)
-            .map_err(|cause| Error::invalid(format!("--data is not JSON: {cause}")))?;
-        let content = Content::Note { topic: self.topic, data };
-        self.envelope
-            .append(host, Entry { content, at: None, key: None, replies: Default::default() })
+        self.place.append(host, &self.topic, &[self.data])
+    }
+}
+
+/// Append several notes to one topic, all or none
+#[derive(Args, Deserialize)]
+pub(crate) struct AppendNotes {
+    /// What they are about
+    #[arg(long)]
+    topic: String,
+    /// One JSON value; repeat it for each note
+    #[arg(long, allow_hyphen_values = true, value_name = "JSON", required = true)]
+    data: Vec<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub place: Place,
+}
+
+impl Operation for AppendNotes {
+    const SPEC: Spec = writes("append notes", WRITERS);
+    type Reply = EntryAppended;
+
+    fn run(self, host: &mut dyn Host) -> Answer<EntryAppended> {
+        self.place.append(host, &self.topic, &self.data)
     }
 }

@@ -1,6 +1,7 @@
 //! From a new policy to an input.
 
 use super::rules::{Policy, Rules};
+use crate::domains::policy::Proposer;
 use crate::{
     Result,
     domains::common::{Draft, Fact, Intake, IntakeContext},
@@ -9,7 +10,7 @@ use crate::{
 
 #[derive(Clone, Debug)]
 pub(crate) enum PolicyAsk {
-    ApplyPolicy(Policy),
+    ApplyPolicy(Policy, Proposer),
     /// Raises the policy in force to the newest rules.
     UpgradePolicy,
 }
@@ -17,14 +18,15 @@ pub(crate) enum PolicyAsk {
 impl Intake for PolicyAsk {
     fn free_texts(&mut self) -> Vec<&mut String> {
         match self {
-            Self::ApplyPolicy(_) | Self::UpgradePolicy => Vec::new(),
+            // A reason is masked as part of the request that it goes into.
+            Self::ApplyPolicy(..) | Self::UpgradePolicy => Vec::new(),
         }
     }
 
     fn draft(self, cx: IntakeContext) -> Result<Option<Draft>> {
         let state = cx.session.state();
         Ok(Some(match self {
-            Self::ApplyPolicy(policy) => policy_draft(&policy.replacing(&state.policy)?),
+            Self::ApplyPolicy(policy, _) => policy_draft(&policy.replacing(&state.policy)?),
             Self::UpgradePolicy if state.policy.rules() == Rules::NEWEST => return Ok(None),
             Self::UpgradePolicy => policy_draft(&state.policy.under(Rules::NEWEST)?),
         }))

@@ -1,17 +1,19 @@
 //! The policy: who is heard, what may be run, and the caps.
 
+mod approval;
 mod intake;
 mod kinds;
 pub(crate) mod operations;
 mod rules;
 
+pub(crate) use approval::{Proposer, check_was_approved};
 pub(crate) use intake::{PolicyAsk, policy_draft};
 pub(crate) use kinds::{PolicyExtensionFact, PolicyExtensionOutcome};
 pub use rules::Policy;
 pub(crate) use rules::Settings;
 pub(crate) use rules::{
-    Basis, Condition, Effect, Enforcement, Fit, GROUP, Gate, INLINE, ISSUE_HANDLER, Param, Rule,
-    Rules, SHELL, UNKNOWN, stored, unfit_argument, word_of,
+    Basis, Condition, Effect, Enforcement, Fit, GROUP, Gate, INLINE, ISSUE_HANDLER, OWN_PREFIX,
+    POLICY_CHANGE, Param, Rule, Rules, SHELL, UNKNOWN, stored, unfit_argument, word_of,
 };
 
 use super::common::Domain;

@@ -9,6 +9,7 @@ use super::{
     intake::PolicyAsk,
     rules::{Policy, Rules, Settings},
 };
+use crate::domains::policy::Proposer;
 use crate::{
     Error,
     domains::common::{
@@ -56,12 +57,23 @@ pub(crate) struct ApplyPolicy {
     #[arg(long, value_name = "SEQ")]
     #[serde(deserialize_with = "parsed_if_given")]
     expect_head: Option<u64>,
+    /// Who asks for the change, if a rule for `weftlog:policy` has it approved [default: the token's person]
+    #[arg(long, value_name = "PERSON")]
+    by: Option<String>,
+    /// Why, for its approvers
+    #[arg(long, allow_hyphen_values = true, default_value = "", hide_default_value = true)]
+    reason: String,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct PolicyApplied {
     ok: True,
     pub head: Seq,
+    /// A line for each key that differs from the policy before.
+    pub changes: Vec<String>,
+    /// The event from which it is in force.
+    #[serde(skip)]
+    pub since: Seq,
     #[serde(skip)]
     pub policy: Policy,
     #[serde(skip)]
@@ -83,10 +95,23 @@ impl Operation for ApplyPolicy {
         let before = host.ledger()?.policy()?;
         host.ledger()?.release();
         let policy = given.replacing(&before).map_err(|cause| cause.within(name))?;
-        let head = host.submit(Request::apply_policy(given).expecting(self.expect_head))?.head();
+        let ask = PolicyAsk::ApplyPolicy(given, Proposer { by: self.by, reason: self.reason });
+        let receipt = host.submit(Request::from(ask).expecting(self.expect_head))?;
+        let applied = receipt
+            .events()
+            .iter()
+            .find(|row| row.kind() == "policy.applied")
+            .map(|row| row.record.clone());
+        let ledger = host.ledger()?;
+        let (session, head) = (ledger.session()?, receipt.head());
+        let since = applied.as_ref().map_or(session.state().policy_seq, |it| it.seq());
+        let changes =
+            applied.map(|it| session.changes_by(&it)).transpose()?.flatten().unwrap_or_default();
         Ok(PolicyApplied {
             ok: True,
             head,
+            changes,
+            since,
             lowers_the_rules: policy.rules() < before.rules(),
             policy,
         })
@@ -125,6 +150,7 @@ impl Operation for UpgradePolicy {
         host.ledger()?.release();
         let request = Request::from(PolicyAsk::UpgradePolicy);
         let head = host.submit(if dry_run { request.dry_run() } else { request })?.head();
+        (!dry_run).then(|| host.ledger()?.record_found_tokens()).transpose()?;
         let (to, changes) = (Rules::NEWEST.0, from.missing());
         Ok(PolicyUpgraded { ok: True, from: from.0, to, changes, dry_run, head, waiting })
     }

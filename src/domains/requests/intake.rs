@@ -115,7 +115,7 @@ impl Intake for RequestsAsk {
 #[derive(Clone, Debug)]
 pub(crate) struct ReadCall {
     exact: Value,
-    masked: String,
+    pub masked: String,
     is_masked: bool,
     pub(super) reading: super::CallReading,
 }

@@ -22,7 +22,7 @@ pub(crate) use events::*;
 pub(crate) use intake::{Asker, NewCall, ReadCall, RequestsAsk, checked_args};
 pub(crate) use kinds::{RequestsExtensionFact, RequestsExtensionOutcome, about, verdict_word};
 pub(crate) use messages::{Replies, ReplyTarget, attach, recheck_message, reread_message};
-pub(crate) use posts::{is_about_a_request, posts};
+pub(crate) use posts::{REMINDER, is_about_a_request, posts};
 pub(crate) use prompts::Prompts;
 pub(crate) use prose::explain;
 pub(crate) use rules::{

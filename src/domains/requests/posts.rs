@@ -20,6 +20,8 @@ use crate::{
 /// A commit about more requests gives each room one post for all.
 const POSTS_MAX: usize = 5;
 const LISTED_MAX: usize = 20;
+/// What comes before a card that is posted again.
+pub(crate) const REMINDER: &str = "Still waiting for approval. ";
 
 fn post(room: &Room, about: Seq, text: String) -> PostDraft {
     PostDraft { persona: Persona::Requests, ..PostDraft::daemon(room, about, text) }
@@ -99,7 +101,7 @@ fn news(
         let text =
             CallText::of(&if is_new { cx.input.clone() } else { cx.session.record(id.0)? });
         let judged = state.judge(&cx.session.past(), call, cx.input.event.recorded_at)?;
-        let opening = if is_new { "" } else { "Still waiting for approval. " };
+        let opening = if is_new { "" } else { REMINDER };
         return Ok(everywhere(format!(
             "{opening}{}",
             prose::card(&state.policy, request, &text, &judged)

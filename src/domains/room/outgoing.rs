@@ -58,7 +58,7 @@ impl Ledger {
     pub(crate) fn announce_checkpoint(&mut self) -> Result<()> {
         let now = self.now()?;
         if self.delivery()?.is_checkpoint_due(now) {
-            let body = self.checkpoint()?;
+            let body = self.checkpoint()?.note;
             self.submit(RoomAsk::Announce { body }.into())?.ok();
         }
         Ok(())

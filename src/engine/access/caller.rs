@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{principal::Principal, quota::Call, tokens::Credential};
+use crate::text::{excerpt::quoted, wildcard::fits_wildcard};
 use crate::{Error, Result, engine::id::Sender};
 
 /// What the holder of a token may do.
@@ -34,6 +35,8 @@ pub(crate) enum Role {
     Auditor,
     /// Sees requests, and votes on them as its person; cannot read the log
     Approver,
+    /// Appends notes to its topics, and reads those; cannot read the rest of the log
+    Writer,
 }
 
 #[derive(Clone, Debug)]
@@ -49,6 +52,8 @@ pub(crate) struct Caller {
     pub person: Option<Sender>,
     /// For an agent, the person who answers for it.
     pub owner: Option<Sender>,
+    /// For a writer, the only topics that are its own, with `*` for any text. With none, all are.
+    pub topics: Vec<String>,
     /// The token that it came with, if that can be revoked.
     pub credential: Option<Arc<Credential>>,
     /// In a server, what it counts against.
@@ -58,7 +63,7 @@ pub(crate) struct Caller {
 impl Caller {
     /// Whoever can write the ledger's directory is an operator.
     pub(crate) fn user(name: String) -> Self {
-        let (users, person, owner, credential, call) = Default::default();
+        let (users, person, owner, topics, credential, call) = Default::default();
         Self {
             role: Role::Operator,
             actor: Principal::User(name.clone()),
@@ -66,6 +71,7 @@ impl Caller {
             users,
             person,
             owner,
+            topics,
             credential,
             call,
         }
@@ -123,6 +129,28 @@ impl Caller {
     /// The log holds what `listen` withholds from the agent.
     pub(crate) fn require_reader(&self) -> Result<()> {
         self.require(&[Role::Operator, Role::Auditor], "read the log")
+    }
+
+    /// Fails unless it may read the whole log, or is a writer and this is one of its topics.
+    pub(crate) fn require_reader_of(&self, topic: Option<&str>) -> Result<()> {
+        match topic {
+            Some(topic) if self.role == Role::Writer => self.check_topic(topic),
+            None if self.role == Role::Writer => {
+                Err(self.forbidden("read the log, but only a topic of its own"))
+            }
+            _ => self.require_reader(),
+        }
+    }
+
+    pub(crate) fn check_topic(&self, topic: &str) -> Result<()> {
+        if self.topics.is_empty() || self.topics.iter().any(|own| fits_wildcard(own, topic.trim()))
+        {
+            return Ok(());
+        }
+        let (name, topic, topics) = (&self.name, quoted(topic), self.topics.join(", "));
+        Err(Error::Forbidden(format!(
+            "`{name}` cannot use the topic {topic}; its topics are {topics}"
+        )))
     }
 
     pub(crate) fn forbidden(&self, action: &str) -> Error {

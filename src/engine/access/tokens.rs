@@ -1,9 +1,9 @@
-//! The tokens that a server accepts. They live beside the log, never in it, and only as hashes.
+//! The tokens that a server accepts. They are kept only as hashes, in a file beside the log.
 
 use std::{
     fs,
     os::unix::fs::MetadataExt,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
 };
 
@@ -13,7 +13,7 @@ use super::caller::{Caller, Role};
 use crate::{
     Error, Result,
     engine::{
-        id::{Sender, is_plain_name},
+        id::{Sender, checked_name, is_plain_name},
         ledger::{Dir, LOCK_TIMEOUT},
     },
     system::files,
@@ -26,7 +26,7 @@ const LOCK: &str = "tokens.lock";
 const PREFIX: &str = "weftlog_";
 pub(crate) const REVOKED: &str = "the token has been revoked, or has expired";
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Token {
     pub name: String,
     pub role: Role,
@@ -38,11 +38,13 @@ pub(crate) struct Token {
     pub person: Option<Sender>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub owner: Option<Sender>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub topics: Vec<String>,
     /// By the system's clock.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Timestamp>,
     /// A token is 256 random bits, so a fast hash with no salt is enough.
-    blake3: String,
+    pub blake3: String,
 }
 
 /// What a new token is held to.
@@ -51,6 +53,7 @@ pub(crate) struct Limits {
     pub users: Vec<String>,
     pub person: Option<String>,
     pub owner: Option<String>,
+    pub topics: Vec<String>,
     pub lasts_secs: Option<u32>,
 }
 
@@ -86,26 +89,15 @@ pub(crate) fn digest(secret: &str) -> String {
     blake3::hash(secret.as_bytes()).to_hex().to_string()
 }
 
-impl Tokens {
-    pub(crate) fn of(dir: &Dir) -> Self {
-        Self { dir: dir.path().into(), cached: Mutex::default() }
-    }
-
-    pub(crate) fn list(&self) -> Result<Vec<Token>> {
-        let path = self.dir.join(FILE);
-        let Some(bytes) = files::read_if_present(&path)? else { return Ok(Vec::new()) };
-        serde_json::from_slice(&bytes)
-            .map_err(|cause| Error::damaged(format!("{}: {cause}", path.display())))
-    }
-
+impl Token {
     /// Gives the token, and its secret, which cannot be had again.
-    pub(crate) fn create(
-        &self,
+    pub(crate) fn new(
         role: Role,
         name: Option<&str>,
-        Limits { users, person, owner, lasts_secs }: Limits,
-    ) -> Result<(Token, String)> {
+        Limits { users, person, owner, topics, lasts_secs }: Limits,
+    ) -> Result<(Self, String)> {
         let flaws = [
+            (role != Role::Writer && !topics.is_empty(), "only a writer's token has a --topic"),
             (
                 role != Role::Agent && !users.is_empty(),
                 "only an agent's token can be held to some users",
@@ -134,38 +126,47 @@ impl Tokens {
         let name = name.map_or_else(|| format!("{role}-{}", &blake3[..6]), Into::into);
         let created_at = system_time()?;
         let expires_at = lasts_secs.map(|secs| created_at.plus_secs(secs));
-        let token = Token { name, role, created_at, users, person, owner, expires_at, blake3 };
-        self.edit(|tokens| {
-            if tokens.iter().any(|other| other.name == token.name) {
-                let name = &token.name;
-                return Err(Error::invalid(format!(
-                    "there is already a token named `{name}`; revoke it first"
-                )));
-            }
-            tokens.push(token.clone());
-            Ok((token, secret))
-        })
+        let topics = topics
+            .iter()
+            .map(|it| checked_name("topic", it).map(Into::into))
+            .collect::<Result<_>>()?;
+        Ok((
+            Self { name, role, created_at, users, person, owner, topics, expires_at, blake3 },
+            secret,
+        ))
+    }
+}
+
+/// Replaces the tokens of the ledger in `dir`.
+pub(crate) fn publish(dir: &Path, tokens: &[Token]) -> Result<()> {
+    files::replace_file(
+        &dir.join(FILE),
+        format!("{:#}\n", serde_json::json!(tokens)).as_bytes(),
+        0o600,
+    )
+}
+
+impl Tokens {
+    pub(crate) fn of(dir: &Dir) -> Self {
+        Self { dir: dir.path().into(), cached: Mutex::default() }
     }
 
-    pub(crate) fn revoke(&self, name_or_secret: &str) -> Result<Token> {
-        let hash = digest(name_or_secret);
-        self.edit(|tokens| {
-            let place = tokens.iter().position(|it| it.name == name_or_secret || it.blake3 == hash);
-            place.map(|place| tokens.remove(place)).ok_or_else(|| {
-                Error::invalid("there is no such token; `weftlog token list` names them")
-            })
-        })
+    pub(crate) fn list(&self) -> Result<Vec<Token>> {
+        let path = self.dir.join(FILE);
+        let Some(bytes) = files::read_if_present(&path)? else { return Ok(Vec::new()) };
+        serde_json::from_slice(&bytes)
+            .map_err(|cause| Error::damaged(format!("{}: {cause}", path.display())))
     }
 
     pub(crate) fn caller(self: &Arc<Self>, secret: &str) -> Result<Option<Caller>> {
         Ok(self.find(&digest(secret))?.map(
-            |Token { name, role, users, person, owner, expires_at, blake3, .. }| {
+            |Token { name, role, users, person, owner, topics, expires_at, blake3, .. }| {
                 let credential = Some(Arc::new(Credential {
                     tokens: Arc::clone(self),
                     hash: blake3,
                     expires: expires_at.is_some(),
                 }));
-                Caller { users, person, owner, credential, ..Caller::token(name, role) }
+                Caller { users, person, owner, topics, credential, ..Caller::token(name, role) }
             },
         ))
     }
@@ -183,12 +184,8 @@ impl Tokens {
         Ok(found.filter(|it| now <= it.expires_at).cloned())
     }
 
-    fn edit<T>(&self, change: impl FnOnce(&mut Vec<Token>) -> Result<T>) -> Result<T> {
-        let _lock = files::lock_file(&self.dir.join(LOCK), LOCK_TIMEOUT)?;
-        let mut tokens = self.list()?;
-        let changed = change(&mut tokens)?;
-        let text = format!("{:#}\n", serde_json::json!(tokens));
-        files::replace_file(&self.dir.join(FILE), text.as_bytes(), 0o600)?;
-        Ok(changed)
+    /// Lets one process at a time change them. It comes before the ledger's lock.
+    pub(crate) fn lock(&self) -> Result<fs::File> {
+        files::lock_file(&self.dir.join(LOCK), LOCK_TIMEOUT)
     }
 }

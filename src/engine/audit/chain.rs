@@ -31,6 +31,11 @@ impl Chain {
         Self { textless_through: textless_through.unwrap_or_default(), ..Self::default() }
     }
 
+    /// For a check that takes the log up to `head` on trust.
+    pub(super) fn after(self, head: Head) -> Self {
+        Self { head, ..self }
+    }
+
     pub(super) fn check<M: Machine>(&mut self, record: &Record<M>) -> Result<()> {
         let seq = self.head.seq.next();
         if let Some(breach) = self.breach(record) {

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::Decided;
 use super::{replay::Replay, replayer::Revision};
+use crate::engine::Event;
 use crate::{
     Result,
     engine::{
@@ -17,6 +18,7 @@ use crate::{
     },
     time::Timestamp,
 };
+use std::cell::RefCell;
 
 /// Part of a state as JSON, with its deadlines judged at a time.
 pub(crate) type View<'a, M> =
@@ -119,7 +121,7 @@ impl<M: Machine> Ledger<M> {
     ) -> Result<T> {
         let fold = self.fold_through(point.seq)?;
         let time = point.time.unwrap_or(fold.state.as_ref().now);
-        read(&fold.state, &fold.past(self.session()?.blocks(), &[]), time)
+        read(&fold.state, &Yielding { ledger: RefCell::new(self), fold: &fold }, time)
     }
 
     /// Like [`Fold::through`], and lets others in between events.
@@ -202,7 +204,7 @@ fn first_change<M: Machine>(
 ) -> Result<Option<Seq>> {
     let show = |ledger: &mut Ledger<M>, fold: &Fold<M>| {
         ledger.give_way();
-        view(&fold.state, &fold.past(ledger.session()?.blocks(), &[]), fold.state.as_ref().now)
+        view(&fold.state, &Yielding { ledger: RefCell::new(ledger), fold }, fold.state.as_ref().now)
     };
     let (mut fold, mut start) = (ledger.fold_through(from)?, from);
     let before = show(ledger, &fold)?;
@@ -223,4 +225,28 @@ fn first_change<M: Machine>(
         }
     }
     Ok(None)
+}
+
+/// A fold's past, which lets others in before each lookup, since a view can make very many.
+struct Yielding<'a, M: Machine> {
+    ledger: RefCell<&'a mut Ledger<M>>,
+    fold: &'a Fold<M>,
+}
+
+impl<M: Machine> Yielding<'_, M> {
+    fn look<T>(&self, look: impl FnOnce(&dyn Lookup<M>) -> Result<T>) -> Result<T> {
+        let mut ledger = self.ledger.borrow_mut();
+        ledger.give_way();
+        look(&self.fold.past(ledger.session()?.blocks(), &[]))
+    }
+}
+
+impl<M: Machine> Lookup<M> for Yielding<'_, M> {
+    fn event(&self, seq: Seq) -> Result<Option<Event<M>>> {
+        self.look(|past| past.event(seq))
+    }
+
+    fn archived(&self, key: &M::Key) -> Result<Option<Vec<u8>>> {
+        self.look(|past| past.archived(key))
+    }
 }

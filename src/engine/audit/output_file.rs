@@ -8,6 +8,7 @@ use std::{
 use tempfile::NamedTempFile;
 
 use crate::{Error, Result, engine::ledger::Dir, error::Doing, system::files::sync_dir};
+use std::io::Write;
 
 pub(crate) enum OutputFile {
     /// It replaces `path` when it is finished.
@@ -39,6 +40,12 @@ impl OutputFile {
         let draft = NamedTempFile::new_in(folder(&path))
             .map_err(|cause| Error::invalid(format!("cannot write {shown}: {}", cause.kind())))?;
         Ok(Self::Draft { draft, path })
+    }
+
+    pub(crate) fn write(path: &Path, ledger: &Dir, bytes: &[u8]) -> Result<()> {
+        let output = Self::create(path, ledger)?;
+        output.file().write_all(bytes).doing(format_args!("write {}", path.display()))?;
+        output.finish()
     }
 
     pub(crate) fn file(&self) -> &File {

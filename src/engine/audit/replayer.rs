@@ -3,6 +3,7 @@
 use std::{cell::RefCell, collections::VecDeque};
 
 use super::scratch::Scratch;
+use crate::engine::{Fold, archived_after, store::Blocks};
 use crate::{
     Error, Result,
     engine::{
@@ -49,12 +50,27 @@ pub(crate) struct Replayer<M: Machine> {
     pub unsealed: Unsealed<M>,
     scratch: Scratch<M>,
     chunks: VecDeque<Vec<Record<M>>>,
+    /// How many blocks lie before its first event, whose caches it trusts.
+    trusted_blocks: usize,
 }
 
 impl<M: Machine> Replayer<M> {
     pub(crate) fn new(revision: Option<Box<dyn Revision<M>>>) -> Self {
         let (state, chunks) = Default::default();
-        Self { revision, state, unsealed: Unsealed::default(), scratch: Scratch::new(), chunks }
+        Self {
+            revision,
+            state,
+            unsealed: Unsealed::default(),
+            scratch: Scratch::new(),
+            chunks,
+            trusted_blocks: 0,
+        }
+    }
+
+    /// Starts from the store's own caches of its first `sealed` blocks.
+    pub(crate) fn after_blocks(blocks: &Blocks<M>, sealed: usize) -> Result<Self> {
+        let state = Fold::after_blocks(blocks, sealed)?.state;
+        Ok(Self { state, trusted_blocks: sealed, ..Self::new(None) })
     }
 
     /// Replays the next chunk. A what-if carries its own outcomes forward; a plain replay carries
@@ -72,7 +88,8 @@ impl<M: Machine> Replayer<M> {
         let ledger = RefCell::new(ledger);
         let mut next = 0;
         while next < self.chunks[0].len() {
-            let Self { state, unsealed, scratch, chunks, revision } = self;
+            let trusted_blocks = self.trusted_blocks;
+            let Self { state, unsealed, scratch, chunks, revision, .. } = self;
             revision.iter_mut().try_for_each(|it| it.revise(&mut chunks[0][next], state))?;
             let (record, later) = (&chunks[0][next], &chunks[0][next + 1..]);
             let Some(input) = record.event.input() else {
@@ -87,7 +104,8 @@ impl<M: Machine> Replayer<M> {
             next += commit.len();
 
             let reviser = revision.as_ref().and_then(|revision| revision.of_earlier(state));
-            let mut past = Past { ledger: &ledger, chunks, scratch, unsealed, reviser };
+            let mut past =
+                Past { ledger: &ledger, chunks, scratch, unsealed, reviser, trusted_blocks };
             let replayed = M::decide(Context::of(state, &past, &record.event), input)?;
             visit(Decided { input: record, recorded, replayed: &replayed, state, past: &past })?;
             if revision.is_some() {
@@ -119,10 +137,18 @@ impl<M: Machine> Replayer<M> {
         ledger: &mut Ledger<M>,
         read: impl FnOnce(&M::State, &dyn Lookup<M>) -> T,
     ) -> T {
+        let trusted_blocks = self.trusted_blocks;
         let Self { state, unsealed, scratch, chunks, .. } = self;
         read(
             state,
-            &Past { ledger: &RefCell::new(ledger), chunks, scratch, unsealed, reviser: None },
+            &Past {
+                ledger: &RefCell::new(ledger),
+                chunks,
+                scratch,
+                unsealed,
+                reviser: None,
+                trusted_blocks,
+            },
         )
     }
 }
@@ -130,11 +156,19 @@ impl<M: Machine> Replayer<M> {
 /// Gets an event that is no longer among the chunks.
 trait Fetch<M: Machine> {
     fn fetch(&self, seq: Seq) -> Result<Record<M>>;
+    fn archived(&self, sealed: usize, key: &M::Key) -> Result<Option<Vec<u8>>>;
 }
 
 impl<M: Machine> Fetch<M> for RefCell<&mut Ledger<M>> {
     fn fetch(&self, seq: Seq) -> Result<Record<M>> {
         self.borrow_mut().fetch(seq)
+    }
+
+    fn archived(&self, sealed: usize, key: &M::Key) -> Result<Option<Vec<u8>>> {
+        let mut ledger = self.borrow_mut();
+        let found = archived_after(ledger.session()?.blocks(), sealed, key);
+        ledger.give_way();
+        found
     }
 }
 
@@ -144,6 +178,7 @@ pub(crate) struct Past<'a, M: Machine> {
     scratch: &'a Scratch<M>,
     unsealed: &'a mut Unsealed<M>,
     reviser: Option<Reviser<M>>,
+    trusted_blocks: usize,
 }
 
 impl<M: Machine> Past<'_, M> {
@@ -163,10 +198,13 @@ impl<M: Machine> Lookup<M> for Past<'_, M> {
     }
 
     fn archived(&self, key: &M::Key) -> Result<Option<Vec<u8>>> {
-        self.unsealed
-            .archived
-            .get(key)
-            .map_or_else(|| self.scratch.get(key), |value| Ok(Some(value.clone())))
+        if let Some(value) = self.unsealed.archived.get(key) {
+            return Ok(Some(value.clone()));
+        }
+        match self.scratch.get(key)? {
+            None if self.trusted_blocks > 0 => self.ledger.archived(self.trusted_blocks, key),
+            found => Ok(found),
+        }
     }
 }
 

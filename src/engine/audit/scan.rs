@@ -6,6 +6,8 @@
 
 use std::{collections::VecDeque, ops::RangeInclusive};
 
+use crate::engine::ledger::erasure_term;
+use crate::engine::store::{BlockTree, Tree};
 use crate::{
     Result,
     engine::{
@@ -14,7 +16,7 @@ use crate::{
         log::Log,
         machine::{Lifecycle, Machine},
         record::{Head, Record},
-        store::{Links, Packed, Span, Term},
+        store::{Links, Packed, Span},
     },
     system::ahead::Ahead,
 };
@@ -71,6 +73,8 @@ pub(crate) struct Cached {
     pub span: Span,
     pub snapshot: Vec<u8>,
     pub archive: Vec<u8>,
+    pub tree_before: Tree,
+    pub tree: BlockTree,
 }
 
 /// Consecutive events. In a scan of the whole log, no commit is split between chunks.
@@ -95,7 +99,11 @@ impl<M: Machine> Scan<M> {
     }
 
     pub(crate) fn through(last: Seq) -> Self {
-        Self { batch_bytes: BATCH_BYTES_MAX, ..Self::of([Seq(1)..=last]) }
+        Self::among(Seq(1)..=last)
+    }
+
+    pub(crate) fn among(seqs: RangeInclusive<Seq>) -> Self {
+        Self { batch_bytes: BATCH_BYTES_MAX, ..Self::of([seqs]) }
     }
 
     pub(crate) fn with_caches(self) -> Self {
@@ -151,7 +159,8 @@ impl<M: Machine> Scan<M> {
             if self.with_caches {
                 let (snapshot, archive) = (blocks.snapshot(block)?, blocks.archive(block)?);
                 bytes += snapshot.len() + archive.len();
-                cached = Some(Cached { block, span, snapshot, archive });
+                let (tree_before, tree) = (blocks.tree_before(block)?, blocks.tree(block)?);
+                cached = Some(Cached { block, span, snapshot, archive, tree_before, tree });
             }
             let (range, fetched) = (first..=last.min(span.last), Fetched::Block(packed, cached));
             self.fetched.push_back(Piece { range, fetched });
@@ -192,21 +201,13 @@ impl<M: Machine, T: Send + 'static> Sweep<M, T> {
 }
 
 impl<M: Machine> Ledger<M> {
-    /// Visits every event up to `last`, in order.
-    pub(crate) fn each_through(
-        &mut self,
-        last: Seq,
-        visit: impl FnMut(Record<M>) -> Result<()>,
-    ) -> Result<()> {
-        self.each_among(Seq(1)..=last, visit)
-    }
-
+    /// Visits these events in order, and lets others in meanwhile.
     pub(crate) fn each_among(
         &mut self,
         seqs: RangeInclusive<Seq>,
         mut visit: impl FnMut(Record<M>) -> Result<()>,
     ) -> Result<()> {
-        let mut scan = Scan { batch_bytes: BATCH_BYTES_MAX, ..Scan::of([seqs]) };
+        let mut scan = Scan::among(seqs);
         while let Some(chunk) = scan.next(self)? {
             chunk.records.into_iter().try_for_each(&mut visit)?;
         }
@@ -216,10 +217,8 @@ impl<M: Machine> Ledger<M> {
     /// The head, if text was erased after `last`. A scan up to `last` that ran meanwhile may have
     /// found text missing, and not the event that accounts for it.
     pub(crate) fn head_if_erased_after(&mut self, last: Seq) -> Result<Option<Head>> {
-        let erasure = Lifecycle::Erased { events: Vec::new(), subject: None }.into();
-        let erasures = Term::kind(M::fact_kind(&erasure));
         let (session, mut is_erased) = (self.session()?, false);
-        let looked = session.each_near(erasures, last.next(), |record| {
+        let looked = session.each_near(erasure_term::<M>(), last.next(), |record| {
             is_erased = matches!(record.event.lifecycle(), Some(Lifecycle::Erased { .. }));
             Ok(!is_erased)
         });

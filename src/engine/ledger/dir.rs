@@ -7,6 +7,7 @@
 //! signing.key   signs checkpoints; verifier.keys holds the keys that check them
 //! store/        format, journal, head, sled/
 //! store.new/    a store that is being built
+//! store.erasing/ a store that an erasure is building beside the live one, under erase.lock
 //! store.old/    the store that it replaces, until that is removed
 //! ```
 
@@ -25,6 +26,7 @@ use super::{
     keys::{SIGNING_KEY, VERIFIER_KEYS},
     label::Label,
 };
+use crate::engine::ledger::{address::ADDRESS, keys::DIGEST_KEY};
 use crate::{Error, Result, engine::store::create_store, error::Doing, system::files};
 
 /// What a ledger is called where no path is given.
@@ -35,8 +37,17 @@ const WANTED: &str = "lock.wanted";
 const STORE: &str = "store";
 const STORE_NEW: &str = "store.new";
 const STORE_OLD: &str = "store.old";
+const STORE_ERASING: &str = "store.erasing";
+const ERASE_LOCK: &str = "erase.lock";
 /// What a crash while making a ledger can leave behind.
-const BEFORE_STORE: [&str; 9] = [
+const BEFORE_STORE: [&str; 16] = [
+    ADDRESS,
+    "shared.draft",
+    "shared.seen",
+    DIGEST_KEY,
+    "digest.draft",
+    "tokens.json",
+    "tokens.draft",
     LOCK,
     WANTED,
     STORE_NEW,
@@ -121,6 +132,11 @@ impl Dir {
         Ok((dir, lock))
     }
 
+    /// Fails where [`Self::claim`] would, and changes nothing.
+    pub(crate) fn check_is_vacant(path: &Path) -> Result<()> {
+        Self { path: path.into(), copy: None }.check_vacant()
+    }
+
     fn check_vacant(&self) -> Result<()> {
         let shown = self.path.display();
         if has_store(&self.path)? {
@@ -203,7 +219,28 @@ impl Dir {
             files::sync_dir(&self.path)?;
         }
         files::remove_dir_if_present(&new)?;
+        if files::exists(&self.path.join(STORE_ERASING))? {
+            // Taking its lock clears away what a dead erasure left.
+            drop(self.lock_for_erasing(Duration::ZERO));
+        }
         Ok(lock)
+    }
+
+    pub(super) fn lock_for_erasing(&self, timeout: Duration) -> Result<File> {
+        let lock = files::lock_file(&self.path.join(ERASE_LOCK), timeout)?;
+        files::remove_dir_if_present(&self.path.join(STORE_ERASING)).map(|()| lock)
+    }
+
+    /// Makes an empty store, to fill while the real one is in use. The caller holds the lock for erasing.
+    pub(super) fn begin_rewrite(&self) -> Result<PathBuf> {
+        let erasing = self.path.join(STORE_ERASING);
+        create_store(&erasing).map(|()| erasing)
+    }
+
+    /// The same as [`Self::install_store`], for that one. The caller holds both locks.
+    pub(super) fn install_rewrite(&self, label: Label) -> Result<()> {
+        files::rename(&self.path.join(STORE_ERASING), &self.path.join(STORE_NEW))?;
+        self.install_store(label)
     }
 
     /// The file that cannot be locked while another process waits for the ledger.

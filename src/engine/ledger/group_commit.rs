@@ -14,7 +14,11 @@ use std::{
 
 use tokio::sync::{oneshot, watch};
 
-use super::{Ledger, lock::HANDOVER};
+use super::{
+    Ledger,
+    lock::{HANDOVER, UPSTREAM_POLL},
+};
+use crate::engine::Head;
 use crate::{
     Error, Result,
     engine::{access::Caller, id::Seq, log::Append, machine::Machine, write::ReplyOf},
@@ -27,6 +31,8 @@ const GROUP_MAX: usize = 256;
 const GROUP_WITHOUT_PRIORITY_TIME: Duration = Duration::from_millis(2);
 /// How often it looks for another process's wait, and for its writes.
 const LOOK_EVERY: Duration = Duration::from_millis(20);
+/// How often it tries a shared log that has failed.
+const CUT_OFF_POLL: Duration = Duration::from_millis(500);
 
 type ReplySender<M> = oneshot::Sender<Result<ReplyOf<M>>>;
 
@@ -34,6 +40,8 @@ pub(super) enum Job<M: Machine> {
     Commit(Box<Pending<M>>),
     /// Answered once the store is seen to be within reach.
     Probe(oneshot::Sender<()>),
+    /// Answered once the copy has what other hosts have written, or the shared log has failed.
+    Refresh(oneshot::Sender<()>),
     Stop,
 }
 
@@ -59,6 +67,8 @@ pub(super) fn run<M: Machine>(
 ) {
     let announce = |seq: Seq| head.send_if_modified(|head| std::mem::replace(head, seq) != seq);
     let (mut looked, mut is_stopping) = (Instant::now(), false);
+    let (mut polled, mut known, mut refreshes) = (Instant::now(), Head::default(), Vec::new());
+    ledger.is_stale = false;
     let (mut with_priority, mut others, mut probes) =
         (VecDeque::new(), VecDeque::new(), Vec::new());
     loop {
@@ -75,6 +85,7 @@ pub(super) fn run<M: Machine>(
                 Job::Commit(it) if it.caller.has_priority() => with_priority.push_back(it),
                 Job::Commit(it) => others.push_back(it),
                 Job::Probe(reply) => probes.push(reply),
+                Job::Refresh(reply) => refreshes.push(reply),
                 Job::Stop => is_stopping = true,
             }
         }
@@ -96,6 +107,13 @@ pub(super) fn run<M: Machine>(
                 .rev()
                 .for_each(|pending| waiting.push_front(Box::new(pending)));
         }
+        known = ledger.open.as_ref().map_or(known, |open| open.session.head());
+        let poll_every = if ledger.is_cut_off() { CUT_OFF_POLL } else { UPSTREAM_POLL };
+        if polled.elapsed() >= poll_every || !refreshes.is_empty() {
+            known = take_in_others(&mut ledger, known);
+            refreshes.drain(..).for_each(|reply| _ = reply.send(()));
+            polled = Instant::now();
+        }
         ledger.open.as_ref().map(|open| announce(open.session.head().seq));
         ledger.release();
         if looked.elapsed() >= LOOK_EVERY {
@@ -104,7 +122,7 @@ pub(super) fn run<M: Machine>(
                 probes.drain(..).for_each(|reply| _ = reply.send(()));
             }
             lend_if_wanted(&mut ledger, wanted);
-            ledger.latest_seq().map(announce);
+            ledger.latest_seq().filter(|_| ledger.upstream.is_none()).map(announce);
             looked = Instant::now();
         }
     }
@@ -112,6 +130,22 @@ pub(super) fn run<M: Machine>(
     if ledger.acquire_store(Duration::from_secs(1)).is_ok() {
         ledger.close();
     }
+}
+
+/// Catches up with a shared log whose head is not the `known` one. Gives the copy's head.
+fn take_in_others<M: Machine>(ledger: &mut Ledger<M>, known: Head) -> Head {
+    let Some(upstream) = ledger.upstream.clone() else { return known };
+    let failed_before = upstream.failure();
+    match upstream.head() {
+        Ok(head) if head == known && upstream.fork().is_none() => upstream.note_current(),
+        // It must not wait long for the store, since stops queue behind it.
+        Ok(_) if ledger.acquire_store(UPSTREAM_POLL).is_ok() => drop(ledger.catch_up()),
+        _ => {}
+    }
+    if let Some(failure) = upstream.failure().filter(|_| failed_before.is_none()) {
+        tracing::warn!("{failure}");
+    }
+    ledger.open.as_ref().map_or(known, |open| open.session.head())
 }
 
 /// Whether no other thread keeps the store, and no other process the lock.
@@ -157,15 +191,22 @@ impl<M: Machine> Group<'_, M> {
         ledger.manual_time = manual_time;
         // Keeping the caller would keep its call counted.
         let own = std::mem::replace(&mut ledger.caller, caller);
-        let caught_up = if self.answers.is_empty() { ledger.catch_up() } else { Ok(()) };
-        let staged = caught_up.and_then(|()| ledger.stage(request));
+        let staged = ledger.stage_at_head(request, self.answers.is_empty());
         ledger.caller = own;
         match staged {
-            Ok(reply) => self.answers.push(Staged { sender, reply, again: again.map(Box::new) }),
+            Ok(Some(reply)) => {
+                self.answers.push(Staged { sender, reply, again: again.map(Box::new) })
+            }
+            Ok(None) => self.retries.extend(again.map(|(caller, manual_time, request)| Pending {
+                caller,
+                manual_time,
+                request,
+                reply: sender,
+            })),
             Err(cause) => {
                 // A fault closes the store, and with it goes all that was staged.
                 if ledger.open.is_none() {
-                    self.fail(&cause);
+                    self.fail(ledger, &cause);
                 }
                 let _ = sender.send(Err(cause));
             }
@@ -189,13 +230,14 @@ impl<M: Machine> Group<'_, M> {
                 let (caller, manual_time, request) = *it.again?;
                 Some(Pending { caller, manual_time, request, reply: it.sender })
             })),
-            Err(cause) => self.fail(&cause),
+            Err(cause) => self.fail(ledger, &cause),
         }
     }
 
-    fn fail(&mut self, cause: &Error) {
+    fn fail(&mut self, ledger: &Ledger<M>, cause: &Error) {
         tracing::warn!("{cause}");
-        self.stats.is_failing.store(true, Ordering::Relaxed);
+        // A shared log says by itself when it is back.
+        self.stats.is_failing.store(!ledger.is_cut_off(), Ordering::Relaxed);
         for Staged { sender, .. } in self.answers.drain(..) {
             let _ = sender.send(Err(Error::Unavailable(cause.to_string())));
         }

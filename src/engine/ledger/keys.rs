@@ -18,6 +18,8 @@ use crate::{
 
 pub(super) const SIGNING_KEY: &str = "signing.key";
 pub(super) const VERIFIER_KEYS: &str = "verifier.keys";
+/// On a host that has joined a shared ledger. Any other derives it from its signing key.
+pub(super) const DIGEST_KEY: &str = "digest.key";
 
 /// What checkpoints call the ledger with this id.
 pub(crate) fn origin(id: Bytes<16>) -> String {
@@ -33,6 +35,11 @@ impl Dir {
 
     /// Takes the intact keys of `old`. Says whether it can sign with them; if not, it gets a new one.
     pub(crate) fn adopt_keys(&self, old: &Dir, id: Bytes<16>) -> Result<bool> {
+        if let Some(key) =
+            read_if_present(&old.path().join(DIGEST_KEY))?.and_then(|it| it.try_into().ok())
+        {
+            self.set_digest_key(&key)?;
+        }
         let mut verifiers = old.verifier_keys()?;
         verifiers.retain(|key| StandardVerifier::new(key).is_ok());
         let signing = read_if_present(&old.path().join(SIGNING_KEY))?.unwrap_or_default();
@@ -48,6 +55,10 @@ impl Dir {
     fn set_keys(&self, signing: &str, verifiers: &[String]) -> Result<()> {
         replace_file(&self.path().join(SIGNING_KEY), format!("{signing}\n").as_bytes(), 0o600)?;
         self.set_verifier_keys(verifiers)
+    }
+
+    pub(super) fn set_digest_key(&self, key: &[u8; 32]) -> Result<()> {
+        replace_file(&self.path().join(DIGEST_KEY), key, 0o600)
     }
 
     pub(crate) fn set_verifier_keys(&self, keys: &[String]) -> Result<()> {
@@ -78,11 +89,20 @@ impl Dir {
 }
 
 impl<M: Machine> Session<M> {
-    /// A salt that binds event `seq` to `text`. Without the signing key, it tells nothing of that text.
-    pub(crate) fn keyed_salt(&self, seq: Seq, text: &str) -> Result<Salt> {
+    pub(super) fn digest_key(&self) -> Result<[u8; 32]> {
+        if let Some(key) = read_if_present(&self.dir.with_file_name(DIGEST_KEY))? {
+            return key
+                .try_into()
+                .map_err(|_| Error::damaged(format!("{DIGEST_KEY} is not 32 bytes")));
+        }
         let path = self.dir.with_file_name(SIGNING_KEY);
         let signing = fs::read(&path).doing(format_args!("read {}", path.display()))?;
-        let key = blake3::derive_key("weftlog keyed salt 1", signing.trim_ascii());
+        Ok(blake3::derive_key("weftlog keyed salt 1", signing.trim_ascii()))
+    }
+
+    /// A salt that binds event `seq` to `text`. Without the key, it tells nothing of that text.
+    pub(crate) fn keyed_salt(&self, seq: Seq, text: &str) -> Result<Salt> {
+        let key = self.digest_key()?;
         let (mut hasher, mut salt) = (blake3::Hasher::new_keyed(&key), [0; 16]);
         hasher.update(&seq.0.to_le_bytes()).update(text.as_bytes()).finalize_xof().fill(&mut salt);
         Ok(Bytes(salt))

@@ -24,11 +24,14 @@ pub(crate) struct Label {
     /// It came from an export with no text, which ended at this event.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub textless_through: Option<Seq>,
+    /// It is a copy of a shared log, and takes no write of its own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_copy: bool,
 }
 
 impl Default for Label {
     fn default() -> Self {
-        Self { format: 1, restored_at: None, textless_through: None }
+        Self { format: 1, restored_at: None, textless_through: None, is_copy: false }
     }
 }
 

@@ -10,10 +10,12 @@ use super::{Ledger, dir::Dir, label::Label};
 use crate::{
     Error, Result,
     engine::{id::Seq, machine::Machine, session::Session, store::peek_head},
-    system::{files::is_locked, mutex::locked},
+    system::files::is_locked,
 };
 
 const CHANGE_POLL: Duration = Duration::from_millis(25);
+/// How often a host asks the shared log for its head.
+pub(super) const UPSTREAM_POLL: Duration = Duration::from_millis(50);
 /// Longer than the pause between a waiter's tries for the lock.
 pub(super) const HANDOVER: Duration = Duration::from_millis(12);
 /// How long work goes on before it lets others in, where that costs a reopening or a sync.
@@ -35,6 +37,7 @@ impl<M: Machine> Ledger<M> {
         if self.lease.is_none() || self.open.as_ref().is_some_and(is_unsettled) {
             self.close();
         }
+        self.open.iter_mut().for_each(|open| open.session.end_turn());
         if let Some(lease) = self.lease.as_mut().filter(|lease| lease.is_held) {
             lease.give_back(self.open.take());
         }
@@ -81,12 +84,14 @@ impl<M: Machine> Ledger<M> {
                 tracing::warn!("{cause}; the journal still has every event");
             }
             drop(lock);
+            self.is_stale |= self.lease.is_none();
         }
     }
 
     /// Releases the ledger, and waits until its head is past `seen`. Says whether it is.
     pub(crate) fn wait_for_head(&mut self, seen: Seq, limit: Duration) -> Result<bool> {
         self.release();
+        self.is_stale = true;
         let started = Instant::now();
         let has_changed = loop {
             self.check_cancelled()?;
@@ -96,16 +101,20 @@ impl<M: Machine> Ledger<M> {
             let Some(left) = limit.checked_sub(started.elapsed()) else { break false };
             self.caller.begin_wait()?;
             self.caller.pause_work();
-            thread::sleep(left.min(CHANGE_POLL));
+            let asks_upstream = self.upstream.is_some() && self.lease.is_none();
+            thread::sleep(left.min(if asks_upstream { UPSTREAM_POLL } else { CHANGE_POLL }));
         };
         self.resume_work().map(|()| has_changed)
     }
 
     /// The last event that any process or host has written. It takes no lock, so it is only a hint.
     pub(super) fn latest_seq(&self) -> Option<Seq> {
-        match &self.upstream {
-            Some(upstream) => locked(upstream).head().ok().map(|head| head.seq),
-            None => peek_head(&self.dir.store()),
+        match (&self.upstream, &self.lease) {
+            (Some(_), Some(lease)) => Some(*lease.shared.head().borrow()),
+            (Some(upstream), None) => {
+                upstream.head().ok().filter(|_| upstream.fork().is_none()).map(|head| head.seq)
+            }
+            (None, _) => peek_head(&self.dir.store()),
         }
     }
 
@@ -142,7 +151,7 @@ impl<M: Machine> Ledger<M> {
         let open = match &mut self.open {
             Some(open) => open,
             closed => {
-                let mut open = match Open::new(&self.dir, self.lock_timeout) {
+                let open = match Open::new(&self.dir, self.lock_timeout) {
                     Err(cause)
                         if self.only_reads
                             && cause.is_full_disk()
@@ -153,7 +162,9 @@ impl<M: Machine> Ledger<M> {
                     }
                     opened => opened?,
                 };
-                open.session.upstream = self.upstream.clone();
+                // A temporary copy is only read.
+                let upstream = self.upstream.clone().filter(|_| self.dir.check_writable().is_ok());
+                let open = Open { session: open.session.following(upstream), ..open };
                 self.held_since = Instant::now();
                 closed.insert(open)
             }

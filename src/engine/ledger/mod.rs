@@ -1,8 +1,11 @@
 //! A handle on a ledger's directory: making it, taking its store, and making writes durable.
 
+mod address;
 mod dir;
 mod erase;
+mod following;
 mod group_commit;
+mod joining;
 mod keys;
 mod label;
 mod lock;
@@ -13,12 +16,17 @@ mod submit;
 
 use std::{
     path::Path,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
+pub(crate) use address::Address;
 #[cfg(test)]
 pub(crate) use dir::copy_ledger;
 pub(crate) use dir::{DEFAULT_NAME, Dir};
+pub(crate) use erase::Doomed;
+pub(super) use erase::erasure_term;
+pub(crate) use joining::Charter;
 pub(crate) use keys::origin;
 pub(crate) use label::{Label, later_release};
 pub(crate) use records::Records;
@@ -54,11 +62,13 @@ pub(crate) struct Ledger<M: Machine> {
     open: Option<Open<M>>,
     lease: Option<StoreLease<M>>,
     /// The log that its store is a copy of, if hosts share one.
-    upstream: Option<Upstream<M>>,
+    pub(crate) upstream: Option<Arc<Upstream<M>>>,
+    /// It has to look at the shared log before it next reads.
+    is_stale: bool,
     pub(crate) caller: Caller,
     pub(crate) cancel: Cancel,
     manual_time: Option<Timestamp>,
-    pub(super) lock_timeout: Duration,
+    pub(crate) lock_timeout: Duration,
     /// Its user neither writes nor waits for changes, so on a full disk a copy will do.
     pub(crate) only_reads: bool,
     /// How many writes through this handle had text masked, so that its user can be told.
@@ -110,6 +120,7 @@ impl<M: Machine> Ledger<M> {
             open: None,
             lease: None,
             upstream: None,
+            is_stale: true,
             caller,
             cancel: Cancel::default(),
             manual_time: None,
@@ -159,6 +170,9 @@ impl<M: Machine> Ledger<M> {
     }
 
     pub(crate) fn session(&mut self) -> Result<&Session<M>> {
+        if self.is_stale && self.upstream.is_some() {
+            self.refresh()?;
+        }
         self.opened().map(|open| &open.session)
     }
 
@@ -167,22 +181,17 @@ impl<M: Machine> Ledger<M> {
         self.open.as_ref().is_some_and(|open| !open.session.staged().is_empty())
     }
 
-    /// Makes its store a copy of a log that other hosts write too.
-    #[cfg(test)]
-    pub(crate) fn follow(&mut self, upstream: Upstream<M>) {
-        self.close();
-        self.upstream = Some(upstream);
-    }
-
     pub(crate) fn label(&mut self) -> Result<Label> {
         self.opened().map(|open| open.label)
     }
 
     fn wall_time(&mut self) -> Result<Timestamp> {
         let manual_time = self.manual_time;
-        let meta = self.session()?.meta();
+        let meta = *self.session()?.meta();
         match meta.clock {
-            Clock::System => system_time(),
+            Clock::System => {
+                self.upstream.as_ref().and_then(|it| it.now()).map_or_else(system_time, Ok)
+            }
             Clock::Manual => Ok(manual_time.unwrap_or(meta.now)),
         }
     }
@@ -197,6 +206,7 @@ impl<M: Machine> Ledger<M> {
         &mut self,
         step: impl FnOnce(&mut Session<M>, Writer) -> Result<T>,
     ) -> Result<T> {
+        self.check_is_linked()?;
         let wall = self.wall_time()?;
         let caller = self.caller.clone();
         let result = step(&mut self.opened()?.session, Writer { caller: &caller, wall });
@@ -208,6 +218,10 @@ impl<M: Machine> Ledger<M> {
 
     pub(crate) fn resume_if_restored(&mut self) -> Result<()> {
         if self.label()?.restored_at != Some(self.head()?) || self.caller.role == Role::Auditor {
+            return Ok(());
+        }
+        self.take_turn()?;
+        if self.label()?.restored_at != Some(self.head()?) {
             return Ok(());
         }
         self.on_own_behalf(|ledger| {

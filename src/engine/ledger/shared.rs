@@ -46,7 +46,7 @@ pub(crate) struct SharedLedger<M: Machine> {
     jobs: mpsc::Sender<Job<M>>,
     head: watch::Receiver<Seq>,
     stats: Arc<CommitStats>,
-    upstream: Option<Upstream<M>>,
+    pub upstream: Option<Arc<Upstream<M>>>,
     manual_time: Option<Timestamp>,
     lock_timeout: Duration,
 }
@@ -146,6 +146,16 @@ impl<M: Machine> SharedLedger<M> {
         let _ = self.jobs.send(Job::Probe(reply));
         matches!(timeout(BLOCKED_AFTER, answer).await, Ok(Ok(())))
             && !self.stats.is_failing.load(Ordering::Relaxed)
+            && self.upstream.as_ref().is_none_or(|it| it.failure().is_none())
+    }
+
+    /// Waits until the copy has what other hosts have written, if the shared log can be reached.
+    pub(crate) async fn refresh(&self) {
+        if self.upstream.is_some() {
+            let (reply, answer) = oneshot::channel();
+            let _ = self.jobs.send(Job::Refresh(reply));
+            let _ = timeout(BLOCKED_AFTER, answer).await;
+        }
     }
 
     /// Commits a request that needs no reading ahead, without taking up a thread.

@@ -38,13 +38,17 @@ impl<M: Machine> Ledger<M> {
     }
 
     /// Catches up and decides again for as long as other hosts write first.
-    fn write_until_first(&mut self, request: M::Request, bytes: usize) -> Result<ReplyOf<M>> {
+    fn write_until_first(&mut self, mut request: M::Request, bytes: usize) -> Result<ReplyOf<M>> {
         if self.upstream.is_none() {
             return self.write(request, bytes)?.ok_or_else(lost_race);
         }
         let started = Instant::now();
+        if request.is_dry_run() {
+            // It is a read, so the copy will do.
+            request.read_ahead(self, bytes)?;
+            return self.stage(request);
+        }
         loop {
-            self.catch_up()?;
             match self.write(request.clone(), bytes)? {
                 Some(reply) => return Ok(reply),
                 None if started.elapsed() < self.lock_timeout => {}
@@ -61,20 +65,48 @@ impl<M: Machine> Ledger<M> {
                 lease.shared.submit_blocking(self.caller.clone(), self.manual_time, request);
             return reply.map(Some);
         }
-        let reply = self.stage(request)?;
+        let Some(reply) = self.stage_at_head(request, true)? else { return Ok(None) };
         let (is_write, made) = (self.has_staged(), self.make_durable());
         if let Some(lease) = self.lease.as_ref().filter(|_| is_write) {
-            lease.shared.set_failing(made.is_err());
+            lease.shared.set_failing(made.is_err() && !self.is_cut_off());
         }
         Ok((made? == Append::Done).then_some(reply))
     }
 
-    /// Takes in what other hosts have written. Nothing may be staged.
-    pub(crate) fn catch_up(&mut self) -> Result<()> {
-        if self.upstream.is_none() {
-            return Ok(());
+    /// The same as [`Self::stage`] where other hosts may be writing. `None` if it has to be tried again,
+    /// since its error may come only from an old copy.
+    pub(super) fn stage_at_head(
+        &mut self,
+        request: M::Request,
+        is_first: bool,
+    ) -> Result<Option<ReplyOf<M>>> {
+        let Some(upstream) = self.upstream.clone() else { return self.stage(request).map(Some) };
+        // An earlier answer of the same group has to be checked against the head that it rests on.
+        if is_first && (upstream.is_contended() || upstream.failure().is_some()) {
+            self.take_turn()?;
         }
-        self.opened()?.session.catch_up().inspect_err(|_| self.close())
+        self.caller.check_token()?;
+        // The append will tell whether the copy was current.
+        self.is_stale = false;
+        match self.stage(request) {
+            Err(cause) if cause.is_callers() && !self.has_turn() => {
+                upstream.expect_others();
+                Ok(None)
+            }
+            Err(cause) => {
+                self.open
+                    .iter_mut()
+                    .filter(|open| open.session.staged().is_empty())
+                    .for_each(|open| open.session.end_turn());
+                Err(cause)
+            }
+            staged => staged.map(Some),
+        }
+    }
+
+    /// Whether its last call to the shared log failed.
+    pub(super) fn is_cut_off(&self) -> bool {
+        self.upstream.as_ref().is_some_and(|it| it.failure().is_some())
     }
 
     /// The reply may be passed on only after [`Self::make_durable`].

@@ -3,10 +3,13 @@
 //! It holds events and their texts, and nothing that is derived from them. On one machine it is the
 //! sled store. Where hosts share an upstream log, each host's store is its copy of that.
 
+mod lease;
 #[cfg(test)]
 mod memory;
+mod upstream;
 
-use std::sync::{Arc, Mutex};
+pub(crate) use lease::{Lease, LeaseTable, Leases, LiveLease};
+pub(crate) use upstream::{News, PURGE_DUE, SharedLog, Upstream};
 
 #[cfg(test)]
 pub(crate) use memory::MemoryLog;
@@ -47,9 +50,6 @@ impl Append {
         }
     }
 }
-
-/// A log that other hosts write too.
-pub(crate) type Upstream<M> = Arc<Mutex<dyn Log<M> + Send>>;
 
 pub(crate) fn lost_race() -> Error {
     Error::Busy("the ledger is busy: another host wrote first".into())

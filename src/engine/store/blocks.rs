@@ -10,6 +10,10 @@ use super::{
     index::{self, Term},
     kv::{Changes, Key, Kv, Table},
 };
+use crate::engine::{
+    id::Hash,
+    store::{BlockTree, Tree},
+};
 use crate::{
     Error, Result,
     engine::{
@@ -209,7 +213,8 @@ impl<M: Machine> Blocks<M> {
         let sealed: Arc<[Record<M>]> = self.tail.drain(..count).collect();
         let still_saved = &self.tail[..self.saved_events().saturating_sub(count)];
         let Some(last) = sealed.last().map(Record::head) else { return Ok(()) };
-        let mut changes = self.cache_changes(block, caches)?;
+        let hashes = sealed.iter().map(|record| record.hash).collect();
+        let mut changes = self.cache_changes(block, caches, hashes)?;
         let (key, records) = (Key(Table::Block, block as u64, 0), Arc::clone(&sealed));
         changes.put_with(key, move || batch::compress(&batch::encode(&records)));
         let (page, span) = (block / SPANS_PER_PAGE, Span::of(&sealed));
@@ -232,8 +237,10 @@ impl<M: Machine> Blocks<M> {
         Ok(())
     }
 
-    fn cache_changes(&self, block: usize, caches: &Caches) -> Result<Changes> {
+    fn cache_changes(&self, block: usize, caches: &Caches, hashes: Vec<Hash>) -> Result<Changes> {
         let mut changes = Changes::default();
+        let before = self.tree_before(block)?;
+        changes.put_with(tree_key(block), move || Ok(encode(&before.grown_by(hashes))));
         changes.put(Key(Table::Snapshot, block as u64, 0), &batch::compress(&caches.snapshot)?);
         changes.put(Key(Table::Archive, block as u64, 0), &batch::compress(&caches.archive)?);
         index::add(&self.kv, &mut changes, block, &caches.terms)?;
@@ -254,7 +261,7 @@ impl<M: Machine> Blocks<M> {
     /// Stores the caches of the first block that has none.
     pub(crate) fn cache_next(&mut self, caches: &Caches) -> Result<()> {
         let block = self.cached_blocks();
-        let changes = self.cache_changes(block, caches)?;
+        let changes = self.cache_changes(block, caches, self.hashes(block)?)?;
         self.commit(changes, Manifest { cached_blocks: block + 1, ..self.manifest })
     }
 
@@ -310,6 +317,22 @@ impl<M: Machine> Blocks<M> {
         self.cache(Table::Archive, block, "part of the archive")
     }
 
+    pub(crate) fn tree(&self, block: usize) -> Result<BlockTree> {
+        let what = "part of the tree";
+        decode(what, &self.kv.require(tree_key(block), what)?)
+    }
+
+    /// The tree over the events before a block.
+    pub(crate) fn tree_before(&self, block: usize) -> Result<Tree> {
+        block.checked_sub(1).map_or(Ok(Tree::default()), |last| Ok(self.tree(last)?.after))
+    }
+
+    /// The hashes of a block's events. Past the last block, those of the tail.
+    pub(super) fn hashes(&self, block: usize) -> Result<Vec<Hash>> {
+        let sealed = (block < self.spans.len()).then(|| self.block(block)).transpose()?;
+        Ok(sealed.as_deref().unwrap_or(&self.tail).iter().map(|record| record.hash).collect())
+    }
+
     fn cache(&self, table: Table, block: usize, what: &str) -> Result<Vec<u8>> {
         batch::decompress(what, &self.kv.require(Key(table, block as u64, 0), what)?)
     }
@@ -329,6 +352,11 @@ impl<M: Machine> Blocks<M> {
     pub(crate) fn each_index_entry(&self, visit: impl FnMut(u64)) -> Result<()> {
         index::each(&self.kv, self.cached_blocks(), visit)
     }
+}
+
+/// Next to the snapshot, so that a seal rewrites no more of sled's pages.
+fn tree_key(block: usize) -> Key {
+    Key(Table::Snapshot, block as u64, 1)
 }
 
 fn put_tail<M: Machine>(changes: &mut Changes, records: &[Record<M>]) -> Option<(Key, usize)> {

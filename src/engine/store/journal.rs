@@ -122,8 +122,8 @@ impl Journal {
         self.file.sync_data().doing("sync the journal")
     }
 
-    /// Returns once the frame is on disk.
-    pub(super) fn append(&mut self, head: Head, payload: &[u8]) -> Result<()> {
+    /// With `syncs`, it returns once the frame is on disk.
+    pub(super) fn append(&mut self, head: Head, payload: &[u8], syncs: bool) -> Result<()> {
         if self.end == HEADER_BYTES as u64 {
             // Whoever made this journal may have died before its name was durable.
             sync_dir(&self.dir)?;
@@ -136,7 +136,7 @@ impl Journal {
             frame.resize((end.next_multiple_of(GROWTH_BYTES) - self.end) as usize, 0);
         }
         let written = self.file.write_all_at(&frame, self.end).doing("write the journal");
-        if let Err(cause) = written.and_then(|()| self.sync()) {
+        if let Err(cause) = written.and_then(|()| if syncs { self.sync() } else { Ok(()) }) {
             // The caller is told that it failed, so it should not turn up at the next open.
             let _ = self.file.write_all_at(&[0; 4], self.end);
             return Err(cause);

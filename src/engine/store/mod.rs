@@ -17,6 +17,7 @@ mod recovery;
 mod salvage;
 mod sled_files;
 mod sled_tip;
+mod tree;
 
 use std::{fs, path::Path};
 
@@ -26,6 +27,7 @@ pub(crate) use index::Term;
 pub(crate) use key_filter::KeyFilter;
 pub(crate) use kv::is_panic_caught;
 pub(crate) use salvage::Remains;
+pub(crate) use tree::{BlockTree, Node, Prover, Tree};
 
 use self::{journal::Journal, mark::Mark};
 use super::{
@@ -49,6 +51,9 @@ pub(crate) struct Store<M: Machine> {
     journal: Journal,
     mark: Mark,
     has_written: bool,
+    /// If not, an append is durable only after [`Self::sync`].
+    pub syncs_each_append: bool,
+    is_unsynced: bool,
 }
 
 impl<M: Machine> Store<M> {
@@ -61,8 +66,17 @@ impl<M: Machine> Store<M> {
         self.journal.used_bytes() > REOPEN_AFTER_JOURNAL_BYTES
     }
 
+    pub(crate) fn sync(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.is_unsynced) {
+            self.journal.sync()?;
+            self.mark.set(self.blocks.head())?;
+        }
+        Ok(())
+    }
+
     /// Gives sled the events that so far only the journal has.
     pub(crate) fn close(mut self) -> Result<()> {
+        self.sync()?;
         self.blocks.save_tail()?;
         if self.has_written { self.mark.sync() } else { Ok(()) }
     }
@@ -81,10 +95,12 @@ impl<M: Machine> Log<M> for Store<M> {
             return Ok(Append::Done);
         }
         let head = check_chain(expected, &records)?;
-        self.journal.append(head, &batch::encode(&records))?;
-        self.has_written = true;
+        self.journal.append(head, &batch::encode(&records), self.syncs_each_append)?;
+        (self.has_written, self.is_unsynced) = (true, !self.syncs_each_append);
         // The commit is durable by now, so it has to be acknowledged.
-        if let Err(cause) = self.mark.set(head) {
+        if !self.is_unsynced
+            && let Err(cause) = self.mark.set(head)
+        {
             tracing::warn!("{cause}");
         }
         self.blocks.extend(records).map(|()| Append::Done)

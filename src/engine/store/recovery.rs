@@ -75,7 +75,14 @@ pub(super) fn open<M: Machine>(dir: &Path, cache_version: u32) -> Result<Store<M
         journal.sync()?;
         mark.set(head)?;
     }
-    Ok(Store { blocks, journal, mark, has_written: false })
+    Ok(Store {
+        blocks,
+        journal,
+        mark,
+        has_written: false,
+        syncs_each_append: true,
+        is_unsynced: false,
+    })
 }
 
 /// `can_rebuild` says that the journal holds the whole log.

@@ -9,6 +9,7 @@ use std::{
 use tempfile::TempDir;
 
 use super::counter::{CAP, Counter, CounterOutcome, add, create, total};
+use crate::time::Timestamp;
 use crate::{
     Error, Result,
     engine::{
@@ -16,16 +17,16 @@ use crate::{
         fold::BLOCK_EVENTS,
         id::Seq,
         ledger::{Ledger, copy_ledger},
-        log::{Append, Log, MemoryLog},
+        log::{Append, Log, MemoryLog, News, SharedLog, Upstream},
         record::{Head, Record},
     },
 };
 
 /// A log in which a rival's commit lands just before the next append.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Contested {
     log: MemoryLog<Counter>,
-    rival: Option<Vec<Record<Counter>>>,
+    rival: Arc<Mutex<Option<Vec<Record<Counter>>>>>,
 }
 
 impl Log<Counter> for Contested {
@@ -34,7 +35,7 @@ impl Log<Counter> for Contested {
     }
 
     fn append(&mut self, expected: Head, records: Vec<Record<Counter>>) -> Result<Append> {
-        if let Some(rival) = self.rival.take() {
+        if let Some(rival) = self.rival.lock().unwrap().take() {
             self.log.append(self.log.head()?, rival)?.or_busy()?;
         }
         self.log.append(expected, records)
@@ -45,24 +46,39 @@ impl Log<Counter> for Contested {
     }
 }
 
-fn two_hosts() -> (TempDir, Arc<Mutex<Contested>>, [Ledger<Counter>; 2]) {
+impl SharedLog<Counter> for Contested {
+    fn news(&mut self, after: Head, takes_turn: bool) -> Result<News<Counter>> {
+        self.log.news(after, takes_turn)
+    }
+
+    fn end_turn(&mut self) {}
+
+    fn now(&self) -> Option<Timestamp> {
+        None
+    }
+
+    fn verifier_keys(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+}
+
+fn two_hosts() -> (TempDir, Contested, [Ledger<Counter>; 2]) {
     let (dir, mut log) = (tempfile::tempdir().unwrap(), Contested::default());
     let paths = ["one", "two"].map(|name| dir.path().join(name));
     let created = create(&paths[0]).session().unwrap().log().read(Seq(1), Seq(1)).unwrap();
     assert_eq!(log.append(Head::default(), created).unwrap(), Append::Done);
     copy_ledger(&paths[0], &paths[1]).unwrap();
-    let log = Arc::new(Mutex::new(log));
     let hosts = paths.map(|path| {
-        let mut ledger = Ledger::open(path).unwrap();
-        ledger.follow(log.clone());
+        let mut ledger = Ledger::open(&path).unwrap();
+        ledger.follow(Upstream::new(log.clone(), None, path));
         ledger
     });
     (dir, log, hosts)
 }
 
-fn contest(log: &Mutex<Contested>, rival: &mut Ledger<Counter>, amount: u64) {
+fn contest(log: &Contested, rival: &mut Ledger<Counter>, amount: u64) {
     let records = rival.writing(|session, writer| session.decide(add(amount), writer)).unwrap();
-    log.lock().unwrap().rival = Some(records);
+    *log.rival.lock().unwrap() = Some(records);
 }
 
 #[test]
@@ -111,7 +127,9 @@ fn a_copy_that_the_log_does_not_continue_takes_no_write() {
     let (dir, _log, [mut one, mut two]) = two_hosts();
     Ledger::<Counter>::open(dir.path().join("one")).unwrap().submit(add(5)).unwrap();
     for _ in 0..3 {
-        assert!(matches!(one.submit(add(1)), Err(Error::Damaged(_))));
+        assert!(
+            matches!(one.submit(add(1)), Err(Error::Unavailable(cause)) if cause.contains("have forked"))
+        );
         two.submit(add(1)).unwrap();
     }
     assert_eq!(total(&mut one), 5);

@@ -1,6 +1,8 @@
 //! What every [`Log`] has to do. A new kind of log is one more line at the end.
 
 use super::counter::{Counter, CounterOutcome};
+use crate::adapters::postgres::{PostgresLog, Target, Upload};
+use crate::engine::{Charter, LOCK_TIMEOUT};
 use crate::{
     Error,
     engine::{
@@ -108,5 +110,23 @@ fn the_log_in_sled_conforms() {
         let path = dir.path().join("store");
         create_store(&path).unwrap();
         check(&mut Store::open(&path, 0).unwrap());
+    });
+}
+
+#[test]
+#[ignore = "it needs a database, which the end-to-end tests start"]
+fn the_log_in_postgresql_conforms() {
+    let target = Target::parse(&std::env::var("WEFTLOG_TEST_DATABASE").unwrap()).unwrap();
+    conforms(|check| {
+        Upload::drop_schema(&target).unwrap();
+        let mut upload = Upload::begin(&target).unwrap().unwrap();
+        upload
+            .set_charter(
+                &Charter { digest_key: [0; 32], restored_at: None, textless_through: None },
+                &[],
+            )
+            .unwrap();
+        upload.commit().unwrap();
+        check(&mut PostgresLog::new(target.clone(), LOCK_TIMEOUT));
     });
 }

@@ -11,7 +11,7 @@ use crate::{
         event::Body,
         fold::BLOCK_EVENTS,
         id::Seq,
-        ledger::{Ledger, Progress},
+        ledger::{Doomed, Ledger, Progress},
         record::Record,
         state::Lookup,
     },
@@ -98,7 +98,8 @@ fn its_texts_are_erased_and_it_is_exported_and_restored() {
     for amount in [7, 8] {
         ledger.submit(add(amount)).unwrap();
     }
-    ledger.erase_texts(&[Seq(2)].into(), None, "they asked".into()).unwrap();
+    let doomed = Doomed { events: [Seq(2)].into(), through: Seq(5), takes_later: &|_, _| false };
+    ledger.erase_texts(doomed, None, "they asked").unwrap();
     let mut lines = Vec::new();
     ledger.write_lines(&mut lines, true).unwrap();
     let text = String::from_utf8(lines).unwrap();

@@ -84,7 +84,7 @@ pub(super) async fn run(
 async fn receive(body: &mut Reader, call: &Call, caller: &Caller) -> Answered<Uploads> {
     let limit = match caller.role {
         Role::Operator | Role::Auditor => READERS_FILES_BYTES_MAX,
-        Role::Agent | Role::Room | Role::Approver => BODY_BYTES_MAX,
+        Role::Agent | Role::Room | Role::Approver | Role::Writer => BODY_BYTES_MAX,
     };
     if call.files.iter().fold(0, |sum: u64, (_, length)| sum.saturating_add(*length)) > limit {
         return Err(Problem::too_large(limit));

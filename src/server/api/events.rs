@@ -53,6 +53,13 @@ pub(super) struct Selection {
     turn: Option<String>,
     /// About a command with this target.
     target: Option<String>,
+    /// Notes of this topic. A writer has to give one of its own.
+    topic: Option<String>,
+    /// About an action, a tool or a verb with this name, in which `*` stands for any text.
+    #[serde(rename = "match")]
+    name: Option<String>,
+    /// By this agent, or about its requests.
+    agent: Option<String>,
     /// From this position on.
     since: Option<String>,
     /// Up to this position, and not including it.
@@ -94,6 +101,9 @@ impl Selection {
             room: self.room,
             turn: self.turn,
             target: self.target,
+            topic: self.topic,
+            name: self.name,
+            agent: self.agent,
             since: position("`since`", self.since)?,
             until: position("`until`", self.until)?,
             grep: self.grep,
@@ -125,7 +135,7 @@ async fn first_page(
     caller: Caller,
     selection: Selection,
 ) -> Result<(Query, usize, Page)> {
-    caller.require_reader()?;
+    caller.require_reader_of(selection.topic.as_deref())?;
     let read = |mut ledger: Ledger| {
         let (query, limit) = selection.resolve(&mut ledger)?;
         read_page(&mut ledger, &query, limit).map(|page| (query, limit, page))
@@ -152,7 +162,7 @@ pub(super) async fn stream(
     if selection.until.is_some() {
         return Err(Error::invalid("a stream has no `until`").into());
     }
-    caller.require_reader().and_then(|()| caller.begin_wait())?;
+    caller.require_reader_of(selection.topic.as_deref()).and_then(|()| caller.begin_wait())?;
     let (query, limit, page) = first_page(&gateway, caller.clone(), selection).await?;
     let follower = Follower { gateway, caller, query, limit };
     let pages =

@@ -24,6 +24,7 @@ use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Gateway, metrics, problem::Problem};
+use crate::client::USER_HEADER;
 use crate::{
     Error, Result,
     domains::common::operations::True,
@@ -58,6 +59,7 @@ pub(super) fn router(gateway: Arc<Gateway>, run_command_line: RunCommandLine) ->
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "invalid", "see /openapi.json")
         })
         .layer(middleware::map_response(guard))
+        .layer(middleware::from_fn_with_state(Arc::clone(&gateway), follow_up))
         .fallback(async || Problem::new(StatusCode::NOT_FOUND, "invalid", "see /openapi.json"))
         .layer(middleware::from_fn_with_state(Arc::clone(&gateway), metrics::observe))
         .with_state(gateway)
@@ -68,6 +70,34 @@ async fn guard(mut response: Response) -> Response {
     let headers = response.headers_mut();
     headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response
+}
+
+/// Records a forbidden request, and marks an answer that comes from a copy which may be stale.
+async fn follow_up(
+    State(gateway): Shared,
+    request: axum::extract::Request,
+    next: middleware::Next,
+) -> Response {
+    let credentials = [header::AUTHORIZATION.as_str(), USER_HEADER]
+        .map(|name| (name, request.headers().get(name).cloned()));
+    let mut response = next.run(request).await;
+    let headers = || {
+        credentials
+            .into_iter()
+            .filter_map(|(name, value)| Some((name.parse().ok()?, value?)))
+            .collect()
+    };
+    gateway
+        .record_if_forbidden(response.extensions_mut().remove(), || {
+            gateway.authenticate(&headers()).ok()
+        })
+        .await;
+    if let Some(upstream) = gateway.shared.upstream.as_ref().filter(|it| it.failure().is_some())
+        && let Ok(at) = upstream.last_current().to_string().parse()
+    {
+        response.headers_mut().insert("weftlog-stale-since", at);
+    }
     response
 }
 
@@ -99,10 +129,17 @@ struct Identity {
     /// The person that it is bound to.
     #[serde(skip_serializing_if = "Option::is_none")]
     person: Option<Sender>,
+    /// The only topics that a writer may use.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    topics: Vec<String>,
 }
 
-async fn whoami(Caller { name, role, users, person, .. }: Caller) -> Json<Identity> {
-    Json(Identity { name, role, users, person })
+async fn whoami(State(gateway): Shared, caller: Caller) -> Answered<Json<Identity>> {
+    // Another host may have revoked it a moment ago.
+    gateway.shared.refresh().await;
+    caller.check_token()?;
+    let Caller { name, role, users, person, topics, .. } = caller;
+    Ok(Json(Identity { name, role, users, person, topics }))
 }
 
 fn unreadable(cause: axum::Error) -> Problem {

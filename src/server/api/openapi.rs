@@ -21,7 +21,10 @@ use crate::{
 };
 
 const READERS: &[Role] = &[Role::Operator, Role::Auditor];
-const ANYONE: &[Role] = &[Role::Operator, Role::Auditor, Role::Agent, Role::Room, Role::Approver];
+const ANYONE: &[Role] =
+    &[Role::Operator, Role::Auditor, Role::Agent, Role::Room, Role::Approver, Role::Writer];
+/// A writer has to name one of its topics.
+const TOPIC_READERS: &[Role] = &[Role::Operator, Role::Auditor, Role::Writer];
 
 pub(crate) fn openapi() -> Value {
     let settings = SchemaSettings::draft2020_12().for_serialize();
@@ -94,11 +97,11 @@ fn own_routes(generator: &mut SchemaGenerator) -> Value {
         "/openapi.json": {"get": route("openapi", "This document", &[], json_of(&json!({"type": "object"})))},
         "/v1/whoami": {"get": route("whoami", "Name the token and its role", ANYONE, identity)},
         "/v1/events": {"get": with_query(
-            route("events", "List events, oldest first", READERS, page),
+            route("events", "List events, oldest first", TOPIC_READERS, page),
             &input::<Selection>(),
         )},
         "/v1/events/stream": {"get": with_query(
-            route("events_stream", follow, READERS, text("text/event-stream")),
+            route("events_stream", follow, TOPIC_READERS, text("text/event-stream")),
             &input::<Selection>(),
         )},
         "/v1/messages": {"post": with_body(
@@ -139,7 +142,8 @@ fn problem_schema() -> Value {
             "seq": {"type": "integer", "description": "The event that records a refusal."},
             "card": {"type": "string", "description": "With `approval-required`, the card to approve."},
             "request": {"type": "string", "description": "The request that a refusal is about."},
-            "masked": {"type": "boolean", "description": "Present if text was recorded as `[redacted]`."},
+            "version": {"type": "integer", "description": "With `version-moved`, the topic's version."},
+                "masked": {"type": "boolean", "description": "Present if text was recorded as `[redacted]`."},
             "error": {"type": "string", "description": "For a fault."},
             "retry_after_secs": {"type": "integer", "description": "With 429."},
         },

@@ -65,6 +65,15 @@ fn body_arguments(body: &[u8]) -> Result<Map<String, Value>> {
             *value = parse_json::<BTreeMap<String, Box<RawValue>>>(body)?[name].get().into();
         }
     }
+    if let Some(Value::Array(notes)) = arguments.get_mut("data") {
+        let raw = &parse_json::<BTreeMap<String, Box<RawValue>>>(body)?["data"];
+        let texts = parse_json::<Vec<Box<RawValue>>>(raw.get().as_bytes())?;
+        notes
+            .iter_mut()
+            .zip(texts)
+            .filter(|(note, _)| !note.is_string())
+            .for_each(|(note, text)| *note = text.get().into());
+    }
     Ok(arguments)
 }
 

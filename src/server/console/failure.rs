@@ -10,16 +10,19 @@ use super::{
     frame::{Page, Section, Viewer},
     parts,
 };
+use crate::server::problem::Forbidden;
 use crate::server::problem::Problem;
+use axum::Extension;
 
 pub(super) struct Failure {
     status: StatusCode,
     cause: Markup,
+    forbidden: Option<Forbidden>,
 }
 
 impl Failure {
     pub(super) fn new(status: StatusCode, cause: &'static str) -> Self {
-        Self { status, cause: parts::sentence(cause) }
+        Self { status, cause: parts::sentence(cause), forbidden: None }
     }
 
     /// A viewer keeps the navigation.
@@ -42,14 +45,24 @@ impl Failure {
                 }
             }
         };
-        (self.status, Html(Page::apart(title, body).served(viewer).0)).into_response()
+        (
+            self.status,
+            self.forbidden.map(Extension),
+            Html(Page::apart(title, body).served(viewer).0),
+        )
+            .into_response()
     }
 }
 
 impl<T: Into<Problem>> From<T> for Failure {
     fn from(cause: T) -> Self {
-        let Problem { status, body } = cause.into();
-        Self { status, cause: parts::cause(body["message"].as_str().unwrap_or_default()) }
+        let problem: Problem = cause.into();
+        let (forbidden, Problem { status, body }) = (problem.forbidden(), problem);
+        Self {
+            status,
+            forbidden,
+            cause: parts::cause(body["message"].as_str().unwrap_or_default()),
+        }
     }
 }
 

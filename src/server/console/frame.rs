@@ -27,6 +27,7 @@ pub(super) enum Section {
     Requests,
     Timeline,
     Turns,
+    Report,
     Diff,
     Delegations,
     Mail,

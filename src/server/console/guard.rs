@@ -1,5 +1,6 @@
 //! Keeps other sites out: they cannot read a page, frame it, post to it, or take over its name.
 
+use super::sign_in::signed_in;
 use std::{net::IpAddr, sync::Arc};
 
 use axum::{
@@ -32,7 +33,16 @@ pub(super) async fn guard(
     next: Next,
 ) -> Response {
     let mut response = match check(request.headers(), request.method().is_safe(), &console.hosts) {
-        Ok(()) => next.run(request).await,
+        Ok(()) => {
+            let headers = request.headers().clone();
+            let mut response = next.run(request).await;
+            let told = response.extensions_mut().remove().filter(|_| !console.is_alone());
+            console
+                .gateway
+                .record_if_forbidden(told, || Some(signed_in(&console, &headers).ok()??.caller))
+                .await;
+            response
+        }
         Err(failure) => failure.into_response(),
     };
     for (name, value) in HEADERS {

@@ -17,7 +17,7 @@ mod views;
 use std::sync::Arc;
 
 use axum::Router;
-pub(crate) use views::turn::turn_file;
+pub(crate) use views::{report::report_file, turn::turn_file};
 
 use self::{frame::Viewer, survey::Survey, trust::Trust};
 use super::{Gateway, Listener};
@@ -146,11 +146,18 @@ impl SignedIn {
         let caller = if self.reads_log() { self.caller.clone() } else { own_reader() };
         let verifier = Self { console: Arc::clone(&self.console), caller };
         let report = self.console.survey.verification(&verifier, head, false).await;
-        let trust = Trust::latest(report.as_deref());
+        let trust = match Trust::latest(report.as_deref()) {
+            Trust::Unsaid | Trust::Pending if let Some(stale) = self.stale() => stale,
+            trust => trust,
+        };
         Viewer {
             trust: if self.reads_log() { trust } else { trust.without_detail() },
             ..self.viewer()
         }
+    }
+
+    fn stale(&self) -> Option<Trust> {
+        self.console.gateway.shared.upstream.as_ref()?.staleness().map(Trust::Stale)
     }
 
     fn viewer(&self) -> Viewer {
@@ -160,7 +167,7 @@ impl SignedIn {
             ledger: self.reads_log().then(|| dir.shown().display().to_string()),
             standing: if self.console.is_alone() { "read-only".into() } else { role.to_string() },
             name: name.clone(),
-            trust: Trust::Unsaid,
+            trust: self.stale().filter(|_| self.reads_log()).unwrap_or(Trust::Unsaid),
         }
     }
 }

@@ -18,7 +18,7 @@ use super::{
     guard::{guard, header},
     params::{Params, url},
     sign_in,
-    views::{delegations, diff, event, mail, overview, requests, timeline, turn},
+    views::{delegations, diff, event, mail, overview, report, requests, timeline, turn},
 };
 use crate::{Result, domains::common::Ledger, server::problem::Problem};
 
@@ -42,6 +42,7 @@ pub(super) fn router(console: Console) -> Router {
         "mail",
         "requests",
         "request",
+        "report",
     ];
     pages
         .iter()
@@ -57,6 +58,7 @@ pub(super) fn router(console: Console) -> Router {
         .route("/what-if", view(diff::what_if).post(what_if))
         .route("/delegations", view(delegations::view).post(decide))
         .route("/mail", view(mail::view))
+        .route("/report", view(report::view))
         .route("/console/head", get(head))
         .route("/sign-in", get(sign_in::arrive).post(sign_in::submit))
         .route("/sign-out", post(sign_in::leave))

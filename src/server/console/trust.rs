@@ -13,6 +13,8 @@ pub(super) enum Trust {
     /// It verifies, or the page itself says how it stands.
     Unsaid,
     Pending,
+    /// It comes from a copy that may be behind the shared log, for this reason.
+    Stale(String),
     /// The check could not be made, for this reason.
     Unchecked(String),
     /// With its first problem.
@@ -42,6 +44,7 @@ impl Trust {
         match self {
             Self::Unchecked(_) => Self::Unchecked(advice()),
             Self::Broken(_) => Self::Broken(advice()),
+            Self::Stale(_) => Self::Stale(advice()),
             Self::Unsaid | Self::Pending => self,
         }
     }
@@ -58,6 +61,7 @@ impl Trust {
                 "The ledger is not verified yet",
                 "The check is running. Load the page again to see its answer.",
             ),
+            Self::Stale(cause) => (Tone::Warning, "This may be out of date", cause.as_str()),
             Self::Unchecked(cause) => {
                 (Tone::Bad, "The ledger could not be verified", cause.as_str())
             }

@@ -13,6 +13,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::program::{self, Launch, SHORT_GRACE};
+use crate::{Error, engine::Leases};
 use crate::{
     Result,
     engine::{LOCK_TIMEOUT, Seq},
@@ -24,6 +25,7 @@ use crate::{
     text::escape,
     time::{Timestamp, system_time},
 };
+use std::time::Instant;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// How long an alert is left to the process that took it, which may have died.
@@ -45,6 +47,8 @@ pub(super) struct Queue {
     argv: Vec<String>,
     dir: PathBuf,
     per_hour: u32,
+    /// Set if hosts share the file.
+    leases: Option<Leases>,
 }
 
 /// The file's contents.
@@ -69,7 +73,7 @@ struct Unsent {
     kind: String,
     message: String,
     tries: u32,
-    /// By the system's clock. None until its first try.
+    /// None until its first try.
     retry_at: Option<Timestamp>,
 }
 
@@ -121,9 +125,13 @@ impl Raised {
 
 impl Queue {
     /// None if the configuration has no `on_alert`.
-    pub(super) fn at(path: PathBuf, config: &Config) -> Option<Self> {
+    pub(super) fn at(path: PathBuf, config: &Config, leases: Option<Leases>) -> Option<Self> {
         let (argv, dir) = (config.on_alert.clone()?, config.dir().into());
-        Some(Self { path, argv, dir, per_hour: config.alerts_per_hour })
+        Some(Self { path, argv, dir, per_hour: config.alerts_per_hour, leases })
+    }
+
+    fn now(&self) -> Result<Timestamp> {
+        self.leases.as_ref().and_then(|it| it.table.now()).map_or_else(system_time, Ok)
     }
 
     /// Queues what `find` gives, which can move the cursor, and goes on as [`Self::send_due`].
@@ -141,7 +149,7 @@ impl Queue {
 
     /// Wakes the sender if an alert is due. Says when to call again, if any is unsent.
     pub(super) fn send_due(self) -> Option<Duration> {
-        let now = system_time().ok()?;
+        let now = self.now().ok()?;
         let wait = self.read().ok()?.1.unsent.iter().map(|unsent| unsent.wait(now)).min()?;
         if wait.is_zero() {
             let mut sender = SENDER.lock().unwrap_or_else(PoisonError::into_inner);
@@ -198,10 +206,19 @@ impl Queue {
 
     fn update<T>(&self, change: impl FnOnce(&mut Raised, Timestamp) -> Result<T>) -> Result<T> {
         let _lock = lock_file(&self.path.with_extension("lock"), LOCK_TIMEOUT)?;
+        let started = Instant::now();
+        let go_on = || match started.elapsed() < LOCK_TIMEOUT {
+            true => Ok(()),
+            false => Err(Error::Busy("another host still holds the alerts".into())),
+        };
+        let _lease = self.leases.as_ref().map(|it| it.hold_file(&self.path, go_on)).transpose()?;
         let (before, mut raised) = self.read()?;
-        let changed = change(&mut raised, system_time()?)?;
+        let changed = change(&mut raised, self.now()?)?;
         let after = serde_json::json!(raised).to_string();
         if after.as_bytes() != before {
+            self.leases
+                .iter()
+                .try_for_each(|it| it.renew_file(&self.path, Some(after.as_bytes())))?;
             replace_file(&self.path, after.as_bytes(), 0o666)?;
         }
         Ok(changed)

@@ -6,7 +6,7 @@ use std::{path::PathBuf, time::Duration};
 
 use super::alert_queue::{Alert, Queue};
 use crate::{
-    Error, Result,
+    Result,
     domains::{
         audit::Query,
         common::{Code, Ledger, Outcome, Row, describe},
@@ -59,6 +59,10 @@ fn alert_for(row: &Row) -> Option<Alert> {
     Some(Alert { kind, message, at: row.recorded_at() })
 }
 
+pub(crate) fn alerts_path(ledger: &Ledger) -> PathBuf {
+    ledger.dir.path().join("alerts.json")
+}
+
 /// It is kept beside the configuration, since the ledger may be what cannot be reached.
 fn unreachable_queue(config: &Config) -> PathBuf {
     config.path.with_extension("alerts.json")
@@ -70,11 +74,13 @@ pub(super) fn raise_due(
     config: &Config,
     head_at_start: Seq,
 ) -> Result<Option<Duration>> {
-    let Some(queue) = Queue::at(ledger.dir.path().join("alerts.json"), config) else {
+    let Some(queue) = Queue::at(alerts_path(ledger), config, ledger.leases()) else {
         return Ok(None);
     };
     ledger.release();
     let next = queue.add(|through| {
+        // Another host may have looked further than this copy goes.
+        ledger.catch_up()?;
         let (kinds, after) =
             (EVENT_KINDS.map(String::from).into(), through.unwrap_or(head_at_start));
         let rows = ledger.query(&Query { kinds, after, ..Query::default() })?;
@@ -83,14 +89,14 @@ pub(super) fn raise_due(
         ledger.release();
         alerts
     })?;
-    let other = Queue::at(unreachable_queue(config), config).and_then(Queue::send_due);
+    let other = Queue::at(unreachable_queue(config), config, None).and_then(Queue::send_due);
     Ok(next.into_iter().chain(other).min())
 }
 
-pub(super) fn raise_unreachable(config: &Config, cause: &Error) {
-    let Some(queue) = Queue::at(unreachable_queue(config), config) else { return };
-    let message = format!("the room is unreachable: {cause}");
-    let alert = |at| vec![Alert { kind: "room-unreachable", message, at }];
+/// Raises an alert that no event stands for.
+pub(crate) fn raise_fault(config: &Config, kind: &'static str, message: String) {
+    let Some(queue) = Queue::at(unreachable_queue(config), config, None) else { return };
+    let alert = |at| vec![Alert { kind, message, at }];
     if let Err(cause) = queue.add(|_| system_time().map(alert)) {
         tracing::warn!("no alert was raised: {cause}");
     }

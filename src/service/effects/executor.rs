@@ -5,12 +5,14 @@
 
 use std::{collections::BTreeSet, fs::File, thread};
 
+use super::action_leases::ActionLease;
 use super::{
     program_call::ProgramCall,
     run::{self, Report, Run},
     signals::{self, Hold},
     supervisor,
 };
+use crate::domains::{common::Verdict, notes::Entry};
 use crate::{
     Error, Result,
     adapters::loom,
@@ -23,6 +25,10 @@ use crate::{
     service::{config::Config, host::Service},
     system::{cancel::Cancel, process},
 };
+use serde_json::json;
+
+/// The topic of notes with results that came after their commands were called `unknown`.
+const LATE_RESULTS: &str = "weftlog/late-results";
 
 #[derive(Default)]
 pub(super) struct Executor {
@@ -40,6 +46,7 @@ struct Owned {
     _owner: File,
     _executor_lock: File,
     _hold: Hold,
+    _lease: ActionLease,
 }
 
 impl Executor {
@@ -83,12 +90,25 @@ impl Executor {
         }
         let mut known: BTreeSet<Seq> = unfinished.iter().map(|run| run.id).collect();
         for id in run::started(&mut service.ledger)?.difference(&known) {
-            self.record(
-                &mut service.ledger,
-                *id,
-                lost("the executor stopped before it recorded a result"),
-            )?;
+            match ActionLease::for_orphan(&mut service.ledger, *id)? {
+                Some(_lease) => self.record(
+                    &mut service.ledger,
+                    *id,
+                    lost("the executor stopped before it recorded a result"),
+                )?,
+                None => self.is_polling = true,
+            }
         }
+        // Else its lease would lapse, and another host would call it lost.
+        for run in unfinished
+            .iter()
+            .filter(|run| service.ledger.upstream.is_some() && !run.is_owned())
+            .collect::<Vec<_>>()
+        {
+            let lease = ActionLease::take(&mut service.ledger, &config.verbs_in(&run.lane))?;
+            self.own(run, &executor_lock, lease.unwrap_or_default())?;
+        }
+
         // A change of configuration can move a running command's action to another lane.
         let started = &service.ledger.session()?.state().outbox.started;
         let lane_now = |run: &Run| config.lane_of(&started.get(&run.id)?.0.command.verb);
@@ -101,12 +121,26 @@ impl Executor {
             let ahead = lanes_now.iter().find(|(run, now)| run.lane == lane || *now == Some(lane));
             match ahead.map(|(run, _)| *run) {
                 // Its executor has died, so nobody else would start what waits behind it.
-                Some(run) if !run.is_owned() => self.own(run, &executor_lock)?,
+                Some(run) if !run.is_owned() => {
+                    self.own(run, &executor_lock, ActionLease::default())?
+                }
                 Some(_) => {}
                 None => {
+                    let Some(lease) =
+                        ActionLease::take(&mut service.ledger, &config.verbs_in(lane))?
+                    else {
+                        self.is_polling = true;
+                        continue;
+                    };
                     if let Some(order) = self.claim(service, config, lane, &known)? {
                         known.insert(order.id);
-                        self.start(&mut service.ledger, config, lane, &order, &executor_lock)?;
+                        self.start(
+                            &mut service.ledger,
+                            config,
+                            (lane, lease),
+                            &order,
+                            &executor_lock,
+                        )?;
                     }
                 }
             }
@@ -119,13 +153,14 @@ impl Executor {
         self.owned.iter().any(|owned| owned.run == *run)
     }
 
-    fn own(&mut self, run: &Run, executor_lock: &File) -> Result<()> {
+    fn own(&mut self, run: &Run, executor_lock: &File, _lease: ActionLease) -> Result<()> {
         if !self.owns(run) {
             self.owned.push(Owned {
                 run: run.clone(),
                 _owner: run.own()?,
                 _executor_lock: executor_lock.try_clone().doing("keep the executor's lock")?,
                 _hold: signals::hold_for(Some(run.clone())),
+                _lease,
             });
         }
         Ok(())
@@ -141,7 +176,7 @@ impl Executor {
             && let Some(group) = run.live_group()?
         {
             // With no supervisor it has no time limit, and dies at its next output.
-            self.own(run, executor_lock)?;
+            self.own(run, executor_lock, ActionLease::default())?;
             work_apart(run, run.begin_work()?, move || {
                 process::end_group(group.leader, group.grace, || ());
                 Some(lost("its supervisor was killed, so the executor ended it"))
@@ -159,7 +194,7 @@ impl Executor {
         let Report { mut result, mut output } = report;
         // An operator, or an earlier try, may have recorded a result already.
         if !run::started(ledger)?.contains(&id) {
-            return Ok(());
+            return keep_late_result(ledger, id, result, output);
         }
         let state = ledger.session()?.state();
         // Only an operator's own command may make a ledger unreadable to an older release.
@@ -168,7 +203,10 @@ impl Executor {
             output += "\n(it may have taken effect)";
         }
         ledger.release();
-        self.receipts.extend(ledger.submit(Request::finish_command(id, result, output))?);
+        match ledger.submit(Request::finish_command(id, result, output.clone()))? {
+            Ok(receipt) => self.receipts.push(receipt),
+            Err(_) => keep_late_result(ledger, id, result, output)?,
+        }
         Ok(())
     }
 
@@ -190,6 +228,10 @@ impl Executor {
         }
         // The claim stands even if the posts about its drops then failed, so only the state tells.
         let order = loop {
+            // The state also has what other hosts have claimed, so there only the answer tells.
+            if service.ledger.upstream.is_some() {
+                break own_claim(&mut service.ledger, &verdict)?;
+            }
             match newly_started(&mut service.ledger, known) {
                 Err(Error::Busy(cause)) => tracing::warn!("{cause}; trying again"),
                 order => break order?,
@@ -221,15 +263,16 @@ impl Executor {
         &mut self,
         ledger: &mut Ledger,
         config: &Config,
-        lane: &str,
+        (lane, lease): (&str, ActionLease),
         order: &Order,
         executor_lock: &File,
     ) -> Result<()> {
         tracing::info!(command = %order.command, lane, "running");
         let started = Run::create(ledger.dir.path(), order.id, lane).and_then(|run| {
-            self.own(&run, executor_lock)?;
+            self.own(&run, executor_lock, lease.clone())?;
             let call = ProgramCall::of(ledger.session()?, order)?;
             ledger.release();
+            lease.confirm()?;
             launch(&run, config, order, &call, executor_lock)
         });
         started.or_else(|cause| self.record(ledger, order.id, supervisor::not_started(&cause)))
@@ -251,6 +294,33 @@ fn newly_started(ledger: &mut Ledger, known: &BTreeSet<Seq>) -> Result<Option<Or
     let id = run::started(ledger)?.difference(known).next().copied();
     let started = &ledger.session()?.state().outbox.started;
     Ok(id.and_then(|id| started.get(&id)).map(|(order, _)| order.clone()))
+}
+
+fn own_claim(ledger: &mut Ledger, verdict: &Result<Verdict<Receipt>>) -> Result<Option<Order>> {
+    let Some((id, _)) = verdict.iter().flatten().find_map(Receipt::started) else {
+        return Ok(None);
+    };
+    Ok(ledger.session()?.state().outbox.started.get(&id).map(|(order, _)| order.clone()))
+}
+
+/// Another host has called it `unknown`, since this one was away. What came of it is still worth knowing.
+fn keep_late_result(
+    ledger: &mut Ledger,
+    id: Seq,
+    result: CommandResult,
+    output: String,
+) -> Result<()> {
+    let is_shared = ledger.upstream.is_some();
+    let ended = ledger.session()?.state().outbox.ended.iter().find(|it| it.id == id);
+    if is_shared
+        && result != CommandResult::Unknown
+        && ended.is_some_and(|it| it.result == Some(CommandResult::Unknown))
+    {
+        let note = Entry::note(LATE_RESULTS, json!({"id": id, "result": result, "output": output}));
+        ledger.release();
+        ledger.submit(Request::append(note.key(format!("{LATE_RESULTS} {id}"))))?.ok();
+    }
+    Ok(())
 }
 
 fn launch(

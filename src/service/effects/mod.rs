@@ -2,6 +2,7 @@
 //!
 //! Both need a local configuration. None is ever read from a ledger, so opening one runs nothing.
 
+mod action_leases;
 mod alert_queue;
 mod alerts;
 mod executor;
@@ -15,6 +16,7 @@ pub(crate) mod supervisor;
 
 pub(crate) use alert_queue::flush as flush_alerts;
 
+pub(crate) use alerts::{alerts_path, raise_fault};
 pub(crate) use run::{abort, running};
 pub(crate) use runner::Runner;
 
@@ -46,6 +48,6 @@ impl Effects {
 /// The embedded room is the ledger, so a ledger that cannot be used is a room that cannot be reached.
 pub(crate) fn report_unreachable(config: &Config, cause: &Error) {
     if !cause.is_callers() {
-        alerts::raise_unreachable(config, cause);
+        raise_fault(config, "room-unreachable", format!("the room is unreachable: {cause}"));
     }
 }

@@ -11,6 +11,7 @@
 //!   result          how it ended
 //! ```
 
+use super::action_leases::running_elsewhere;
 use crate::domains::gate::Executor;
 use std::{
     collections::BTreeSet,
@@ -186,13 +187,15 @@ pub(crate) fn running(ledger: &mut Ledger) -> Result<BTreeSet<Seq>> {
             None => is_claiming,
         });
     }
+    ids.extend(running_elsewhere(ledger)?);
     Ok(ids)
 }
 
 /// Asks a command's supervisor to end its program. Says whether it has one.
-pub(crate) fn abort(ledger_dir: &Path, id: Seq) -> Result<bool> {
-    let Some(run) = Run::all(ledger_dir)?.into_iter().find(|run| run.id == id) else {
-        return Ok(false);
+pub(crate) fn abort(ledger: &mut Ledger, id: Seq) -> Result<bool> {
+    let Some(run) = Run::all(ledger.dir.path())?.into_iter().find(|run| run.id == id) else {
+        // Another host's executor finds the request in the log.
+        return Ok(running_elsewhere(ledger)?.contains(&id));
     };
     let has_program = run.job_path().metadata().is_ok_and(|job| job.len() > 0);
     let is_supervised = has_program && run.is_at_work();

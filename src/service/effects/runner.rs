@@ -27,12 +27,13 @@ pub(crate) struct Runner<'a> {
     stop: Cancel,
     /// When to advance even if the ledger has not changed.
     due: Option<Instant>,
+    alerts_looked_at: Option<Instant>,
 }
 
 impl<'a> Runner<'a> {
     /// Once `stop` is cancelled, it starts nothing new.
     pub(crate) fn new(effects: &'a Effects, stop: Cancel) -> Self {
-        Self { effects, executor: Executor::default(), stop, due: None }
+        Self { effects, executor: Executor::default(), stop, due: None, alerts_looked_at: None }
     }
 
     pub(crate) fn is_stopping(&self) -> bool {
@@ -61,8 +62,16 @@ impl<'a> Runner<'a> {
         send_posts(service)?;
         self.executor.step(service, config, &self.stop)?;
         send_posts(service)?;
-        let next_alert =
-            alerts::raise_due(&mut service.ledger, config, self.effects.head_at_start)?;
+        // Where hosts share the alerts, each look is two commits, so a server looks once a second.
+        let is_dear = service.ledger.upstream.is_some() && service.ledger.is_shared();
+        let next_alert = match self.alerts_looked_at.filter(|at| is_dear && at.elapsed() < RECHECK)
+        {
+            Some(_) => Some(RECHECK),
+            None => {
+                self.alerts_looked_at = Some(Instant::now());
+                alerts::raise_due(&mut service.ledger, config, self.effects.head_at_start)?
+            }
+        };
         service.ledger.release();
         let waits = next_alert
             .into_iter()

@@ -1,12 +1,12 @@
 //! The link to one room: its lock, its exchanges, and when the next is due.
 
 use std::{
-    fs::File,
     sync::{Arc, Mutex},
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
+use crate::adapters::room::RoomLock;
 use crate::{
     Error, Result,
     adapters::room::{
@@ -51,7 +51,7 @@ pub(super) struct Held<'a> {
     link: &'a Link,
     config: &'a Config,
     was_lost: bool,
-    lock: Option<File>,
+    lock: Option<RoomLock>,
 }
 
 impl Drop for Held<'_> {
@@ -110,6 +110,11 @@ impl Link {
         Some(Self { name, connection, state: Mutex::default() })
     }
 
+    /// Whether weftlog calls its chat, and not the other way round.
+    pub(super) fn is_direct(&self) -> bool {
+        matches!(self.connection, Connection::Direct(_))
+    }
+
     pub(super) fn serves(&self, room: &Room) -> bool {
         self.name.as_ref().is_none_or(|own| own == room)
     }
@@ -119,7 +124,7 @@ impl Link {
     }
 
     pub(super) fn lock<'a>(&'a self, ledger: &mut Ledger, config: &'a Config) -> Result<Held<'a>> {
-        let lock = Some(lock_room(ledger, self.name.as_ref())?);
+        let lock = Some(lock_room(ledger, self.name.as_ref(), self.is_direct())?);
         let was_lost = ledger.delivery()?.channel(self.name.as_ref()).is_some_and(|it| it.is_lost);
         Ok(Held { link: self, config, was_lost, lock })
     }
@@ -173,11 +178,7 @@ impl Link {
     /// Whether it is a bridge that may have missed something since this event.
     pub(super) fn is_an_absent_bridge(&self, ledger: &Ledger, since: Seq) -> bool {
         let Connection::Bridge { patience_secs } = self.connection else { return false };
-        !bridge_watch::has_heard_since(
-            &room_dir(ledger.dir.shown(), self.name.as_ref()),
-            patience_secs,
-            since,
-        )
+        !bridge_watch::has_heard_since(ledger, self.name.as_ref(), patience_secs, since)
     }
 
     /// Whether it has failed, and is not to be tried again yet.

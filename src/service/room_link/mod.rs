@@ -73,6 +73,24 @@ impl RoomLink {
             .collect()
     }
 
+    /// Whether it tends a room that only one host should listen to.
+    pub(crate) fn needs_one_listener(&self) -> bool {
+        self.tended.iter().any(|link| link.is_direct())
+    }
+
+    /// Leaves the listening to another host. It only tries a room again that it failed to reach.
+    pub(crate) fn stand_by(&self, ledger: &mut Ledger) -> Result<()> {
+        for link in &self.tended {
+            if let Connection::Direct(transport) = &link.connection {
+                transport.stop_listening();
+            }
+            (link.last_error().is_some() && link.is_due(false))
+                .then(|| self.tend_now(link, ledger))
+                .transpose()?;
+        }
+        Ok(())
+    }
+
     /// For a server to keep: each room that is a bridge, by its name if it is one of several.
     pub(crate) fn watch_bridges(&self, dir: &Path) -> Result<BTreeMap<Option<Room>, BridgeWatch>> {
         let watch = |link: &Arc<Link>| {

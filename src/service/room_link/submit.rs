@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{RoomLink, link::Link};
+use crate::domains::policy::PolicyAsk;
 use crate::{
     Result,
     adapters::room::with_stop_grace,
@@ -36,6 +37,9 @@ impl RoomLink {
             if call.is_tool {
                 return self.call_tool(ledger, request);
             }
+        }
+        if may_speak && matches!(request.ask, Ask::Policy(PolicyAsk::ApplyPolicy(..))) {
+            return self.call_tool(ledger, request);
         }
         if !may_speak || !request.needs_the_room(|| Ok(ledger.policy()?.rules()))? {
             return ledger.submit(request);

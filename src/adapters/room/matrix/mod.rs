@@ -109,9 +109,9 @@ impl Matrix {
         Ok(self.bookmark(place, room_dir)?.and_then(|saved| saved.since))
     }
 
-    fn save(&self, place: &Place, room_dir: &Path, since: Option<String>) -> RoomResult<()> {
+    fn save(&self, place: &Place, recorder: &Recorder, since: Option<String>) -> RoomResult<()> {
         let Place { user_id, room_id } = place.clone();
-        Ok(bookmark::save(room_dir, &self.address, &Bookmark { user_id, room_id, since })?)
+        Ok(bookmark::save(recorder, &self.address, &Bookmark { user_id, room_id, since })?)
     }
 
     /// Records, once, that the room is no longer heard from here on.
@@ -120,7 +120,7 @@ impl Matrix {
             return Ok(());
         }
         recorder.gap()?;
-        self.save(place, &recorder.dir(), None)
+        self.save(place, recorder, None)
     }
 
     /// Records what was said after the bookmark. With none that holds, it is the latest history.
@@ -154,7 +154,11 @@ impl Matrix {
             recorder.gap()?;
         }
         self.record_all(recorder, events, place, since.is_none())?;
-        if since == Some(&next_batch) { Ok(()) } else { self.save(place, &dir, Some(next_batch)) }
+        if since == Some(&next_batch) {
+            Ok(())
+        } else {
+            self.save(place, recorder, Some(next_batch))
+        }
     }
 
     /// Records the events that a sync left out, oldest first. Says whether it was given them all.
@@ -244,7 +248,7 @@ impl Transport for Matrix {
             Membership::Invited { .. } | Membership::Stranger => {
                 // Reading with no sync token records the gap, if it has been in a room before.
                 if self.since(place, &dir)?.is_some() {
-                    self.save(place, &dir, None)?;
+                    self.save(place, recorder, None)?;
                 }
                 self.join(place, &cancel)?;
             }

@@ -182,7 +182,7 @@ impl Safehoused {
         }
         let last = latest.last().map(|it| Bookmark { event_id: id_of(it).into(), at: time_of(it) });
         if is_all && saved.as_ref() != Some(&last) {
-            bookmark::save(&recorder.dir(), &room_id, &last)?;
+            bookmark::save(recorder, &room_id, &last)?;
         }
         Ok(is_all)
     }

@@ -202,7 +202,7 @@ impl<'a, 'b> Exchange<'a, 'b> {
 
     fn save(&mut self) -> RoomResult<()> {
         if self.saved.as_ref() != Some(&self.bookmark) {
-            super::bookmark::save(&self.recorder.dir(), &self.slack.channel, &self.bookmark)?;
+            super::bookmark::save(self.recorder, &self.slack.channel, &self.bookmark)?;
             self.saved = Some(self.bookmark.clone());
         }
         Ok(())
@@ -289,6 +289,10 @@ impl Transport for Slack {
         let held_for = self.exchange(recorder, |exchange| exchange.refresh())?;
         held_for.is_none().then(|| locked(&self.known).refreshed_at = head);
         Ok(held_for)
+    }
+
+    fn stop_listening(&self) {
+        self.socket.close();
     }
 
     fn await_news(&self, _: &Path) -> RoomResult<()> {

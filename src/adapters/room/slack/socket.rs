@@ -163,6 +163,15 @@ impl Socket {
             .map_or_else(|| unreachable("Slack gave no address for the socket"), |it| Ok(it.into()))
     }
 
+    /// Leaves the app's events to another host's socket. What is queued is not acknowledged, so it comes again.
+    pub(super) fn close(&self) {
+        let mut state = locked(&self.state);
+        state.opened += u64::from(state.live.take().is_some());
+        state.is_wanted = false;
+        state.queues.values_mut().for_each(VecDeque::clear);
+        self.news.notify_all();
+    }
+
     fn retire(&self, number: u64) {
         locked(&self.state).live.take_if(|live| *live == number);
         self.news.notify_all();

@@ -220,7 +220,15 @@ impl Field {
     fn words(&self, value: Value) -> Result<Vec<String>> {
         let word = match value {
             Value::Array(items) if self.is_list => {
-                let words = items.into_iter().map(|item| self.words(item));
+                // A note may itself be a list.
+                let whole = |item: Value| {
+                    if self.name == "data" && !item.is_string() {
+                        item.to_string().into()
+                    } else {
+                        item
+                    }
+                };
+                let words = items.into_iter().map(|item| self.words(whole(item)));
                 return Ok(words.collect::<Result<Vec<_>>>()?.concat());
             }
             Value::String(text) => text,

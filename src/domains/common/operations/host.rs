@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, path::Path, time::Duration};
 
 use super::Answer;
+use crate::domains::audit::proving::Witnessed;
 use crate::{
     Result,
     domains::{
@@ -46,6 +47,9 @@ pub(crate) trait Host {
 
     /// The watch results in Loom's own files that are not recorded yet.
     fn preview_watch_results(&mut self) -> Result<Vec<String>>;
+
+    /// Signs a checkpoint, and asks the configuration's witnesses to cosign it.
+    fn cosign(&mut self) -> Result<Witnessed>;
 
     fn desk_handlers(&self) -> Result<Box<dyn Handlers>>;
 

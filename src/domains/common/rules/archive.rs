@@ -37,6 +37,7 @@ pub(crate) enum Key {
     Question(Seq),
     /// A rule has let a call through: the agent, its session, and the rule.
     Passed(String, Option<String>, String),
+    Topic(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -46,6 +47,7 @@ pub(crate) enum Queue {
     WatchResults,
     Outgoing,
     OutgoingTo(Room),
+    Topics,
 }
 
 impl ArchiveKey for Key {
@@ -58,9 +60,12 @@ impl ArchiveKey for Key {
             | Self::Question(seq) => *seq,
             Self::Request(RequestId(seq)) => *seq,
             Self::Mail(MailId(seq)) | Self::Item(ItemId(seq)) => *seq,
-            Self::Usage(_) | Self::Page(..) | Self::Guest(_) | Self::Call(_) | Self::Passed(..) => {
-                Seq(0)
-            }
+            Self::Usage(_)
+            | Self::Page(..)
+            | Self::Guest(_)
+            | Self::Call(_)
+            | Self::Passed(..)
+            | Self::Topic(_) => Seq(0),
         }
     }
 }

@@ -43,6 +43,8 @@ pub enum Projection {
     Room,
     /// The requests that are pending or approved.
     Requests,
+    /// The version of each topic of notes.
+    Topics,
 }
 
 impl State {
@@ -74,6 +76,7 @@ impl State {
             Projection::Memory => self.desk.project(),
             Projection::Room => self.delivery.project(),
             Projection::Requests => self.project_requests(lookup, now)?,
+            Projection::Topics => self.topics.project(lookup)?,
             Projection::Team => self.mail.project_team(now),
             Projection::Delegations => self.project_delegations(now),
         })

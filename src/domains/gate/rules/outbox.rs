@@ -121,7 +121,7 @@ impl Outbox {
     }
 
     /// By verb, and then oldest first.
-    pub(super) fn all_waiting(&self, lookup: &Lookup) -> Result<Vec<Order>> {
+    pub(crate) fn all_waiting(&self, lookup: &Lookup) -> Result<Vec<Order>> {
         let mut orders = Vec::new();
         self.visit_waiting(lookup, |order| {
             orders.push(order.clone());

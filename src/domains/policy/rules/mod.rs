@@ -1,5 +1,6 @@
 //! The policy, and the questions that rules ask of it.
 
+mod changes;
 mod conditions;
 mod desk;
 mod params;
@@ -22,7 +23,7 @@ pub(crate) use conditions::{Condition, Fit};
 pub(crate) use desk::{Desk, INLINE, ISSUE_HANDLER, UNKNOWN};
 pub(crate) use params::{Param, unfit_argument, word_of};
 pub(crate) use people::GROUP;
-pub(crate) use requests::{Basis, Effect, Enforcement, Rule, SHELL};
+pub(crate) use requests::{Basis, Effect, Enforcement, OWN_PREFIX, POLICY_CHANGE, Rule, SHELL};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 pub(crate) use settings::{Action, Chatops, Concierge, Gate, Settings};
 pub(crate) use version::Rules;

@@ -12,6 +12,7 @@ use super::{
     parse::{persona, senders},
     window::Window,
 };
+use crate::text::wildcard::fits_wildcard;
 use crate::{
     Error, Result,
     domains::gate::{Persona, Room, Utterance},
@@ -22,6 +23,9 @@ pub(super) const DEFAULT_PERSONA: &str = "weftlog";
 
 /// The tool whose `/command` is a shell line.
 pub(crate) const SHELL: &str = "shell";
+/// Names that weftlog asks for by itself. Only a `match` that starts like this covers one.
+pub(crate) const OWN_PREFIX: &str = "weftlog:";
+pub(crate) const POLICY_CHANGE: &str = "weftlog:policy";
 
 word_enum!(
     /// What becomes of a request.
@@ -143,6 +147,13 @@ fn one_or_many<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<String>>
 impl Rule {
     /// Whether `match` has this action or tool.
     pub(crate) fn covers(&self, name: &str) -> bool {
+        if name.starts_with(OWN_PREFIX) {
+            return self
+                .names
+                .iter()
+                .flatten()
+                .any(|it| it.starts_with(OWN_PREFIX) && fits_wildcard(it, name));
+        }
         (self.commands.is_none() || name == SHELL)
             && self.names.as_ref().is_none_or(|all| all.iter().any(|it| fits_wildcard(it, name)))
     }
@@ -210,17 +221,6 @@ impl Rule {
             .into_iter()
             .try_for_each(|(key, list)| list.iter_mut().try_for_each(|it| senders(key, it)))
     }
-}
-
-/// `*` stands for any text.
-fn fits_wildcard(pattern: &str, name: &str) -> bool {
-    let Some((first, others)) = pattern.split_once('*') else { return pattern == name };
-    let (middle, last) = others.rsplit_once('*').unwrap_or(("", others));
-    let inner = name.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
-    let after = |rest: &'_ str, part| rest.find(part).map(|at| at + str::len(part));
-    inner.is_some_and(|inner| {
-        middle.split('*').try_fold(inner, |rest, part| Some(&rest[after(rest, part)?..])).is_some()
-    })
 }
 
 pub(super) fn normalise(settings: &mut Settings) -> Result<()> {
@@ -306,6 +306,36 @@ impl Policy {
         self.requests().is_some() && !self.settings().people.is_empty()
     }
 
+    /// Whether a change of it has to be requested.
+    pub(crate) fn guards_itself(&self) -> bool {
+        self.request_rules().iter().any(|rule| rule.covers(POLICY_CHANGE))
+    }
+
+    /// A warning, if no change of it could ever be let through.
+    pub(crate) fn lockout_notice(&self) -> Option<String> {
+        let default = self.requests()?.approvers.as_deref();
+        let is_hopeless = |rule: &&Rule| match rule.then {
+            Effect::Allow => false,
+            Effect::Ask => {
+                self.members(rule.approvers.as_deref().or(default)).len()
+                    < rule.quorum.unwrap_or(1) as usize
+            }
+            Effect::Deny => {
+                self.members(Some(rule.break_glass.as_deref().unwrap_or_default())).is_empty()
+            }
+        };
+        let mut guards = self
+            .request_rules()
+            .iter()
+            .filter(|it| it.covers(POLICY_CHANGE) && it.is_unconditional());
+        guards.find(is_hopeless).map(|rule| {
+            format!(
+                "nobody can satisfy the rule `{}`, so this policy can never be changed",
+                rule.name
+            )
+        })
+    }
+
     pub(crate) fn observes(&self) -> bool {
         self.requests().is_some_and(|it| it.mode == Enforcement::Observe)
     }
@@ -332,27 +362,5 @@ impl Policy {
     pub(crate) fn with_requests(self) -> Result<Self> {
         let requests = self.requests().cloned().or_else(|| Some(Requests::default()));
         Self::load(Settings { requests, ..self.settings().clone() }, self.0.names_rules, false)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_wildcard_stands_for_any_text_and_the_rest_is_exact() {
-        let cases = [
-            ("deploy", "deploy", true),
-            ("deploy", "deploy2", false),
-            ("*", "a.b", true),
-            ("github.*", "github.create", true),
-            ("github.*", "githubXcreate", false),
-            ("*.read_*_file", "fs.read_a_file", true),
-            ("a*a", "a", false),
-            ("a*b*c*d", "acbd", false),
-        ];
-        for (pattern, name, expected) in cases {
-            assert_eq!(fits_wildcard(pattern, name), expected, "{pattern} on {name}");
-        }
     }
 }

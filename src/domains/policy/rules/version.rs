@@ -14,6 +14,7 @@ const CHANGES: &[(u16, &str)] = &[
         "A stop reaches echoes, nonces and waiting commands: the one that it names, or all in its room.",
     ),
     (2, "The policy can have `people`, `params` and `requests`, which stay off until it does."),
+    (2, "Making and revoking a token are events, and so are forbidden requests."),
     (2, "A gap in what was heard from the room voids what is open."),
     (2, "A command is checked again as it starts, and dropped after `outbox.maxWaitSecs`."),
     (2, "A revocation is heard by id, by capability and in ordinary words."),
@@ -88,6 +89,10 @@ impl Rules {
 
     /// Else `group:NAME` in a list is a sender like any other.
     pub(crate) fn knows_people(self) -> bool {
+        self.0 >= 2
+    }
+
+    pub(crate) fn records_access(self) -> bool {
         self.0 >= 2
     }
 

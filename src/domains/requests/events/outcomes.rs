@@ -87,6 +87,10 @@ pub(crate) struct Approved {
     /// None, if a rule or a delegation allows it.
     pub approvers: Vec<Sender>,
     pub votes: Vec<Seq>,
+    /// Those that it satisfies. With none, it is `requests.otherwise`.
+    pub rules: Vec<String>,
+    /// The `policy.applied` that is in force.
+    pub policy: Seq,
     pub expires_at: Timestamp,
 }
 
@@ -108,6 +112,8 @@ pub(crate) struct Used {
     pub rules: Vec<String>,
     /// In the mode `observe`, the verdict that was not enforced.
     pub observed: Option<Effect>,
+    /// The `policy.applied` that is in force.
+    pub policy: Seq,
     /// That of the call which used it.
     pub call_id: Option<Digest>,
 }

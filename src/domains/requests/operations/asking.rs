@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::domains::policy::OWN_PREFIX;
 use crate::engine::Role;
 use crate::{
     Error, Result,
@@ -107,6 +108,12 @@ impl Operation for RequestTool {
 
     fn run(self, host: &mut dyn Host) -> Answer<Asked> {
         let Self { name, args, agent: own_name, session, reason, wait, resume, call_id } = self;
+        if name.starts_with(OWN_PREFIX) {
+            return Err(Error::invalid(format!(
+                "names that start with `{OWN_PREFIX}` are weftlog's own"
+            ))
+            .into());
+        }
         let (args, asker) = (args.map_or("{}".into(), |it| it.0), agent(host, own_name)?);
         let mut call =
             NewCall { name, is_tool: true, asker, session, args, reason, resumes: resume, call_id };

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::domains::policy::POLICY_CHANGE;
 use crate::{
     Error, Result,
     domains::{
@@ -90,7 +91,11 @@ fn history(ledger: &mut Ledger, counts_observed: bool) -> Result<(History, u64)>
         let row = row?;
         let opened = row.outcome().and_then(Outcome::extension::<Opened>);
         ids.extend(
-            opened.filter(|it| it.call.is_tool && it.verdict != Effect::Allow).map(|it| it.request),
+            opened
+                .filter(|it| {
+                    it.call.is_tool && it.call.name != POLICY_CHANGE && it.verdict != Effect::Allow
+                })
+                .map(|it| it.request),
         );
     }
     let (mut history, mut unseen) =

@@ -7,6 +7,7 @@ use super::{
     decision::{Decision, Halt, Step},
     judge::names,
 };
+use crate::domains::policy::POLICY_CHANGE;
 use crate::domains::{
     common::{Code, Key, Outcome, archive},
     gate::{Charge, DropReason, Meter, Room, Route, Verb, Warrant, Word, charge},
@@ -25,7 +26,8 @@ impl Decision<'_> {
         if call.agent.is_none() {
             self.check(Code::NotAsker, policy.may_ask(&call.sender), "this person may ask")?;
         }
-        let is_observed = call.is_tool && settings.mode == Enforcement::Observe;
+        let is_observed =
+            call.is_tool && call.name != POLICY_CHANGE && settings.mode == Enforcement::Observe;
         if !is_observed && let Some(mut earlier) = self.earlier(call)? {
             // Rules with `after` are about the session that would make the call.
             if call.is_tool {
@@ -71,6 +73,7 @@ impl Decision<'_> {
                 command: request.command,
                 rules,
                 observed,
+                policy: cx.state.policy_seq,
                 call_id: self.call_id,
             });
             return Ok(());
@@ -91,7 +94,7 @@ impl Decision<'_> {
         let stands = |it: &StoredRequest| match it.state(self.cx.now) {
             RequestState::Pending => true,
             // A person who asks for an approved action again wants it twice.
-            RequestState::Approved => call.agent.is_some(),
+            RequestState::Approved => call.agent.is_some() || call.is_tool,
             RequestState::Used => false,
             _ if call.resumes.is_some() => true,
             _ => {
@@ -246,6 +249,8 @@ impl Decision<'_> {
             command: request.command.clone(),
             approvers,
             votes: counted().map(|ballot| ballot.seq).collect(),
+            rules: names(&judged.deciding()),
+            policy: self.cx.state.policy_seq,
             expires_at: self.cx.now.plus_secs(judged.ttl_secs()),
         });
     }
@@ -280,6 +285,7 @@ impl Decision<'_> {
             command,
             rules,
             observed: None,
+            policy: self.cx.state.policy_seq,
             call_id: self.call_id,
         });
         let lacking = judged.needs.iter().filter(|need| need.lacks_votes(&request.ballots) > 0);

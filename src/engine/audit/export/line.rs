@@ -15,20 +15,24 @@ use crate::{
 };
 
 pub(crate) fn of<M: Machine>(record: &Record<M>) -> Value {
-    let raw = hex::encode(&record.raw);
-    let text = |text: &Text| json!({"salt": text.salt, "text": text.words});
-    let texts: Vec<Option<Value>> =
-        record.texts.iter().map(|slot| slot.as_ref().map(text)).collect();
     let mut line = record.to_json(record.text());
-    line["raw"] = raw.into();
-    line["texts"] = json!(texts);
+    line["raw"] = hex::encode(&record.raw).into();
+    line["texts"] = texts_of(record);
     line
 }
 
-/// The record that a line stands for, if all its readable fields are what `raw` and `texts` give.
-pub(crate) fn record<M: Machine>(line: &Value, previous: Hash) -> Result<Record<M>> {
-    let raw = line["raw"].as_str().and_then(|raw| hex::decode(raw).ok());
-    let raw = raw.ok_or_else(|| Error::damaged("`raw` is missing, or is not hex"))?;
+pub(crate) fn texts_of<M: Machine>(record: &Record<M>) -> Value {
+    let text = |text: &Text| json!({"salt": text.salt, "text": text.words});
+    record.texts.iter().map(|slot| slot.as_ref().map(text)).collect()
+}
+
+/// The record with these bytes in hex, if these are its texts.
+pub(crate) fn bare_record<M: Machine>(
+    raw: &str,
+    texts: &Value,
+    previous: Hash,
+) -> Result<Record<M>> {
+    let raw = hex::decode(raw).map_err(|_| Error::damaged("`raw` is missing, or is not hex"))?;
     let text = |slot: &Value| match slot {
         Value::Null => Some(None),
         _ => Some(Some(Text {
@@ -36,7 +40,7 @@ pub(crate) fn record<M: Machine>(line: &Value, previous: Hash) -> Result<Record<
             words: slot["text"].as_str()?.into(),
         })),
     };
-    let texts = line["texts"].as_array().and_then(|slots| slots.iter().map(text).collect());
+    let texts = texts.as_array().and_then(|slots| slots.iter().map(text).collect());
     let record = Record::from_raw(
         previous,
         raw,
@@ -48,7 +52,13 @@ pub(crate) fn record<M: Machine>(line: &Value, previous: Hash) -> Result<Record<
             "event {seq} has text that does not match its commitment"
         )));
     }
-    let expected = of(&record);
+    Ok(record)
+}
+
+/// The record that a line stands for, if all its readable fields are what `raw` and `texts` give.
+pub(crate) fn record<M: Machine>(line: &Value, previous: Hash) -> Result<Record<M>> {
+    let record = bare_record(line["raw"].as_str().unwrap_or("?"), &line["texts"], previous)?;
+    let (seq, expected) = (record.seq(), of(&record));
     if *line == expected {
         return Ok(record);
     }

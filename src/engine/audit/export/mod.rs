@@ -2,7 +2,7 @@
 
 pub(super) mod line;
 mod restore;
-pub(super) mod strict;
+pub(crate) mod strict;
 
 use crate::text::escape;
 use std::io::{BufWriter, Write};
@@ -47,7 +47,7 @@ impl<M: Machine> Ledger<M> {
             } else {
                 Some(head.seq)
             },
-            verifier_keys: self.dir.verifier_keys()?,
+            verifier_keys: self.verifier_keys()?,
         };
         self.release();
         let mut out = BufWriter::with_capacity(1 << 16, out);

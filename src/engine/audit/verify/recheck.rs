@@ -39,17 +39,17 @@ pub(super) struct Recheck {
     replay: Replay,
     /// A keyed sum over the index's entries, less those that the events call for.
     index_balance: u64,
+    checks_index: bool,
     hasher: RandomState,
 }
 
 impl Recheck {
-    pub(super) fn new<M: Machine>(blocks: &Blocks<M>) -> Result<Self> {
-        let mut recheck = Self::default();
+    /// Without this, [`Self::finish`] takes the index on trust.
+    pub(super) fn count_index<M: Machine>(&mut self, blocks: &Blocks<M>) -> Result<()> {
+        self.checks_index = true;
         blocks.each_index_entry(|entry| {
-            recheck.index_balance =
-                recheck.index_balance.wrapping_add(recheck.hasher.hash_one(entry));
-        })?;
-        Ok(recheck)
+            self.index_balance = self.index_balance.wrapping_add(self.hasher.hash_one(entry));
+        })
     }
 
     pub(super) fn commit<M: Machine>(&mut self, found: &mut Verification, decided: &Decided<M>) {
@@ -64,10 +64,10 @@ impl Recheck {
     }
 
     pub(super) fn finish(self) -> Result<()> {
-        match self.index_balance {
-            0 => Ok(()),
-            _ => Err(Error::damaged("the index is not what the events give")),
+        if self.checks_index && self.index_balance != 0 {
+            return Err(Error::damaged("the index is not what the events give"));
         }
+        Ok(())
     }
 
     /// `show`, `query` and the gate itself rely on the caches, so a forged one matters.
@@ -75,6 +75,7 @@ impl Recheck {
         &mut self,
         replayer: &mut Replayer<M>,
         cached: &Cached,
+        has_its_tree: bool,
     ) -> Result<()> {
         let mut unsealed = std::mem::take(&mut replayer.unsealed);
         replayer.records().iter().for_each(|record| unsealed.add(record));
@@ -84,8 +85,9 @@ impl Recheck {
             self.index_balance =
                 self.index_balance.wrapping_sub(self.hasher.hash_one(term.entry(cached.block)));
         }
-        if (&expected.snapshot, &expected.archive, Span::of(replayer.records()))
-            != (&cached.snapshot, &cached.archive, cached.span)
+        if !has_its_tree
+            || (&expected.snapshot, &expected.archive, Span::of(replayer.records()))
+                != (&cached.snapshot, &cached.archive, cached.span)
         {
             return Err(Error::damaged(format!(
                 "the caches at event {} are not what its events give",

@@ -4,12 +4,12 @@ use super::{
     ErasureNote, Verification, push_bounded,
     recheck::{InputCheck, Recheck},
 };
+use crate::engine::{audit::scan::Chunk, store::Tree};
 use crate::{
     Result,
     engine::{
         audit::{
             chain::Chain,
-            merkle::Tree,
             replayer::Replayer,
             scan::{Piece, Scan, Sweep},
         },
@@ -26,12 +26,14 @@ pub(super) struct Walk<'a> {
     /// Gets the first `tree_size` hashes.
     pub tree: &'a mut Tree,
     pub tree_size: u64,
+    /// How many blocks it passes over.
+    pub trusted_blocks: usize,
 }
 
 impl Walk<'_> {
     /// Decodes events only where a hash or a text is not as it should be, or is erased.
     pub(super) fn hashes<M: Machine>(&mut self, ledger: &mut Ledger<M>, head: Seq) -> Result<()> {
-        let mut sweep = Sweep::new(Scan::through(head));
+        let mut sweep = Sweep::new(Scan::among(self.chain.head.seq.next()..=head));
         while let Some((links, piece)) = sweep.next(ledger, |piece| Ok((piece.links(), piece)))? {
             match links.filter(|links| self.chain.pass_over(links)) {
                 Some(links) => {
@@ -50,18 +52,23 @@ impl Walk<'_> {
         head: Seq,
     ) -> Result<Recheck> {
         let blocks = ledger.session()?.blocks();
-        let (sealed, mut recheck) = (blocks.spans().len(), Recheck::new(blocks)?);
-        let mut replayer = Replayer::<M>::new(None);
-        let mut sweep = Sweep::new(Scan::through(head).with_caches());
+        let (sealed, mut recheck) = (blocks.spans().len(), Recheck::default());
+        if self.trusted_blocks == 0 {
+            recheck.count_index(blocks)?;
+        }
+        let mut replayer = Replayer::after_blocks(blocks, self.trusted_blocks)?;
+        let mut sweep = Sweep::new(Scan::among(self.chain.head.seq.next()..=head).with_caches());
         loop {
             let mut check = M::InputCheck::new(&replayer.state);
             let prepare = move |piece: Piece<M>| {
                 piece.unpack().map(|chunk| {
                     check.prepare(&chunk.records);
-                    (check, chunk)
+                    (check, has_its_tree(&chunk), chunk)
                 })
             };
-            let Some((check, chunk)) = sweep.next(ledger, prepare)? else { return Ok(recheck) };
+            let Some((check, has_its_tree, chunk)) = sweep.next(ledger, prepare)? else {
+                return Ok(recheck);
+            };
             self.records(&chunk.records)?;
 
             replayer.run(ledger, chunk.records, |decided| {
@@ -69,7 +76,7 @@ impl Walk<'_> {
                 check.check(self.found, &decided)
             })?;
             if let Some(cached) = chunk.cached.filter(|cached| cached.block < sealed) {
-                self.found.note(recheck.caches(&mut replayer, &cached))?;
+                self.found.note(recheck.caches(&mut replayer, &cached, has_its_tree))?;
             }
         }
     }
@@ -99,4 +106,9 @@ fn note_erasure<M: Machine>(found: &mut Verification, record: &Record<M>) {
         };
         push_bounded(&mut found.erasures, note);
     }
+}
+
+fn has_its_tree<M: Machine>(Chunk { records, cached }: &Chunk<M>) -> bool {
+    let hashes = records.iter().map(|record| record.hash);
+    cached.as_ref().is_none_or(|it| it.tree_before.clone().grown_by(hashes) == it.tree)
 }

@@ -29,7 +29,7 @@ pub(in super::super) fn view(ledger: &mut Ledger, params: &Params) -> Result<Pag
     let seq = params.seq("seq")?.ok_or_else(|| Error::invalid("`seq` is missing"))?;
     let explanation = ledger.why(&Subject::Event(seq.into()))?;
     let (now, session) = (ledger.now()?, ledger.session()?);
-    let row = Row::new(session.record(seq)?, |quoted| session.record(quoted))?;
+    let row = Row::told(session, session.record(seq)?)?;
     let steps = explanation.chains.first().map_or(&[][..], |chain| &chain.steps);
     let turn = row.event().turn().map(|id| (id, seq));
     let turn = turn.filter(|(id, _)| {

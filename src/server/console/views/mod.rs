@@ -6,6 +6,7 @@ pub(super) mod diff;
 pub(super) mod event;
 pub(super) mod mail;
 pub(super) mod overview;
+pub(super) mod report;
 pub(super) mod requests;
 pub(super) mod timeline;
 pub(super) mod turn;

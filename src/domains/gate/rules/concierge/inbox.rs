@@ -1,5 +1,6 @@
 //! What `listen` delivers: each message once, and never one from off the allowlist.
 
+use crate::domains::common::Lookup;
 use crate::engine::Meta;
 use std::collections::VecDeque;
 
@@ -55,6 +56,18 @@ impl State {
         let room = ask.map(|(_, room)| room).or(self.inbox.last_room.as_ref());
         let room = room.filter(|room| self.policy.concierge_hears_in(room));
         room.cloned().unwrap_or_else(|| self.default_room())
+    }
+
+    /// Those that `listen` could still deliver.
+    pub(crate) fn unheard_messages(&self, lookup: &Lookup, now: Timestamp) -> Result<Vec<Seq>> {
+        let mut messages = Vec::new();
+        self.inbox.waiting.visit(lookup, |waiting| {
+            messages.extend(
+                is_fresh(&self.policy, waiting.recorded_at, waiting.at, now).then_some(waiting.seq),
+            );
+            true
+        })?;
+        Ok(messages)
     }
 }
 

@@ -1,18 +1,23 @@
 //! An open store with its fold at the head. Events are staged here, then made durable together.
 
-use std::path::{Path, PathBuf};
+mod following;
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use super::{
     fold::{Fold, cache_version},
     id::Seq,
     ledger::Label,
-    log::{Append, Log, Upstream, check_chain},
+    log::{Append, Log, Upstream},
     machine::Machine,
     record::{Head, Record, record_in},
     state::{Lookup, Meta},
     store::{Blocks, Store, Term},
 };
-use crate::{Error, Result, system::mutex::locked};
+use crate::{Error, Result};
 
 /// After an error from a method that takes `&mut self`, the fold may be ahead of the log, and
 /// the session has to be dropped.
@@ -25,7 +30,9 @@ pub(crate) struct Session<M: Machine> {
     /// The label is known to allow this format.
     labelled: u16,
     /// The log that the store is a copy of, if hosts share one.
-    pub(super) upstream: Option<Upstream<M>>,
+    upstream: Option<Arc<Upstream<M>>>,
+    /// It keeps the other hosts from writing.
+    has_turn: bool,
 }
 
 impl<M: Machine> Session<M> {
@@ -43,8 +50,15 @@ impl<M: Machine> Session<M> {
             }
             result => result?,
         };
-        let mut session =
-            Self { dir: dir.into(), store, fold, staged: Vec::new(), labelled: 1, upstream: None };
+        let mut session = Self {
+            dir: dir.into(),
+            store,
+            fold,
+            staged: Vec::new(),
+            labelled: 1,
+            upstream: None,
+            has_turn: false,
+        };
         session.fold_tail()?;
         session.labelled = session.meta().format.max(1);
         session.blocks().settle()?;
@@ -175,24 +189,25 @@ impl<M: Machine> Session<M> {
     /// Makes the staged commits durable, all or none. If another host has written first, they are
     /// dropped, and have to be decided again.
     pub(super) fn try_flush(&mut self) -> Result<Append> {
-        if let Some(upstream) = self.upstream.clone().filter(|_| !self.staged.is_empty())
-            && locked(&upstream).append(self.store.head()?, self.staged.clone())?
-                == Append::HeadMoved
-        {
-            self.staged.clear();
-            self.fold = fold_blocks(&mut self.store.blocks)?;
-            self.fold_tail()?;
+        if self.upstream.is_some() && self.append_upstream()? == Append::HeadMoved {
             return Ok(Append::HeadMoved);
         }
         self.store_staged().map(|()| Append::Done)
     }
 
-    /// The same, for a caller that cannot decide again.
+    /// The same, for a caller that cannot decide again, and so has taken its turn.
     pub(crate) fn flush(&mut self) -> Result<()> {
+        if self.staged.is_empty() {
+            self.end_turn();
+            return Ok(());
+        }
         self.try_flush()?.or_busy()
     }
 
     fn store_staged(&mut self) -> Result<()> {
+        if self.upstream.is_some() {
+            self.prepare_directory()?;
+        }
         if self.meta().format > self.labelled {
             Label::raise(&self.dir, self.meta().format)?;
             self.labelled = self.meta().format;
@@ -200,30 +215,8 @@ impl<M: Machine> Session<M> {
         self.store.append(self.store.head()?, std::mem::take(&mut self.staged))?.or_busy()
     }
 
-    /// Copies and folds what other hosts have appended upstream. Nothing may be staged.
-    pub(super) fn catch_up(&mut self) -> Result<()> {
-        let Some(upstream) = self.upstream.clone() else { return Ok(()) };
-        let (own, log) = (self.head(), locked(&upstream));
-        let theirs = log.head()?;
-        let records = log.read(own.seq.next(), theirs.seq)?;
-        drop(log);
-        if check_chain(own, &records).ok() != Some(theirs)
-            || !records.iter().all(Record::texts_match)
-        {
-            let cause = format!("the shared log does not continue from its event {}", own.seq);
-            return Err(Error::Damaged(cause));
-        }
-        for record in records {
-            if self.fold.fills_a_block() && record.event.input().is_some() {
-                self.store_staged()?;
-                self.seal()?;
-            }
-            self.stage(record)?;
-        }
-        self.store_staged()
-    }
-
     fn seal(&mut self) -> Result<()> {
+        self.store.sync()?;
         self.store.blocks.seal(self.fold.unsealed_events(), &self.fold.seal())
     }
 
@@ -260,11 +253,12 @@ impl<M: Machine> Session<M> {
         self.close()?;
         let mut store = Store::open(&dir, cache_version::<M>())?;
         store.blocks.key_filter = key_filter.into();
-        Ok(Self { upstream, ..Self::over(&dir, store)? })
+        Ok(Self::over(&dir, store)?.following(upstream))
     }
 
     /// Drops whatever is still staged.
-    pub(crate) fn close(self) -> Result<()> {
+    pub(crate) fn close(mut self) -> Result<()> {
+        self.end_turn();
         self.store.close()
     }
 }
@@ -298,6 +292,13 @@ impl<M: Machine> StoreBuilder<M> {
         }
         session.stage(record)?;
         self.0 = Some(session);
+        Ok(())
+    }
+
+    pub(crate) fn reopen(&mut self) -> Result<()> {
+        let mut session = self.take()?;
+        session.flush()?;
+        self.0 = Some(session.reopen()?);
         Ok(())
     }
 
