@@ -98,8 +98,11 @@ pub(super) struct Erase {
     #[arg(long, value_name = "POSITION", conflicts_with_all = ["seq", "sender"])]
     before: Option<String>,
     /// Why; this is recorded [default with --before: retention]
-    #[arg(long, allow_hyphen_values = true, required_unless_present = "before")]
+    #[arg(long, allow_hyphen_values = true, required_unless_present_any = ["before", "dry_run"])]
     reason: Option<String>,
+    /// Say what would be erased, and change nothing
+    #[arg(long)]
+    dry_run: bool,
 }
 
 impl Erase {
@@ -110,22 +113,41 @@ impl Erase {
                 (_, Some(sender)) => Erasure::Sender(sender),
                 _ => Erasure::Events(self.seq.into_iter().map(Seq).collect()),
             };
-        let erased =
-            app.ledger()?.erase(&erasure, self.reason.as_deref().unwrap_or("retention"))?;
-        let head = app.ledger()?.head()?;
-        let keeping = app.ledger()?.keeping_targets(&erased)?;
-        let mut sentence = match erased.as_slice() {
-            [] => "There is no such text in the ledger, so nothing was changed.".into(),
-            events => format!(
-                "Erased the text of {}. Earlier exports and copies still have it.",
-                describe::numbers(events)
-            ),
+        let erased = match self.dry_run {
+            true => app.ledger()?.would_erase(&erasure)?,
+            false => {
+                app.ledger()?.erase(&erasure, self.reason.as_deref().unwrap_or("retention"))?
+            }
         };
+        let head = app.ledger()?.head()?;
+        let (keeping, topics) = app.ledger()?.targets_and_topics(&erased)?;
+        let events = describe::numbers(&erased);
+        let mut sentence = match erased.is_empty() {
+            true => "There is no such text in the ledger, so nothing was changed.".into(),
+            false if self.dry_run => format!("This would erase the text of {events}."),
+            false => {
+                format!("Erased the text of {events}. Earlier exports and copies still have it.")
+            }
+        };
+        if self.before.is_some() {
+            sentence += " Text that something pending still needs is left alone.";
+        }
+        if let Some(first) = topics.first() {
+            let others = if topics.len() > 1 {
+                format!(" and {} more", topics.len() - 1)
+            } else {
+                String::new()
+            };
+            sentence += &format!(
+                " That includes notes of the topic {}{others}, which then no longer count in `show topic`.",
+                crate::text::excerpt::quoted(first)
+            );
+        }
         if !keeping.is_empty() {
             let events = describe::numbers(&keeping);
             sentence += &format!(" The targets read from {events} remain, as replay needs them.");
         }
-        let json = json!({"ok": true, "erased": erased, "targets_remain": keeping, "head": head});
+        let json = json!({"ok": true, "erased": erased, "targets_remain": keeping, "topics": topics, "dry_run": self.dry_run, "head": head});
         app.out().answer(&json, sentence);
         Ok(())
     }

@@ -17,9 +17,9 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Agent and mail commands", &["agent", "team", "msg", "inbox", "turn", "desk"]),
     ("Input commands", &["append", "import", "read"]),
     ("History commands", &["query", "actions", "show", "why", "replay", "diff", "ui"]),
-    ("Proof commands", &["verify", "checkpoint", "prove"]),
+    ("Evidence commands", &["report", "receipt", "verify", "checkpoint", "prove"]),
     ("Backup and maintenance commands", &["export", "restore", "repair", "erase"]),
-    ("Server commands", &["serve", "token", "mcp"]),
+    ("Server commands", &["serve", "token", "mcp", "share"]),
 ];
 const TEMPLATE: &str =
     "{about-with-newline}\n{usage-heading} {usage}\n\n{before-help}{all-args}{after-help}";

@@ -114,16 +114,7 @@ pub(super) fn print(out: &mut Output, found: &Verification) {
             ),
         );
     }
-    for resting in &found.unchecked.commands {
-        let events = describe::numbers(&resting.rests_on);
-        out.styled(
-            CHANGED,
-            format!(
-                "Command {}, `{}`, rests on {events}, which could not be read again.",
-                resting.id, resting.command
-            ),
-        );
-    }
+    found.unchecked.commands.iter().for_each(|it| out.styled(CHANGED, describe::resting(it)));
     found.caveats.iter().for_each(|caveat| out.line(caveat));
 }
 

@@ -1,5 +1,6 @@
 //! `query` and `actions`.
 
+use super::output::note;
 use crate::domains::common::operations::Host;
 use serde::Serialize;
 use std::time::Duration;
@@ -195,6 +196,11 @@ impl Find {
             });
             ledger.wait_for_head(query.after, Duration::MAX)?;
         }
+        if found == 0 && query.topic.is_some_and(|topic| topic.contains('*')) {
+            note(
+                "note: --topic takes one whole name, with no wildcard; `weftlog show topics` lists them",
+            );
+        }
         match stream {
             Some(stream) => stream.finish(app.out()),
             None => app.out().line(found),
@@ -258,7 +264,7 @@ impl Actions {
         let (ledger, out) = app.ledger_and_out()?;
         let mut stream = Stream::start(out, format, &Action::COLUMNS);
         let mut table = vec![SHOWN.map(str::to_uppercase).to_vec()];
-        each_action(ledger, &running, (&query, self.operation.calls), |mut action| {
+        each_action(ledger, &running, (&query, self.operation.has_calls(&query)), |mut action| {
             if let Some(reason) = action.drop_reason.filter(|_| format == Format::Table) {
                 action.result += &format!(" ({reason})");
             }

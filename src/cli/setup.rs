@@ -183,11 +183,11 @@ fn print_suggested(out: &mut Output, suggested: &Suggested) {
 
 fn print_applied(out: &mut Output, applied: &PolicyApplied) {
     let PolicyApplied { since, policy, changes, lowers_the_rules, .. } = applied;
-    out.answer(applied, format!("The policy is in force from event {since}."));
+    let sameness = if changes.is_empty() { " Nothing in it changed." } else { "" };
+    out.answer(applied, format!("The policy is in force from event {since}.{sameness}"));
     if !out.is_json {
         changes.iter().for_each(|change| out.line(format!("  {change}")));
     }
-    policy.lockout_notice().iter().for_each(|notice| note(&format!("note: {notice}")));
     if let Some(notice) = policy.upgrade_notice().filter(|_| *lowers_the_rules) {
         note(&format!("note: the file's `rules` lowers the version. Now {notice}"));
     }

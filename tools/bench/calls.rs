@@ -15,6 +15,7 @@ use crate::{domains::audit::Query, engine::Seq};
 const ROUNDS: u64 = 101;
 const WRITES: [&str; 2] = ["`relay`", "A keyed `append`"];
 const LOOKUPS: [&str; 4] = ["`replay --turn`", "`why`", "`show --at`", "`query --target`"];
+const PROOFS: [&str; 3] = ["`checkpoint`", "`prove`", "`receipt`"];
 const SQLITE: &str = "a SQLite process";
 
 type Times = BTreeMap<&'static str, Vec<Duration>>;
@@ -44,9 +45,11 @@ pub(super) fn measure(fixtures: &mut [Fixture], binary: &Binary, report: &mut Re
         }
     }
     let own = &times[times.len() - 1];
-    for name in LOOKUPS {
-        let relay = (WRITES[0], median(&own[WRITES[0]]));
-        report.row((name, last.size), median(&own[name]), relay, Goal::AtMost(3.0));
+    for (names, most) in [(&LOOKUPS[..], 3.0), (&PROOFS, 2.0)] {
+        for name in names {
+            let relay = (WRITES[0], median(&own[WRITES[0]]));
+            report.row((name, last.size), median(&own[name]), relay, Goal::AtMost(most));
+        }
     }
     Ok(())
 }
@@ -92,6 +95,9 @@ fn look_up_once(
 ) -> Result {
     let query = Query { kinds: vec!["relay.accepted".into()], after: position, ..Query::default() };
     let row = fixture.ledger.query(&query)?.next().ok_or("there is no relay")??;
+    let query = Query { kinds: vec!["command.accepted".into()], ..query };
+    let accepted =
+        fixture.ledger.query(&query)?.next().ok_or("there is no command")??.seq().to_string();
     fixture.ledger.release();
     let (seq, command) = (row.seq().to_string(), row.command().unwrap_or_default());
     let number = command.trim_start_matches("dispatch ");
@@ -101,7 +107,14 @@ fn look_up_once(
         &["why", &seq],
         &["show", "--at", &seq],
         &["query", "--target", number],
+        &["checkpoint"],
+        &["prove", &seq],
+        &["receipt", &accepted],
     ];
     let path = fixture.ledger_path();
-    LOOKUPS.iter().zip(lines).try_for_each(|(name, args)| time(times, name, binary.on(&path, args)))
+    LOOKUPS
+        .iter()
+        .chain(&PROOFS)
+        .zip(lines)
+        .try_for_each(|(name, args)| time(times, name, binary.on(&path, args)))
 }

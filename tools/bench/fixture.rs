@@ -54,6 +54,19 @@ pub(super) fn new_ledger(path: &Path) -> Result<Ledger> {
     Ok(ledger)
 }
 
+pub(super) fn filled_ledger(path: &Path, size: u64) -> Result<Ledger> {
+    let (mut ledger, mut workload) = (new_ledger(path)?, Workload::after(Seq(0)));
+    let (time, ()) = timed(|| {
+        while ledger.head()?.0 < size {
+            workload.episode(&mut |request| stage(&mut ledger, request))?;
+        }
+        Ok(ledger.make_durable()?.or_busy()?)
+    })?;
+    eprintln!("Filled a ledger with {size} events, at {}.", Figure::rate(size, time));
+    ledger.release();
+    Ok(ledger)
+}
+
 /// Gives the events after `seen` a batch at a time.
 pub(super) fn each_batch(
     ledger: &mut Ledger,
@@ -77,16 +90,7 @@ impl Fixture {
         let dir = parent.join(size.to_string());
         if !dir.exists() {
             fs::create_dir(&dir)?;
-            let (mut ledger, mut workload) =
-                (new_ledger(&dir.join("ledger"))?, Workload::after(Seq(0)));
-            let (time, ()) = timed(|| {
-                while ledger.head()?.0 < size {
-                    workload.episode(&mut |request| stage(&mut ledger, request))?;
-                }
-                Ok(ledger.make_durable()?.or_busy()?)
-            })?;
-            eprintln!("Filled a ledger with {size} events, at {}.", Figure::rate(size, time));
-            ledger.release();
+            let mut ledger = filled_ledger(&dir.join("ledger"), size)?;
             Sqlite::create(&dir.join("sqlite"), |sqlite| {
                 each_batch(&mut ledger, Seq(0), |records| sqlite.commit(records))
             })?;

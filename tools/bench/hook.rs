@@ -23,15 +23,15 @@ pub(super) fn measure(dir: &Path, binary: &Binary, report: &mut Report) -> Resul
         .stdout(Stdio::piped())
         .output()?
         .stdout;
-    let (mut server, url) = binary.serve(&ledger)?;
+    let server = binary.serve(&ledger)?;
     let command = |args: &[&str]| -> Result<Command> {
         let mut command = Command::new(&binary.0);
         command.args(args).env_clear().stdin(File::open(&input)?).stdout(Stdio::null());
-        command.env("WEFTLOG_URL", &url).env("WEFTLOG_TOKEN", str::from_utf8(&token)?);
+        command.env("WEFTLOG_URL", &server.url).env("WEFTLOG_TOKEN", str::from_utf8(&token)?);
         Ok(command)
     };
     let (mut hooks, mut versions) = (Vec::new(), Vec::new());
-    let measured: Result = (0..ROUNDS).try_for_each(|round| {
+    for round in 0..ROUNDS {
         let call = json!({
             "hook_event_name": "PreToolUse", "session_id": "s", "cwd": "/srv/app", "tool_use_id": format!("call-{round}"),
             "tool_name": "Bash", "tool_input": {"command": format!("git status && grep -n {round} src/main.rs | head")},
@@ -39,10 +39,7 @@ pub(super) fn measure(dir: &Path, binary: &Binary, report: &mut Report) -> Resul
         fs::write(&input, call.to_string())?;
         hooks.push(process::time(command(&["hook", "claude-code", "--wait", "0"])?)?);
         versions.push(process::time(command(&["--version"])?)?);
-        Ok(())
-    });
-    server.kill().and_then(|()| server.wait())?;
-    measured?;
+    }
     report.row(
         ("An allowed call's hook, served", 0),
         median(&hooks),

@@ -1,25 +1,16 @@
 //! Durable decisions through `weftlog serve`. The clients share the machine with it.
 
-use super::workload::{CAPABILITY, SCOPE};
-use serde_json::Value;
 use std::cell::RefCell;
 
-use futures_util::future::try_join_all;
-use nix::{
-    sys::signal::{Signal, kill},
-    unistd::Pid,
-};
 use serde_json::json;
-use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
-};
 
 use super::{
-    Binary, Fixture, Report, Result, process,
+    Binary, Fixture, Report, Result,
+    client::{self, Client},
+    process,
     report::{Figure, Goal, short, timed},
     rivals::Sqlite,
-    workload::Workload,
+    workload::{CAPABILITY, SCOPE, Workload},
 };
 use crate::engine::{Limits, Log, Role, Seq};
 
@@ -39,30 +30,23 @@ pub(super) fn measure(fixture: &mut Fixture, binary: &Binary, report: &mut Repor
     let agents = (0..AGENTS).map(|_| token(Role::Agent)).collect::<crate::Result<Vec<_>>>()?;
     let before = fixture.ledger.head()?;
     fixture.ledger.release();
-    let (mut server, url) = binary.serve(&fixture.ledger_path())?;
-    let address = url.trim_start_matches("http://");
+    let server = binary.serve(&fixture.ledger_path())?;
 
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
-    let post_all = |route, tokens: &[String], each, body: &dyn Fn() -> Value| {
-        let clients = tokens.iter().cycle().take(CLIENTS as usize);
-        let clients = clients.map(|token| post(address, route, token, each, body));
-        timed(|| runtime.block_on(try_join_all(clients)))
+    let clients = |route, tokens: &[String]| {
+        let tokens = tokens.iter().cycle().take(CLIENTS as usize);
+        Vec::from_iter(tokens.map(|token| Client::new(&server, route, token)))
     };
     let each = fixture.size.min(REQUESTS_MAX).div_ceil(CLIENTS);
-    let posted = post_all("messages", &room, each, &|| {
-        let [sender, room, body, key] = workload.borrow_mut().chat_fields();
-        json!({"sender": sender, "room": room, "body": body, "key": key})
+    let posted = client::post_all(&clients("messages", &room), &|count| {
+        (count < each).then(|| workload.borrow_mut().chat_json())
     });
-    let peak = process::peak_bytes(server.id());
+    let peak = process::peak_bytes(server.child.id());
     let asks_each = each.min(AUTHORIZATIONS_MAX / CLIENTS);
-    let authorized = post_all(
-        "delegation/authorize",
-        &agents,
-        asks_each,
-        &|| json!({"capability": CAPABILITY, "scope": SCOPE, "action": workload.borrow_mut().text()}),
-    );
-    kill(Pid::from_raw(server.id() as i32), Signal::SIGTERM)?;
-    server.wait()?;
+    let authorized = client::post_all(&clients("delegation/authorize", &agents), &|count| {
+        let action = (count < asks_each).then(|| workload.borrow_mut().text())?;
+        Some(json!({"capability": CAPABILITY, "scope": SCOPE, "action": action}))
+    });
+    drop(server);
     let (requests, (time, _)) = (each * CLIENTS, posted?);
     if fixture.ledger.head()?.0 < before.0 + requests {
         return Err("the server recorded fewer messages than it acknowledged".into());
@@ -82,31 +66,5 @@ pub(super) fn measure(fixture: &mut Fixture, binary: &Binary, report: &mut Repor
     report.row(measure, own, ("`/v1/messages`", messages), Goal::AtLeast(0.5));
     let after = format!("`serve`, after {} requests", short(requests));
     report.memory(&after, fixture.size, peak.ok_or("/proc cannot be read")?);
-    Ok(())
-}
-
-/// Speaks HTTP by hand, to leave the server as much of the machine as it can.
-async fn post(
-    address: &str,
-    route: &str,
-    token: &str,
-    count: u64,
-    body: &dyn Fn() -> Value,
-) -> Result {
-    let mut stream = tokio::io::BufReader::new(TcpStream::connect(address).await?);
-    for _ in 0..count {
-        let body = body().to_string();
-        let request = format!(
-            "POST /v1/{route} HTTP/1.1\r\nhost: {address}\r\nauthorization: Bearer {token}\r\n\
-             content-length: {}\r\n\r\n{body}",
-            body.len()
-        );
-        stream.write_all(request.as_bytes()).await?;
-        let mut head = String::new();
-        while !head.ends_with("\r\n\r\n") && stream.read_line(&mut head).await? > 0 {}
-        let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
-        let length = length.filter(|_| head.starts_with("HTTP/1.1 200")).ok_or(head.as_str())?;
-        stream.read_exact(&mut vec![0; length.parse()?]).await?;
-    }
     Ok(())
 }

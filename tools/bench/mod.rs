@@ -1,8 +1,11 @@
 //! weftlog beside SQLite and a plain file, in one run.
 
 mod calls;
+mod client;
+mod erasure;
 mod fixture;
 mod hook;
+mod hosts;
 mod http;
 mod mail;
 mod process;
@@ -34,6 +37,9 @@ struct Options {
     /// Keep the ledgers here, for a profiler, and use those that are already there
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
+    /// An empty PostgreSQL database with no TLS, without which `hosts` is left out
+    #[arg(long, value_name = "URL", required_if_eq("only", "hosts"))]
+    database: Option<String>,
     #[command(flatten)]
     stop: stop::Size,
     /// Be the SQLite process: append one event to this database
@@ -51,8 +57,10 @@ enum Measure {
     Memory,
     Calls,
     Decision,
+    Erasure,
     Bulk,
     Hook,
+    Hosts,
     Http,
     Mail,
     Requests,
@@ -78,7 +86,10 @@ fn measure(options: Options, binary: &Binary, scratch: &str) -> Result {
     let dir = options.keep.unwrap_or(temporary.path().into());
     fs::create_dir_all(&dir)?;
     let has_own_ledger = |measure: &Measure| {
-        matches!(measure, Measure::Hook | Measure::Mail | Measure::Requests | Measure::Stop)
+        matches!(
+            measure,
+            Measure::Hook | Measure::Hosts | Measure::Mail | Measure::Requests | Measure::Stop
+        )
     };
     let needs_none = !options.only.is_empty() && options.only.iter().all(has_own_ledger);
     let fixtures =
@@ -100,6 +111,10 @@ fn measure(options: Options, binary: &Binary, scratch: &str) -> Result {
             Measure::Bulk => each.try_for_each(|it| writes::bulk(it, report)),
             Measure::Http => each.last().map_or(Ok(()), |it| http::measure(it, binary, report)),
             Measure::Hook => hook::measure(temporary.path(), binary, report),
+            Measure::Erasure => each.try_for_each(|it| erasure::measure(it, binary, report)),
+            Measure::Hosts => options.database.as_ref().map_or(Ok(()), |database| {
+                hosts::measure(temporary.path(), database, binary, report)
+            }),
             Measure::Mail => mail::measure(temporary.path(), binary, report),
             Measure::Requests => requests::measure(temporary.path(), report),
             Measure::Stop => stop::measure(temporary.path(), &options.stop, binary, report),

@@ -1,5 +1,9 @@
 //! Running whole processes, for their time and their memory.
 
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
 use std::{
     fs,
     io::{BufRead, BufReader},
@@ -20,12 +24,25 @@ impl Binary {
         command
     }
 
-    /// Starts a server, and gives its URL.
-    pub(super) fn serve(&self, ledger: &Path) -> Result<(Child, String)> {
+    pub(super) fn serve(&self, ledger: &Path) -> Result<Server> {
         let mut serve = self.on(ledger, &["serve", "--listen", "127.0.0.1:0"]);
-        let (mut server, mut line) = (serve.stdout(Stdio::piped()).spawn()?, String::new());
-        BufReader::new(server.stdout.as_mut().ok_or("no output")?).read_line(&mut line)?;
-        Ok((server, line.trim().trim_start_matches("Listening on ").into()))
+        let (mut child, mut line) = (serve.stdout(Stdio::piped()).spawn()?, String::new());
+        BufReader::new(child.stdout.as_mut().ok_or("no output")?).read_line(&mut line)?;
+        Ok(Server { child, url: line.trim().trim_start_matches("Listening on ").into() })
+    }
+}
+
+/// Dropping it stops it as an operator would, and waits for that.
+pub(super) struct Server {
+    pub child: Child,
+    pub url: String,
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        if kill(Pid::from_raw(self.child.id() as i32), Signal::SIGTERM).is_ok() {
+            let _ = self.child.wait();
+        }
     }
 }
 

@@ -56,7 +56,8 @@ pub(super) fn measure(dir: &Path, size: &Size, binary: &Binary, report: &mut Rep
     let (path, mut workload) = (dir.join("stops"), Workload::after(Seq(0)));
     let [room, agent] = prepare(&path, size.messages, &mut workload)?;
     let under = |calls: &[Call]| {
-        let (mut server, url) = binary.serve(&path)?;
+        let server = binary.serve(&path)?;
+        let url = server.url.clone();
         thread::scope(|scope| {
             let (url, agent) = (&url, &agent);
             let waits = (0..WAITS).map(|_| &("concierge/wait", Value::Null));
@@ -65,7 +66,7 @@ pub(super) fn measure(dir: &Path, size: &Size, binary: &Binary, report: &mut Rep
             let clients: Vec<_> =
                 clients.map(|call| scope.spawn(move || repeat(url, agent, call))).collect();
             let times = time_stops(url, &room, size);
-            server.kill().and_then(|()| server.wait())?;
+            drop(server);
             clients.into_iter().try_for_each(|it| it.join().map_err(|_| "a client panicked")?)?;
             times
         })

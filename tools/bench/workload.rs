@@ -123,6 +123,11 @@ impl Workload {
         text.trim_end().to_owned() + ["", "", ".", "?"][self.random.usize(..4)]
     }
 
+    pub(super) fn chat_json(&mut self) -> serde_json::Value {
+        let [sender, room, body, key] = self.chat_fields();
+        serde_json::json!({"sender": sender, "room": room, "body": body, "key": key})
+    }
+
     /// A sender, a room, a text and a key. Keys rise, as Slack's do, which suits a B-tree best.
     pub(super) fn chat_fields(&mut self) -> [String; 4] {
         let room = ROOMS[self.zipf(ROOMS.len() + 1)];

@@ -7,6 +7,7 @@
 mod check;
 mod drive;
 mod freeze;
+mod hosts;
 mod world;
 
 use std::{collections::BTreeMap, env, fs, path::Path};
@@ -23,7 +24,7 @@ const QUICK_STEPS: u64 = 16 * LEDGER_STEPS;
 /// Accepted verbs, refusals, versions, votes and endings that a run has to meet, besides every kind of event.
 const EXPECTED: &str = "
     accepted:dispatch accepted:cancel accepted:deploy accepted:rollback accepted:restart
-    accepted:watch accepted:status forbidden
+    accepted:watch accepted:status forbidden late-host
     persona-off clock-behind confirm-never-relayed addresses-daemon unknown-verb not-typable
     sender-not-allowed sender-not-allowlisted injection-suspected origin-not-recorded origin-stale
     origin-spent origin-mismatch no-turn-in-progress authorization-required
@@ -62,6 +63,10 @@ pub(crate) fn sample(steps: u64) -> World {
 
 fn play(seed: u64, steps: u64) -> World {
     let mut world = World::new(seed);
+    // Half of the ledgers of each version of the rules.
+    if seed % 4 >= 2 {
+        world.share();
+    }
     let mut domains = drive::domains(&mut world);
     // Each ledger leans on other domains, since an even mix seldom gets deep into any.
     let mut lots = Vec::new();
@@ -72,6 +77,9 @@ fn play(seed: u64, steps: u64) -> World {
     for _ in 0..steps {
         if world.one_in(3) {
             acting = world.pick(&lots);
+        }
+        if world.shared.is_some() && world.one_in(12) {
+            world.change_host();
         }
         while domains[acting].1.is_idle(&mut world) {
             acting = world.pick(&lots);
@@ -88,6 +96,7 @@ fn check_ledger(mut world: World, tally: &mut Tally) {
     }
     world.assert_replays();
     *tally.entry("forbidden".into()).or_default() += world.forbidden;
+    *tally.entry("late-host".into()).or_default() += world.late_hosts;
     *tally.entry("events".into()).or_default() += rows.len() as u64;
     let mut versions: Vec<_> =
         rows.iter().filter_map(|row| row["policy"]["rules"].as_u64()).collect();

@@ -7,6 +7,8 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::{LEDGER_STEPS, check::Meant, drive};
+use crate::domains::common::Weftlog;
+use crate::engine::MemoryLog;
 use crate::{
     Error,
     domains::{
@@ -41,7 +43,13 @@ pub(crate) struct World {
     wall_millis: i64,
     acknowledged: BTreeMap<Seq, Hash>,
     pub(super) path: PathBuf,
-    folder: TempDir,
+    pub(super) folder: TempDir,
+    /// The log that `ledger` is a copy of, if hosts share one.
+    pub(super) shared: Option<MemoryLog<Weftlog>>,
+    /// The hosts that are not acting, and so fall behind.
+    pub(super) idle_hosts: Vec<Ledger>,
+    /// How often a host began to act while it was behind.
+    pub late_hosts: u64,
 }
 
 impl World {
@@ -62,6 +70,9 @@ impl World {
             acknowledged: BTreeMap::new(),
             path,
             folder,
+            shared: None,
+            idle_hosts: Vec::new(),
+            late_hosts: 0,
         }
     }
 
@@ -95,8 +106,13 @@ impl World {
         self.ledger.caller = Caller::token(name.into(), role);
         let answer = self.ledger.submit(request);
         self.ledger.caller = Caller::token("operator".into(), Role::Operator);
-        if matches!(answer, Err(Error::Forbidden(_))) {
+        if let Err(Error::Forbidden(message)) = &answer {
             self.forbidden += 1;
+            let caller = Caller::token(name.into(), role);
+            let (recorder, record) = caller.record_of_forbidden(message).unwrap();
+            let own = std::mem::replace(&mut self.ledger.caller, recorder);
+            self.ledger.submit(record).unwrap().ok();
+            self.ledger.caller = own;
             return None;
         }
         let verdict = answer.unwrap();
@@ -197,7 +213,7 @@ impl World {
     /// Forgets all that is not on disk.
     pub(super) fn restart(&mut self) {
         self.ledger.release();
-        self.carry_on_with(Ledger::open(&self.path).unwrap());
+        self.carry_on_with(self.open_host(&self.path));
     }
 
     /// Takes a backup, and carries on in a ledger that is restored from it.
@@ -207,9 +223,13 @@ impl World {
         self.path = self.folder.path().join(format!("restored-{}", self.rng.u32(..)));
         let progress: Progress = Box::new(|_, _| ());
         self.carry_on_with(export::restore(&backup, &self.path, &progress).unwrap());
+        if self.shared.is_some() {
+            self.ledger.resume_if_restored().unwrap();
+            self.share();
+        }
     }
 
-    fn carry_on_with(&mut self, ledger: Ledger) {
+    pub(super) fn carry_on_with(&mut self, ledger: Ledger) {
         self.ledger = ledger;
         self.move_clock(0);
     }
@@ -232,6 +252,7 @@ impl World {
         let divergences = self.ledger.replay().unwrap().divergences;
         assert!(divergences.is_empty(), "replay differs: {:?}", divergences[0]);
         assert_eq!(self.ledger.verify().unwrap().problems, [""; 0]);
+        self.assert_hosts_agree();
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::domains::common::Weftlog;
 use crate::{
     Error, Result,
     domains::{
@@ -38,6 +39,22 @@ impl Ledger {
             return Err(Error::invalid("`reason` is empty"));
         }
         let _lock = self.lock_for_erasing()?;
+        self.with_doomed(erasure, |ledger, doomed, subject| {
+            let reason = masked(&ledger.policy()?, reason.into());
+            ledger.erase_texts(doomed, subject, &reason)
+        })
+    }
+
+    pub(crate) fn would_erase(&mut self, erasure: &Erasure) -> Result<Vec<Seq>> {
+        self.with_doomed(erasure, |_, doomed, _| Ok(doomed.events))
+    }
+
+    /// Chooses the texts, and if there are any, gives them to `act` with the person whose they are.
+    fn with_doomed(
+        &mut self,
+        erasure: &Erasure,
+        act: impl FnOnce(&mut Self, Doomed<Weftlog>, Option<Sender>) -> Result<BTreeSet<Seq>>,
+    ) -> Result<Vec<Seq>> {
         let through = self.head()?;
         let (subject, retention) = match erasure {
             Erasure::Events(_) => (None, None),
@@ -69,12 +86,7 @@ impl Ledger {
         if events.is_empty() {
             return Ok(Vec::new());
         }
-        let reason = masked(&self.policy()?, reason.into());
-        let erased = self.erase_texts(
-            Doomed { events, through, takes_later: &takes },
-            subject.clone(),
-            &reason,
-        )?;
+        let erased = act(self, Doomed { events, through, takes_later: &takes }, subject.clone())?;
         Ok(erased.into_iter().collect())
     }
 
@@ -91,17 +103,21 @@ impl Ledger {
         Ok(())
     }
 
-    /// Those of `erased` that still name a target, which was a word of their text.
-    pub(crate) fn keeping_targets(&mut self, erased: &[Seq]) -> Result<Vec<Seq>> {
-        let (mut records, mut keeping) = (self.records(), Vec::new());
+    /// Those of `erased` that still name a target, which was a word of their text, and the topics of those that are notes.
+    pub(crate) fn targets_and_topics(
+        &mut self,
+        erased: &[Seq],
+    ) -> Result<(Vec<Seq>, BTreeSet<String>)> {
+        let (mut records, mut keeping, mut topics) = (self.records(), Vec::new(), BTreeSet::new());
         for &seq in erased {
             let event = records.get(seq)?.event;
             let reply = event.utterance().map(|message| &message.reading.reply);
             if event.targets().next().is_some() || reply.is_some_and(|it| !it.targets.is_empty()) {
                 keeping.push(seq);
             }
+            topics.extend(event.topic().map(Into::into));
         }
-        Ok(keeping)
+        Ok((keeping, topics))
     }
 }
 

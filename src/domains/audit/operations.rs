@@ -77,10 +77,11 @@ pub(crate) struct Selection {
 }
 
 impl Selection {
-    pub(crate) fn query(self, host: &mut dyn Host) -> Result<Query> {
+    pub(crate) fn query(&self, host: &mut dyn Host) -> Result<Query> {
         let since = host.optional_position("--since", self.since.as_deref())?;
         let until = host.optional_position("--until", self.until.as_deref())?;
-        let Self { target, name, room, agent, .. } = self;
+        let [target, name, room, agent] =
+            [&self.target, &self.name, &self.room, &self.agent].map(Clone::clone);
         Ok(Query { target, name, room, agent, since, until, ..Query::default() })
     }
 }
@@ -91,9 +92,15 @@ pub(crate) struct ListActions {
     #[command(flatten)]
     #[serde(flatten)]
     pub selection: Selection,
-    /// Also list the tool calls and delegated actions that were let through
+    /// Also list the tool calls and delegated actions that were let through, as --match and --agent do
     #[arg(long)]
-    pub calls: bool,
+    calls: bool,
+}
+
+impl ListActions {
+    pub(crate) fn has_calls(&self, query: &Query) -> bool {
+        self.calls || query.name.is_some() || query.agent.is_some()
+    }
 }
 
 /// Visits the actions as they are read. Unlike the log, it can tell which are running.
@@ -121,7 +128,7 @@ impl Operation for ListActions {
     fn run(self, host: &mut dyn Host) -> Answer<Vec<Action>> {
         let (query, mut actions) = (self.selection.query(host)?, Vec::new());
         let running = host.running_commands()?;
-        each_action(host.ledger()?, &running, (&query, self.calls), |action| {
+        each_action(host.ledger()?, &running, (&query, self.has_calls(&query)), |action| {
             actions.push(action);
             if actions.len() > ACTIONS_MAX { Err(too_large()) } else { Ok(()) }
         })?;
@@ -183,9 +190,9 @@ pub(crate) fn require_topic_or_log(
     topic: Option<&str>,
 ) -> Result<()> {
     let caller = &host.ledger()?.caller;
-    match topic.filter(|_| caller.role == Role::Writer) {
-        Some(topic) => caller.check_topic(topic),
-        None => caller.require_to_run(command, &[]),
+    match caller.role {
+        Role::Writer => caller.require_reader_of(topic),
+        _ => caller.require_to_run(command, &[]),
     }
 }
 

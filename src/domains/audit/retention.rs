@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Position, query::bound};
+use crate::Error;
 use crate::{
     Result,
     domains::{
@@ -51,6 +52,12 @@ impl Retention {
 impl Ledger {
     pub(super) fn retention(&mut self, before: &Position) -> Result<Retention> {
         let (now, session) = (self.now()?, self.session()?);
+        let end = bound(Some(before), session)?;
+        if end.1.is_some_and(|time| time > now) {
+            return Err(Error::invalid(
+                "--before is in the future; for all that is there now, give `head`",
+            ));
+        }
         let (state, past) = (session.state(), session.past());
         let mut pending = state.pending_inputs(&past, now)?;
         for (_, channel) in state.delivery.channels() {
@@ -64,7 +71,7 @@ impl Ledger {
         }
         let age_millis = i64::from(state.policy.concierge().max_message_age_secs) * 1000;
         Ok(Retention {
-            end: bound(Some(before), session)?,
+            end,
             pending,
             echoes: state.open_echoes(now).map(|echo| (echo.seq, echo.command.clone())).collect(),
             asked_since: Timestamp::from_millis(now.millis() - age_millis).unwrap_or_default(),

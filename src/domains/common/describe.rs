@@ -6,6 +6,7 @@ use super::{
     outcome::Outcome,
     row::Row,
 };
+use crate::engine::RestingCommand;
 use crate::{
     domains::{
         desk::{self, DeskOutcome},
@@ -50,4 +51,11 @@ pub(super) fn verdict(outcomes: &[&Outcome]) -> String {
         Some(outcome) => outcome.kind().into(),
         None => "nothing".into(),
     }
+}
+
+pub(crate) fn resting(RestingCommand { id, command, rests_on }: &RestingCommand) -> String {
+    format!(
+        "Command {id}, `{command}`, rests on {}, which could not be read again.",
+        numbers(rests_on)
+    )
 }

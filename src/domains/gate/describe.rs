@@ -37,7 +37,10 @@ pub(crate) fn input(row: &Row, fact: &Fact) -> String {
         },
         Fact::Message(message) => said(row, &message.sender, &message.to),
         Fact::Posted(post) => said(row, &post.sender, &post.to),
-        Fact::Note { topic } => format!("{topic}: {text}"),
+        Fact::Note { topic } => match row.version() {
+            Some(version) => format!("{topic}, version {version}: {text}"),
+            None => format!("{topic}: {text}"),
+        },
         Fact::BeginTurn { turn } => format!("the agent asks for turn {turn}"),
         Fact::EndTurn {} => "the agent ends its turn".into(),
         Fact::Listen {} => "the agent listens".into(),

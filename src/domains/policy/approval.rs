@@ -3,6 +3,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::Rule;
 use super::{POLICY_CHANGE, Policy, PolicyAsk};
 use crate::{
     Result,
@@ -19,6 +20,9 @@ use crate::{
     },
     engine::{Decided, Role, Verification, Writer},
 };
+
+/// The argument that names the rules for `weftlog:policy` which a change alters or removes.
+pub(crate) const CHANGED_GUARDS: &str = "changed_guards";
 
 /// Who asks for a change, and why. By default it is the caller's person, or else the caller.
 #[derive(Clone, Debug, Default)]
@@ -45,6 +49,15 @@ fn call(current: &Policy, new: &Policy, asker: Asker, reason: String) -> NewCall
             .as_array_mut()
             .into_iter()
             .for_each(|it| it.push(change.clone().into()));
+    }
+    let is_touched = |rule: &&Rule| {
+        rule.covers(POLICY_CHANGE)
+            && new.request_rule(&rule.name).is_none_or(|it| json!(it) != json!(rule))
+    };
+    let guards =
+        Vec::from_iter(current.request_rules().iter().filter(is_touched).map(|it| &it.name));
+    if !guards.is_empty() {
+        args.insert(CHANGED_GUARDS.into(), json!(guards));
     }
     let args = Value::from(args).to_string();
     NewCall {
@@ -80,6 +93,15 @@ impl Session {
             return Ok(Ok(Written::Idle));
         }
         let person = by.clone().or(caller.person.as_ref().map(ToString::to_string));
+        let keeps_the_asker_out = |rule: &Rule| {
+            rule.covers(POLICY_CHANGE)
+                && (rule.distinct_approver == Some(true) || current.concierge().distinct_approver)
+        };
+        if person.is_none() && current.request_rules().iter().any(keeps_the_asker_out) {
+            return Err(crate::Error::invalid(
+                "someone other than the asker has to approve a change of this policy, so say who asks, with --by",
+            ));
+        }
         let asker =
             person.map_or(Asker::Agent { name: caller.name.clone(), owner: None }, Asker::Person);
         let ask = Ask::from(RequestsAsk::Call(call(&current, &new, asker, reason.clone())));

@@ -6,7 +6,7 @@ mod kinds;
 pub(crate) mod operations;
 mod rules;
 
-pub(crate) use approval::{Proposer, check_was_approved};
+pub(crate) use approval::{CHANGED_GUARDS, Proposer, check_was_approved};
 pub(crate) use intake::{PolicyAsk, policy_draft};
 pub(crate) use kinds::{PolicyExtensionFact, PolicyExtensionOutcome};
 pub use rules::Policy;

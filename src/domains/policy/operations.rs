@@ -94,7 +94,10 @@ impl Operation for ApplyPolicy {
         }
         let before = host.ledger()?.policy()?;
         host.ledger()?.release();
-        let policy = given.replacing(&before).map_err(|cause| cause.within(name))?;
+        let policy = given.replacing(&before).map_err(|cause| cause.within(&name))?;
+        if let Some(cause) = policy.lockout_notice() {
+            return Err(Error::invalid(cause).within(name).into());
+        }
         let ask = PolicyAsk::ApplyPolicy(given, Proposer { by: self.by, reason: self.reason });
         let receipt = host.submit(Request::from(ask).expecting(self.expect_head))?;
         let applied = receipt

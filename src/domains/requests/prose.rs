@@ -7,6 +7,7 @@ use super::{
     rules::{Judgement, Need, StoredRequest},
     view::ending_reason,
 };
+use crate::domains::policy::POLICY_CHANGE;
 use crate::{
     Result,
     domains::{
@@ -121,6 +122,10 @@ pub(crate) fn explain(session: &Session, declined: &Declined, with_reason: bool)
     let (code, now) = (declined.code, session.meta().now);
     let Some(request @ StoredRequest { id, .. }) = &found else { return Ok(reason(code).into()) };
     Ok(match code {
+        Code::ApprovalRequired if request.call.name == POLICY_CHANGE => format!(
+            "{id} is waiting for approval, until {}; `weftlog request show {id}` has the changes. Apply the same policy again once it is approved",
+            minute(request.expires_at)
+        ),
         Code::ApprovalRequired => format!(
             "{id} is waiting for approval, until {}; make the same call again once it is approved",
             minute(request.expires_at)

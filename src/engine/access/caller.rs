@@ -136,7 +136,7 @@ impl Caller {
         match topic {
             Some(topic) if self.role == Role::Writer => self.check_topic(topic),
             None if self.role == Role::Writer => {
-                Err(self.forbidden("read the log, but only a topic of its own"))
+                Err(self.forbidden("read the log, except for a topic of its own, by name"))
             }
             _ => self.require_reader(),
         }

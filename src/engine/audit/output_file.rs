@@ -37,6 +37,11 @@ impl OutputFile {
                 "{shown} is within the ledger; write it elsewhere"
             )));
         }
+        if !folder(&path).is_dir() {
+            return Err(Error::invalid(format!(
+                "cannot write {shown}: there is no such directory"
+            )));
+        }
         let draft = NamedTempFile::new_in(folder(&path))
             .map_err(|cause| Error::invalid(format!("cannot write {shown}: {}", cause.kind())))?;
         Ok(Self::Draft { draft, path })

@@ -4,3 +4,4 @@ pub(super) mod counter;
 mod hosts;
 mod log_conformance;
 mod machine;
+mod tree;

@@ -21,6 +21,7 @@ use crate::{
     engine::Caller,
     time::Timestamp,
 };
+use serde_json::json;
 
 /// A larger body is slow to parse and to mask, so it is kept off the threads that all calls share.
 const QUICK_BODY_BYTES_MAX: usize = 1 << 10;
@@ -80,8 +81,10 @@ fn body_arguments(body: &[u8]) -> Result<Map<String, Value>> {
 fn query_arguments(uri: &Uri) -> Answered<Map<String, Value>> {
     let mut arguments = Map::new();
     for (name, value) in query_string::<Vec<(String, String)>>(uri)? {
-        if arguments.insert(name.clone(), value.into()).is_some() {
-            return Err(Error::invalid(format!("`{name}` is given twice")).into());
+        match arguments.get_mut(&name) {
+            Some(Value::Array(values)) => values.push(value.into()),
+            Some(first) => *first = json!([first, value]),
+            None => drop(arguments.insert(name, value.into())),
         }
     }
     Ok(arguments)

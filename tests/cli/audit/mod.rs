@@ -1,14 +1,18 @@
 //! Auditing: replay, diffs, proofs, exports and erasure.
 
+mod authority;
 mod diffs;
 mod erasure;
 mod exports;
 mod frozen;
+mod growth;
 mod incident;
 mod positions;
 mod privacy;
 mod proofs;
 mod read_only;
+mod receipts;
+mod retention;
 mod rules_1;
 mod tampering;
 

@@ -10,3 +10,4 @@ pub mod mcp;
 mod roles;
 pub mod server;
 mod starvation;
+mod streams;

@@ -1,5 +1,6 @@
 //! Those who act. Each domain mostly does the usual thing, so that its mistakes land near a pass.
 
+mod access;
 mod delegation;
 mod desk;
 mod gate;
@@ -33,6 +34,7 @@ pub(super) fn domains(world: &mut World) -> Vec<(usize, Box<dyn Domain>)> {
         (15, Box::new(requests::Requests::default())),
         (6, Box::new(mail::Mail::new(world))),
         (3, Box::new(desk::Desk::default())),
+        (1, Box::new(access::Access::default())),
         (2, Box::new(room::Room)),
         (2, Box::new(operator::Operator)),
     ]

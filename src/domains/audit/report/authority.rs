@@ -5,6 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::domains::{
+    common::{Outcome, Session},
+    policy::POLICY_CHANGE,
+    requests::{StoredRequest, Used},
+};
 use crate::{
     Result,
     domains::{
@@ -80,11 +85,10 @@ fn panels(policy: &Policy) -> Vec<Panel> {
         all.extend((rule.then == Effect::Ask).then(|| {
             panel(format!("rule `{name}`"), rule.quorum.unwrap_or(1), is_distinct, approvers)
         }));
-        all.extend(
-            rule.break_glass
-                .as_deref()
-                .map(|list| panel(format!("overriding `{name}`"), 1, false, Some(list))),
-        );
+        all.extend(rule.break_glass.as_deref().map(|list| Panel {
+            needs: "only a reason".into(),
+            ..panel(format!("overriding `{name}`"), 0, false, Some(list))
+        }));
     }
     all.extend(
         policy.requests().map(|_| panel("any other request".into(), 1, is_distinct, default)),
@@ -120,8 +124,8 @@ fn panel_changes(before: &[Panel], after: &[Panel]) -> Vec<String> {
                 or_none(names(&new.people))
             );
         };
-        let added = new.people.difference(&old.people).map(|it| format!("+ {it}"));
-        let removed = old.people.difference(&new.people).map(|it| format!("- {it}"));
+        let added = new.people.difference(&old.people).map(|it| format!("{it} added"));
+        let removed = old.people.difference(&new.people).map(|it| format!("{it} removed"));
         let needs =
             (old.needs != new.needs).then(|| format!("needs {} (was {})", new.needs, old.needs));
         format!("{}: {}", new.of, added.chain(removed).chain(needs).collect::<Vec<_>>().join(", "))
@@ -197,6 +201,30 @@ impl Ledger {
                 }
             }
         }
+        for change in found.authority_changes.iter_mut().filter(|it| it.kind == "policy.applied") {
+            if let Some(request) = request_behind(self.session()?, change.seq)? {
+                let people = or_none(names(request.ballots.iter().map(|it| &it.person)));
+                change.what = format!(
+                    "{} (asked by {} in {}, approved by {people})",
+                    change.what, request.call.sender, request.id
+                );
+            }
+        }
         Ok(Authority { tokens: tokens.into_values().collect(), ..found })
     }
+}
+
+/// A guarded policy is applied right after the commit that lets its request through.
+fn request_behind(session: &Session, applied: Seq) -> Result<Option<StoredRequest>> {
+    for seq in (1..applied.0).rev() {
+        let event = session.record(Seq(seq))?.event;
+        if let Some(used) = event.outcome().and_then(Outcome::extension::<Used>) {
+            let request = StoredRequest::find(&session.past(), used.request)?;
+            return Ok(request.filter(|it| it.call.name == POLICY_CHANGE));
+        }
+        if event.fact().is_some_and(|fact| !matches!(fact, Fact::Posted(_))) {
+            break;
+        }
+    }
+    Ok(None)
 }

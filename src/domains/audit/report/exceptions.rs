@@ -54,7 +54,7 @@ pub(super) fn exceptions_of(action: &Action, authority: &Authority) -> Vec<Excep
         (
             "entered-by-operator",
             (!operators.is_empty()).then(|| {
-                format!("{} entered its ask or a yes in another's name", operators.join(" and "))
+                format!("its ask or a yes rests on the word of {}, and not on a chat or a personal token", operators.join(" and "))
             }),
         ),
         (

@@ -39,6 +39,7 @@ use std::collections::BTreeSet;
 
 /// Show each action of a period with its approvers, and list the exceptions; exit 1 if there are any
 #[derive(Args, Deserialize)]
+#[command(mut_arg("target", |it| it.hide(true)))]
 pub(crate) struct MakeReport {
     #[command(flatten)]
     #[serde(flatten)]
@@ -94,6 +95,12 @@ impl Ledger {
         running: &BTreeSet<Seq>,
         anchored: Option<&Anchored>,
     ) -> Result<Report> {
+        if query.target.is_some() {
+            // It would leave out every tool call, and so could give a false all-clear.
+            return Err(Error::invalid(
+                "`report` takes no --target; narrow it with --match or --param",
+            ));
+        }
         let scope = scope(&query, params);
         let split = |param: &String| {
             let pair = param.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned()));
@@ -116,9 +123,10 @@ impl Ledger {
                 *position = Some(seq.into());
             }
         }
-        let mut rows = Vec::new();
+        let (authority, mut rows) = (self.authority(&query, head)?, Vec::new());
         each_action(self, running, (&query, true), |action| {
-            if action.seq <= head && params.iter().all(|(key, value)| may_have(&action, key, value))
+            if action.seq <= head
+                && params.iter().all(|(key, value)| may_have(&action, &authority, key, value))
             {
                 rows.push(action);
             }
@@ -129,7 +137,7 @@ impl Ledger {
                 false => Ok(()),
             }
         })?;
-        let authority = self.authority(&query, head)?;
+
         let mut exceptions = Vec::new();
         rows.iter().for_each(|action| exceptions.extend(exceptions_of(action, &authority)));
         let mut exceptions_by_kind = BTreeMap::new();
@@ -155,10 +163,18 @@ impl Ledger {
 }
 
 /// An erasure must not hide an action from a report.
-fn may_have(action: &Action, key: &str, value: &str) -> bool {
+fn may_have(action: &Action, authority: &Authority, key: &str, value: &str) -> bool {
     match &action.args {
         Some(args) => args.get(key).is_some_and(|own| word_of(own) == value),
-        None if action.request.is_some() || action.kind == RequestKind::Delegation => true,
+        None if action.kind == RequestKind::Action && action.request.is_some() => {
+            // A value from a `oneOf` is no text, and stays in the command.
+            let policy = authority.policy_of(action.policy);
+            let param = policy.params(&action.name).into_iter().flatten().find(|it| it.name == key);
+            let is_named = |word: &str| action.command.split(' ').skip(1).any(|own| own == word);
+            is_named(value)
+                || !param.iter().flat_map(|it| &it.one_of).flatten().any(|it| is_named(it))
+        }
+        None if action.kind != RequestKind::Action => true,
         None => key == "arg" && action.command.split_once(' ').is_some_and(|(_, arg)| arg == value),
     }
 }
@@ -174,7 +190,6 @@ fn scope(query: &Query, params: &[String]) -> String {
     };
     let parts = [
         Some(query.name.as_ref().map_or("Every action".into(), |name| format!("Every `{name}`"))),
-        query.target.as_ref().map(|it| format!("on `{it}`")),
         (!params.is_empty()).then(|| format!("with `{}`", params.join("` and `"))),
         query.agent.as_ref().map(|it| format!("by the agent {it}")),
         query.room.as_ref().map(|it| format!("in the room {it}")),

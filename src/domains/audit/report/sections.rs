@@ -24,6 +24,15 @@ fn minute(time: Timestamp) -> String {
     format!("{:.16}", time.utc().naive_utc().to_string())
 }
 
+/// With the id that `why` and `receipt` take, if that is not its event.
+fn shown(action: &Action) -> String {
+    let Some(id) = action.request else { return action.command.clone() };
+    let id = format!("({id})");
+    let command = action.command.trim_end_matches(&id).trim_end();
+    let is_unmarked = action.args.is_none() && !command.ends_with(ERASED);
+    format!("{command} {}{id}", if is_unmarked { format!("{ERASED} ") } else { String::new() })
+}
+
 fn asker(action: &Action) -> String {
     match (&action.agent, &action.owner) {
         _ if action.proposed_by_agent => format!("the agent, citing {}", action.asker),
@@ -47,6 +56,14 @@ impl Report {
             (_, []) => format!("{actions}, and no exception."),
             _ => format!("{actions}, with these exceptions: {}.", kinds.join(", ")),
         };
+        let erased =
+            self.rows.iter().filter(|it| it.request.is_some() && it.args.is_none()).count();
+        let found = match erased {
+            0 => found,
+            _ => format!(
+                "{found} The arguments of {erased} are erased, and --param keeps those that it cannot rule out."
+            ),
+        };
         if self.verification.ok {
             found
         } else {
@@ -63,14 +80,14 @@ impl Report {
         self.checkpoint.as_deref().zip(self.verifier_key.as_deref())
     }
 
-    pub(crate) fn sections(&self) -> [Section; 7] {
+    pub(crate) fn sections(&self) -> [Section; 8] {
         let Self { authority, verification, .. } = self;
         let mut exceptions: Vec<_> = self.exceptions.iter().collect();
         exceptions.sort_by_key(|it| it.kind);
         let command = |seq| {
             self.rows
                 .binary_search_by_key(&seq, |it| it.seq)
-                .map_or("", |at| &self.rows[at].command)
+                .map_or(String::new(), |at| shown(&self.rows[at]))
         };
         let action = |it: &Action| {
             let approver = |yes| authority.policy_of(it.policy).person_of(yes);
@@ -82,7 +99,7 @@ impl Report {
             vec![
                 it.seq.to_string(),
                 minute(it.accepted_at),
-                it.command.clone(),
+                shown(it),
                 asker,
                 approvers,
                 rules,
@@ -107,10 +124,10 @@ impl Report {
                 reason,
             ]
         });
-        let forbidden = authority.forbidden.iter().map(|(name, count)| {
-            format!("Forbidden requests by `{name}` that were recorded: {count}.")
-        });
-        let tokens = authority.tokens.iter().map(|it| format!("The token {it}."));
+        let forbidden =
+            authority.forbidden.iter().map(|(name, count)| format!("{count} by `{name}`."));
+        let tokens = authority.tokens.iter().map(|it| vec![format!("The token {it}.")]);
+        let resting = verification.unchecked.commands.iter().map(describe::resting);
         let section = |title, columns, if_empty, rows| Section { title, columns, rows, if_empty };
         [
             section(
@@ -120,12 +137,7 @@ impl Report {
                 exceptions
                     .iter()
                     .map(|it| {
-                        vec![
-                            it.seq.to_string(),
-                            it.kind.into(),
-                            command(it.seq).into(),
-                            it.detail.clone(),
-                        ]
+                        vec![it.seq.to_string(), it.kind.into(), command(it.seq), it.detail.clone()]
                     })
                     .collect(),
             ),
@@ -145,17 +157,18 @@ impl Report {
                     .map(|it| vec![it.of.clone(), it.needs.clone(), or_none(names(&it.people))])
                     .collect(),
             ),
-            section(
-                "Tokens at the start, and forbidden requests",
-                &[],
-                "None on record.",
-                tokens.chain(forbidden).map(|it| vec![it]).collect(),
-            ),
+            section("Tokens at the start", &[], "None on record.", tokens.collect()),
             section(
                 "Changes of authority",
                 &["Event", "At (UTC)", "Change"],
                 "None.",
                 changes.collect(),
+            ),
+            section(
+                "Forbidden requests",
+                &[],
+                "None on record.",
+                forbidden.map(|it| vec![it]).collect(),
             ),
             section(
                 "Erasures",
@@ -170,6 +183,7 @@ impl Report {
                 verification
                     .sentences()
                     .into_iter()
+                    .chain(resting)
                     .chain(verification.caveats.clone())
                     .map(|it| vec![it])
                     .collect(),

@@ -238,6 +238,12 @@ impl Field {
             {
                 value.to_string()
             }
+            Value::Array(_) => {
+                return Err(Error::invalid(format!(
+                    "it takes one value, whose type is {}",
+                    self.schema()["type"]
+                )));
+            }
             _ => return Err(Error::invalid(format!("its type is {}", self.schema()["type"]))),
         };
         match (&self.kind, word.as_str()) {

@@ -311,7 +311,7 @@ impl Policy {
         self.request_rules().iter().any(|rule| rule.covers(POLICY_CHANGE))
     }
 
-    /// A warning, if no change of it could ever be let through.
+    /// Why no change of it could ever be let through, if that is so.
     pub(crate) fn lockout_notice(&self) -> Option<String> {
         let default = self.requests()?.approvers.as_deref();
         let is_hopeless = |rule: &&Rule| match rule.then {
@@ -330,7 +330,7 @@ impl Policy {
             .filter(|it| it.covers(POLICY_CHANGE) && it.is_unconditional());
         guards.find(is_hopeless).map(|rule| {
             format!(
-                "nobody can satisfy the rule `{}`, so this policy can never be changed",
+                "nobody can satisfy the rule `{}`, so this policy could never be changed",
                 rule.name
             )
         })

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::domains::policy::{CHANGED_GUARDS, POLICY_CHANGE};
 use crate::{
     domains::{
         policy::{Effect, Fit, Policy, Rule, SHELL},
@@ -36,10 +37,27 @@ pub(crate) fn call(policy: &Policy, name: &str, is_tool: bool, args: &Value) -> 
     let (of_commands, plain): (Vec<&Rule>, Vec<&Rule>) =
         met.partition(|rule| rule.commands.is_some());
     reading.fits = plain.iter().map(|rule| rule.name.clone()).collect();
+    if name == POLICY_CHANGE {
+        read_changed_guards(&mut reading, policy, args);
+    }
     if name == SHELL && !of_commands.is_empty() {
         read_commands(&mut reading, &of_commands, args.get("command"));
     }
     reading
+}
+
+/// A guard's `when` must not let through the change that takes the guard away.
+fn read_changed_guards(reading: &mut CallReading, policy: &Policy, args: &Value) {
+    let names = args[CHANGED_GUARDS].as_array().into_iter().flatten();
+    for rule in names.filter_map(|name| policy.request_rule(name.as_str()?)) {
+        match rule.then {
+            _ if reading.fits.contains(&rule.name) => {}
+            Effect::Ask => reading.fits.push(rule.name.clone()),
+            // Someone has to approve. To deny it would keep the rule for ever.
+            Effect::Deny => reading.may_fit.push(rule.name.clone()),
+            Effect::Allow => {}
+        }
+    }
 }
 
 fn meets(rule: &Rule, args: &Value) -> bool {

@@ -99,7 +99,9 @@ impl Decision<'_> {
             _ if call.resumes.is_some() => true,
             _ => {
                 let said_no = it.ending.as_ref().is_some_and(|it| it.reason == DropReason::SaidNo);
-                said_no && call.agent.is_some() && self.cx.now <= it.expires_at
+                // These wait by asking again, so that is how they hear of the no.
+                let retries = call.agent.is_some() || call.name == POLICY_CHANGE;
+                said_no && retries && self.cx.now <= it.expires_at
             }
         };
         match found.filter(|it| it.call.digest == call.digest && stands(it)) {
