@@ -78,7 +78,8 @@ impl Init {
         if let Some(starter) = self.starter {
             return starter.init(app, self.allow, self.clock);
         }
-        let has_own_policy = self.policy.is_some() || !self.allow.is_empty();
+        let has_own_policy =
+            self.policy.is_some() || !self.allow.is_empty() || self.clock == Clock::Manual;
         let policy = self
             .policy
             .as_deref()
@@ -90,7 +91,9 @@ impl Init {
             if !super::share::init(app, url, |path| create_at(path, &policy, self.clock, start))?
                 && has_own_policy
             {
-                note("note: the ledger keeps its own policy; `weftlog policy apply` changes that");
+                note(
+                    "note: the ledger keeps its own policy and clock; `weftlog policy apply` changes the policy",
+                );
             }
             return Ok(());
         }

@@ -43,10 +43,21 @@ impl Share {
         if Presence::find(&path).is_some() {
             return Err(Error::invalid("`weftlog serve` has this ledger open; stop it first, and start it again afterwards").into());
         }
+        let before = Ledger::open(&path)?.dir.address()?.filter(|it| it.url != target.url);
+        if before.is_some() {
+            // It catches up if it can, so that no event and no erasure is left behind.
+            sharing::open_ledger(&path, app.lock_timeout())?;
+        }
         let mut ledger = Ledger::open(&path)?;
         ledger.set_lock_timeout(app.lock_timeout());
         ledger.progress = app.progress();
-        let (head, url) = (sharing::share(ledger, &target)?, target.url);
+        let ((head, is_new), url) = (sharing::share(ledger, &target)?, target.url);
+        if let Some(before) = before.filter(|_| is_new) {
+            note(&format!(
+                "note: this was a copy of {}. Any host that still uses that is now a separate ledger, with its own caps and approvals, so move each with `weftlog share`",
+                before.url
+            ));
+        }
         let sentence =
             format!("The ledger is shared at {url}, with the same {}.", count(head.0, "event"));
         app.out().answer(&json!({"ok": true, "shared": url, "head": head}), sentence);

@@ -7,6 +7,7 @@ use std::{
 };
 
 use super::Gateway;
+use crate::Error;
 use crate::{
     Result,
     domains::{common::operations::Host, gate::ANSWER_WAIT},
@@ -118,10 +119,12 @@ impl Worker {
                 continue;
             };
             tracing::warn!("{}: {cause}", thread::current().name().unwrap_or_default());
-            self.service
-                .config
-                .iter()
-                .for_each(|config| effects::report_unreachable(config, &cause));
+            // A shared log has an alert of its own, and so has each room outside the ledger.
+            let is_shared_logs = self.service.ledger.upstream.is_some()
+                && matches!(cause, Error::Unavailable(_) | Error::Busy(_));
+            if let Some(config) = self.service.config.as_ref().filter(|_| !is_shared_logs) {
+                effects::report_unreachable(config, &cause);
+            }
             failures += 1;
             pause(&cancel, RETRY.after(failures));
         }

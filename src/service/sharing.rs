@@ -68,11 +68,13 @@ pub(crate) fn create_or_join(
 }
 
 /// Moves a ledger into an empty database. For one that is a copy already, it can also give the log's new
-/// address. `ledger` is not linked to any log. Gives the head.
-pub(crate) fn share(mut ledger: Ledger, target: &Target) -> Result<Seq> {
+/// address. `ledger` is not linked to any log. Gives the head, and whether the database was empty.
+pub(crate) fn share(mut ledger: Ledger, target: &Target) -> Result<(Seq, bool)> {
     ledger.dir.check_writable()?;
     let (address, is_copy) = (Address::new(target.url.clone())?, ledger.label()?.is_copy);
-    let head = match Upload::begin(target)? {
+    let upload = Upload::begin(target)?;
+    let is_new = upload.is_some();
+    let head = match upload {
         Some(mut upload) => {
             let _tokens = (!is_copy).then(|| ledger.record_tokens_for_sharing()).transpose()?;
             let keys = ledger.verifier_keys()?;
@@ -86,7 +88,7 @@ pub(crate) fn share(mut ledger: Ledger, target: &Target) -> Result<Seq> {
             );
             if !is_copy || log.news(head, false)?.hash_there != Some(head.hash) {
                 return Err(Error::invalid(
-                    "that database already holds a ledger, and this directory is no copy of it; use an empty \
+                    "that database already holds a ledger, and this directory is no copy of it, or has forked from it; use an empty \
                      database, or join that one in a new directory with `weftlog init --shared URL`",
                 ));
             }
@@ -102,7 +104,7 @@ pub(crate) fn share(mut ledger: Ledger, target: &Target) -> Result<Seq> {
     for (leases, path) in ledger.leases().iter().cycle().zip(files.filter(|path| path.exists())) {
         leases.hold_file(&path, || ledger.check_cancelled())?;
     }
-    Ok(head)
+    Ok((head, is_new))
 }
 
 /// It leaves the ledger held, so that the head stays the last event.

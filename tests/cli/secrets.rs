@@ -53,7 +53,7 @@ fn every_text_is_masked_before_it_is_recorded() {
         format!("delegation authorize commit_notes --action {text}"),
         format!("agent add b --domain {text}"),
         format!("msg b --from a --subject {text} --body {text}"),
-        format!("erase --seq 3 --reason {text}"),
+        format!("erase --seq 4 --reason {text}"),
     ] {
         let masked = log(&bench).matches("[redacted]").count();
         let ran = bench.run(&line);

@@ -1,6 +1,6 @@
 //! Several hosts over one log in memory. One acts at a time, on a copy that may be far behind.
 
-use std::path::Path;
+use std::{fs, path::Path};
 
 use super::world::World;
 use crate::{
@@ -21,6 +21,8 @@ impl World {
         let copy = |host| {
             let path = self.path.with_extension(format!("host-{host}"));
             copy_ledger(&self.path, &path).unwrap();
+            // All hosts have to make the same digests of calls.
+            fs::copy(self.path.join("signing.key"), path.join("signing.key")).unwrap();
             self.open_host(&path)
         };
         self.idle_hosts = (0..OTHER_HOSTS).map(copy).collect();

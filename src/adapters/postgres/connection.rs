@@ -68,12 +68,12 @@ impl From<tokio_postgres::Error> for Failure {
             _ if answer.parsed_severity() != Some(tokio_postgres::error::Severity::Error) => {
                 Self::Lost(message)
             }
-            SqlState::INSUFFICIENT_PRIVILEGE if message.contains("database") => {
-                Self::Rejected(message)
-            }
-            SqlState::INSUFFICIENT_PRIVILEGE => {
-                Self::Rejected(format!("{message}; its owner has to run: {GRANTS}"))
-            }
+            SqlState::INSUFFICIENT_PRIVILEGE if message.contains("database") => Self::Rejected(
+                format!("{message}; making a ledger takes the right CREATE on the database"),
+            ),
+            SqlState::INSUFFICIENT_PRIVILEGE => Self::Rejected(format!(
+                "{message}; its owner has to run, with this role for ROLE: {GRANTS}"
+            )),
             SqlState::UNDEFINED_TABLE | SqlState::INVALID_SCHEMA_NAME => {
                 Self::Rejected("that database holds no ledger".into())
             }

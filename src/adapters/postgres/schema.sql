@@ -1,7 +1,12 @@
 -- A shared ledger. The application's role reads the tables, and writes only through the functions.
 -- Advisory locks have the class 2003134068, "weft": 1 is the log's, 2 the leases', 3 creation's.
 
-CREATE SCHEMA weftlog;
+-- An administrator may have made it, for a role that cannot.
+DO $$ BEGIN
+    IF to_regnamespace('weftlog') IS NULL THEN
+        CREATE SCHEMA weftlog;
+    END IF;
+END $$;
 
 CREATE TABLE weftlog.ledger (
     schema_version integer NOT NULL,

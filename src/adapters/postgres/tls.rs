@@ -21,7 +21,12 @@ pub(super) fn connector(root_cert: Option<&Path>) -> Result<MakeRustlsConnect, S
     let read =
         |path| CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
     let (own, mut roots) = (root_cert.map(read).transpose(), RootCertStore::empty());
-    let unusable = |cause: &dyn std::fmt::Display| format!("`sslrootcert` cannot be used: {cause}");
+    let unusable = |cause: &dyn std::fmt::Display| {
+        format!(
+            "`sslrootcert` {} cannot be used: {cause}",
+            root_cert.unwrap_or(Path::new("")).display()
+        )
+    };
     let own = own.map_err(|cause| unusable(&cause))?;
     match &own {
         Some(own) => drop(roots.add_parsable_certificates(own.clone())),

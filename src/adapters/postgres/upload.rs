@@ -24,10 +24,10 @@ impl Upload {
     pub(crate) fn begin(target: &Target) -> Result<Option<Self>> {
         const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10min'; SET LOCAL lock_timeout = 0;
             SELECT pg_advisory_xact_lock(2003134068, 3)";
+        const FIND: &str = "SELECT FROM pg_class JOIN pg_namespace schema ON schema.oid = relnamespace WHERE nspname = 'weftlog'";
         let mut connection = Connection::open(target)?;
         connection.run_script(STEP_LIMIT, BEGIN)?;
-        let found = connection
-            .call(STEP_LIMIT, &[("SELECT FROM pg_namespace WHERE nspname = 'weftlog'", &[])])?;
+        let found = connection.call(STEP_LIMIT, &[(FIND, &[])])?;
         if !found[0].is_empty() {
             return Ok(None);
         }

@@ -141,6 +141,11 @@ impl Signed {
 impl<M: Machine> Ledger<M> {
     /// A signed note that commits to every event so far.
     pub(crate) fn checkpoint(&mut self) -> Result<Signed> {
+        self.head()?;
+        // No host could ever match it, and a witness would hold on to it.
+        if let Some(fork) = self.fork() {
+            return Err(Error::Unavailable(fork));
+        }
         let (signer, session) = (self.dir.signer()?, self.session()?);
         let (origin, size) = (origin(session.meta().id), session.blocks().head().seq.0);
         let root = Prover::new(session.blocks()).root(size)?;

@@ -62,6 +62,15 @@ impl<M: Machine> Ledger<M> {
         self.try_catch_up(true)?
     }
 
+    /// Fails while a shared log that has failed does not answer. Readers have the store meanwhile.
+    pub(super) fn await_upstream(&mut self) -> Result<()> {
+        let Some(upstream) = self.upstream.clone().filter(|_| self.is_cut_off()) else {
+            return Ok(());
+        };
+        self.release();
+        upstream.head().map(drop)
+    }
+
     pub(super) fn has_turn(&self) -> bool {
         self.open.as_ref().is_some_and(|open| open.session.has_turn())
     }

@@ -186,6 +186,11 @@ type Retry<M> = (Caller, Option<Timestamp>, <M as Machine>::Request);
 impl<M: Machine> Group<'_, M> {
     fn stage(&mut self, ledger: &mut Ledger<M>, pending: Pending<M>) {
         let Pending { caller, manual_time, request, reply: sender } = pending;
+        if self.answers.is_empty()
+            && let Err(cause) = ledger.await_upstream()
+        {
+            return drop(sender.send(Err(cause)));
+        }
         let again =
             ledger.upstream.as_ref().map(|_| (caller.clone(), manual_time, request.clone()));
         ledger.manual_time = manual_time;

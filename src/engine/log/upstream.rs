@@ -137,11 +137,14 @@ impl<M: Machine> Upstream<M> {
                 false => unknown_through = probe.0 - 1,
             }
         }
+        let lacking = match shared + 1 {
+            first if first == own.0 => format!("event {own}"),
+            first => format!("events {first} to {own}"),
+        };
         let fork = format!(
-            "this copy and the shared log have forked: the log lacks this copy's events {} to {own}, as \
-             after a failover or a restore that dropped commits. The copy is kept as evidence, and takes \
-             no write",
-            shared + 1
+            "this copy and the shared log have forked: the log lacks this copy's {lacking}, as after a failover \
+             or a restore that dropped commits. The copy is kept as evidence, and takes no write; to go on, \
+             join in a new directory with `weftlog init --shared URL`"
         );
         locked(&self.standing).fork = Some(fork.clone());
         Ok(Error::Unavailable(fork))
@@ -202,6 +205,9 @@ impl<M: Machine> Upstream<M> {
 
     /// What a reader is told while the copy may be behind.
     pub(crate) fn staleness(&self) -> Option<String> {
+        if let Some(fork) = self.fork() {
+            return Some(fork);
+        }
         let (failure, at) = (self.failure()?, self.last_current());
         let secs = crate::time::system_time().map_or(0, |now| now.secs() - at.secs());
         Some(format!(

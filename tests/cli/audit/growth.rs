@@ -40,7 +40,7 @@ fn verify_since_checks_what_is_new_and_says_what_it_takes_on_trust() {
     let [new, whole] =
         ["--since checkpoint", ""].map(|it| bench.ok(&format!("verify --json {it}")).json());
     assert_eq!(new["head_hash"], whole["head_hash"]);
-    assert!(new["decisions"].as_u64().unwrap() * 2 < whole["decisions"].as_u64().unwrap(), "{new}");
+    assert!(new["events"].as_u64().unwrap() * 2 < whole["events"].as_u64().unwrap(), "{new}");
 }
 
 #[test]

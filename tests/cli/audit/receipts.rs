@@ -38,10 +38,13 @@ fn variations(value: &Value) -> Vec<(String, Value)> {
             Value::String(name) => without.as_object_mut().unwrap().remove(name),
             index => Some(without.as_array_mut().unwrap().remove(index.as_u64().unwrap() as usize)),
         };
-        let name = format!("/{}", key.as_str().map_or(key.to_string(), |it| it.replace('/', "~1")));
+        let name = format!("/{key}");
         let changed = variations(part).into_iter().map(|(place, part)| {
             let mut whole = value.clone();
-            *whole.pointer_mut(&name).unwrap() = part;
+            match &key {
+                Value::String(name) => whole[name] = part,
+                index => whole[index.as_u64().unwrap() as usize] = part,
+            }
             (format!("{name}{place}"), whole)
         });
         Vec::from_iter(changed.chain([(format!("{name} left out"), without)]))

@@ -49,8 +49,10 @@ fn token(bench: &Bench, role: &str) -> String {
     bench.ok(&format!("token create --role {role} --name {role}")).stdout.trim().into()
 }
 
+/// The last that is not the record of a forbidden request.
 fn last_event(bench: &Bench) -> Value {
-    bench.ok("query --since head --format jsonl").json()
+    let rows = bench.ok("query --json").json();
+    rows.as_array().unwrap().iter().rfind(|row| row["kind"] != "access.forbidden").unwrap().clone()
 }
 
 /// The id of the one delegation or card in this state.

@@ -86,7 +86,8 @@ fn only_a_bridges_messages_are_from_the_chat() {
     );
     let first = &bench.ok("query --kind message --json").json()[0];
     assert_eq!((&first["actor"], &first["from_chat"]), (&json!("token:room"), &json!(true)));
-    assert!(words(&site.holder_of(&tokens[1]).page("/event?seq=3")).contains("from the chat"));
+    let page = site.holder_of(&tokens[1]).page(&format!("/event?seq={}", first["seq"]));
+    assert!(words(&page).contains("from the chat"));
 }
 
 #[test]

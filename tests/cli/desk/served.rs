@@ -66,7 +66,7 @@ fn a_token_can_be_held_to_some_users() {
     let id = server.ok("desk teach 'I like private-words' --user bob --json").json()["id"].clone();
     let seq =
         server.ok("desk translate --body private-words --user bob --json").json()["seq"].clone();
-    let head = server.head();
+    let head = server.changes();
     for (name, mut body) in [
         ("greet", json!({})),
         ("route", json!({"text": "what do you remember?"})),
@@ -85,7 +85,7 @@ fn a_token_can_be_held_to_some_users() {
     }
     assert_eq!(server.get(one, "/v1/desk/details?user=bob").status, 403);
     assert_eq!(server.get(one, &format!("/v1/desk/details?seq={seq}")).status, 400);
-    assert_eq!(server.head(), head);
+    assert_eq!(server.changes(), head);
     for (token, body) in [(one, json!({})), (two, json!({"user": "ANN"}))] {
         assert_eq!(
             server.post(token, "/v1/desk/recall", body).ok()["memories"][0]["text"],

@@ -199,9 +199,9 @@ fn a_server_rides_out_an_outage() {
     let server = Server::new(room, &format!("--tick {CONFIG}"));
     eventually("the loss", || server.rows("room.lost").pop());
     assert_refused(&server.remote("agent", "concierge say --body hi"), UNAVAILABLE, "502");
-    let before = server.head();
+    let before = server.changes();
     assert_eq!(server.remote("auditor", "concierge say --body hi").code, 1);
-    assert_eq!(server.head(), before);
+    assert_eq!(server.changes(), before);
     homeserver.say(ALICE, "@loom_concierge status");
     homeserver.state().is_down = false;
     eventually("the answer", || homeserver.posts().into_iter().find(|it| it.contains("status: ")));

@@ -35,8 +35,10 @@ fn commands_answer_the_same_with_and_without_a_server() {
         "query --limit x",
     ];
     let seen = |ran: Ran| (ran.code, ran.stdout, ran.stderr);
-    let alone = lines.map(|line| seen(room.run(line)));
-    let server = Server::new(room, "");
+    let mut server = Server::new(room, "");
+    server.stop(Signal::SIGTERM);
+    let alone = lines.map(|line| seen(server.run(line)));
+    server.launch("");
     for (line, alone) in lines.iter().zip(alone) {
         assert_eq!(seen(server.run(line)), alone, "{line}");
         assert_eq!(seen(server.remote("operator", line)), alone, "{line}");

@@ -129,6 +129,7 @@ fn is_among(routes: &[&str], path: &str) -> bool {
 fn every_route_is_tried_with_every_role() {
     let server = server_with_secrets();
     let document = server.get("", "/openapi.json").ok();
+    let writer = server.ok("token create --role writer").stdout.trim().to_owned();
     let mut tried = 0;
     for (path, methods) in document["paths"].as_object().unwrap() {
         for (method, route) in methods.as_object().unwrap() {
@@ -151,7 +152,9 @@ fn every_route_is_tried_with_every_role() {
             };
             let is_open = OPEN_TO_ALL.contains(&path.as_str());
             let is_read = methods.get("get").is_some();
-            for who in ["", "weftlog_unknown", "auditor", "room", "agent", "approver", "operator"] {
+            for who in
+                ["", "weftlog_unknown", "auditor", "room", "agent", "approver", &writer, "operator"]
+            {
                 let is_allowed = match who {
                     "" => is_open,
                     _ if path == "/metrics" => ["operator", "auditor"].contains(&who),
@@ -161,16 +164,18 @@ fn every_route_is_tried_with_every_role() {
                     "agent" => is_among(AGENTS_ROUTES, path),
                     "room" => is_among(ROOMS_ROUTES, path),
                     "approver" => is_among(APPROVERS_ROUTES, path),
+                    // It reads only when it names a topic.
+                    _ if who == writer => path.starts_with("/v1/append/note"),
                     "auditor" => is_read,
                     _ => true,
                 };
-                let (before, (status, text)) = (server.head(), call(who));
+                let (before, (status, text)) = (server.changes(), call(who));
                 let context = format!("{method} {path} {arguments:?} as {who:?}: {status} {text}");
-                let denial = if ROLES.contains(&who) { 403 } else { 401 };
+                let denial = if ROLES.contains(&who) || who == writer { 403 } else { 401 };
                 assert_eq!(status == denial, !is_allowed, "{context}");
                 assert!(status < 500, "{context}");
                 if !is_allowed || who == "auditor" {
-                    assert_eq!(server.head(), before, "{context}");
+                    assert_eq!(server.changes(), before, "{context}");
                 }
                 if !is_open && ROLES.contains(&who) {
                     let listed = route["x-roles"].as_array().unwrap().contains(&json!(who));
@@ -194,7 +199,7 @@ fn every_route_is_tried_with_every_role() {
 fn an_agents_token_cannot_act_as_anyone_else_from_the_command_line() {
     let server = server_with_secrets();
     server.write("rows.jsonl", "{\"sender\":\"@alice:example.org\",\"body\":\"yes #7\"}\n");
-    let (before, mail) = (server.head(), server.rows("mail.requested")[0]["seq"].clone());
+    let (before, mail) = (server.changes(), server.rows("mail.requested")[0]["seq"].clone());
     for line in [
         "append message --sender @alice:example.org --body 'yes #7'",
         "append message --sender @alice:example.org --body '@loom_daemon confirm abc'",
@@ -231,7 +236,7 @@ fn an_agents_token_cannot_act_as_anyone_else_from_the_command_line() {
         assert!(ran.code == 1 && ran.stderr.starts_with("refused (forbidden)"), "{line}: {ran:?}");
         assert_eq!(ran.stdout, "", "{line}");
     }
-    assert_eq!(server.head(), before);
+    assert_eq!(server.changes(), before);
     assert!(!server.dir().join("out.jsonl").exists());
 }
 
@@ -239,7 +244,7 @@ fn an_agents_token_cannot_act_as_anyone_else_from_the_command_line() {
 fn an_auditors_token_writes_nothing_from_the_command_line() {
     let server = server_with_secrets();
     server.write("rows.jsonl", "{\"sender\":\"a\",\"body\":\"b\"}\n");
-    let before = server.head();
+    let before = server.changes();
     for line in [
         "append --file rows.jsonl",
         "append message --sender a --body b",
@@ -253,7 +258,7 @@ fn an_auditors_token_writes_nothing_from_the_command_line() {
         let ran = server.remote("auditor", line);
         assert!(ran.stderr.starts_with("refused (forbidden)"), "{line}: {ran:?}");
     }
-    assert_eq!(server.head(), before);
+    assert_eq!(server.changes(), before);
     assert!(server.remote("auditor", "query --grep strangers").stdout.contains(HIDDEN[0]));
 }
 

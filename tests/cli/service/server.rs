@@ -146,6 +146,12 @@ impl Server {
         self.get("auditor", "/v1/events?since=head").ok()["next"].as_u64().unwrap()
     }
 
+    /// How many events there are, besides the records of forbidden requests.
+    pub fn changes(&self) -> u64 {
+        let forbidden = self.get("auditor", "/v1/events?kind=access&limit=1000").ok();
+        self.head() - forbidden["events"].as_array().unwrap().len() as u64
+    }
+
     pub fn metric(&self, name: &str) -> u64 {
         let page = self.get("auditor", "/metrics").text;
         let value = page.lines().find_map(|line| line.strip_prefix(&format!("weftlog_{name} ")));

@@ -143,7 +143,8 @@ impl Ledger {
         let mut exceptions_by_kind = BTreeMap::new();
         exceptions.iter().for_each(|it| *exceptions_by_kind.entry(it.kind).or_default() += 1);
         // After the rows are read, so that it covers their results too.
-        let signed = self.dir.signer().is_ok().then(|| self.checkpoint()).transpose()?;
+        let can_sign = self.dir.signer().is_ok() && self.fork().is_none();
+        let signed = can_sign.then(|| self.checkpoint()).transpose()?;
         let verifier_key = signed.as_ref().map(|_| self.verifier_key()).transpose()?;
         let verification = self.verify_against(anchored, Depth::Decisions)?;
         Ok(Report {
