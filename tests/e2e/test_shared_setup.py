@@ -208,3 +208,14 @@ def test_required_tls_does_not_fall_back(fleet: Fleet, database: Database) -> No
     assert "TLS" in host.fails(3, "init", "--shared", database.url + "?sslmode=require")
     host.environment["PGSSLMODE"] = "verify-full"
     assert "TLS" in host.fails(3, "init", "--shared", database.url)
+
+
+def test_moving_to_another_database_takes_what_the_copy_had_not_seen(
+    fleet: Fleet, database: Database
+) -> None:
+    a, b = fleet.join(database.url), fleet.join(database.url)
+    a.ok(*note("unseen"))
+    new = database.cluster.create_database()
+    new.sql("CREATE SCHEMA weftlog")
+    assert "now a separate ledger" in b.ok("share", new.url)
+    assert fleet.join(new.url).notes() == ["unseen"]

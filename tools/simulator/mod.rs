@@ -78,9 +78,7 @@ fn play(seed: u64, steps: u64) -> World {
         if world.one_in(3) {
             acting = world.pick(&lots);
         }
-        if world.shared.is_some() && world.one_in(12) {
-            world.change_host();
-        }
+
         while domains[acting].1.is_idle(&mut world) {
             acting = world.pick(&lots);
         }

@@ -103,8 +103,13 @@ impl World {
     ) -> Option<Verdict<Receipt>> {
         // The simulator stands in for the link to a room outside the ledger.
         request.has_caught_up = true;
+        if self.shared.is_some() && self.one_in(12) {
+            self.change_host();
+        }
         self.ledger.caller = Caller::token(name.into(), role);
         let answer = self.ledger.submit(request);
+        // Those who act look at the state, and expect to find what they did there.
+        self.ledger.catch_up().unwrap();
         self.ledger.caller = Caller::token("operator".into(), Role::Operator);
         if let Err(Error::Forbidden(message)) = &answer {
             self.forbidden += 1;

@@ -65,7 +65,7 @@ fn variations(value: &Value) -> Vec<(String, Value)> {
             let digit = if end.starts_with('0') { '1' } else { '0' };
             json!(format!("{start}{digit}{}", String::from_iter(end.chars().skip(1))))
         }
-        Value::Number(number) => json!(number.as_i64().unwrap() + 1),
+        Value::Number(number) => number.as_i64().map_or(json!(0.125), |it| json!(it + 1)),
         Value::Bool(truth) => json!(!truth),
         Value::Array(_) => json!(["mallory"]),
         Value::Null | Value::String(_) => json!("mallory"),

@@ -304,8 +304,6 @@ impl Requests {
 }
 
 fn stored(world: &mut World, id: RequestId) -> StoredRequest {
-    // Another host may have opened it.
-    world.ledger.catch_up().unwrap();
     StoredRequest::find(&world.ledger.session().unwrap().past(), id).unwrap().unwrap()
 }
 
