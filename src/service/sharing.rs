@@ -34,7 +34,8 @@ pub(crate) fn open_ledger(path: &Path, lock_timeout: Duration) -> Result<Ledger>
 }
 
 fn link(ledger: &mut Ledger, address: &Address, target: Target) {
-    let (dir, limit) = (ledger.dir.path().to_owned(), ledger.lock_timeout);
+    // Those who wait for the store behind a call must not run out of time with it.
+    let (dir, limit) = (ledger.dir.path().to_owned(), ledger.lock_timeout / 2);
     let leases = Leases::new(
         PostgresLeases::new(target.clone(), address.host(&ledger.dir), limit),
         dir.clone(),

@@ -40,6 +40,13 @@ impl<M: Machine> Ledger<M> {
     /// Takes in what other hosts have written. If the shared log fails, the copy will do for reading.
     pub(super) fn refresh(&mut self) -> Result<()> {
         self.is_stale = false;
+        // A server's committer keeps trying a log that has failed. Waiting for it here would hold the store.
+        let is_away = |upstream: &Arc<Upstream<M>>| {
+            upstream.failure().is_some() || !self.holds_lease() && upstream.head().is_err()
+        };
+        if self.is_shared() && self.upstream.as_ref().is_some_and(is_away) {
+            return self.caller.check_token();
+        }
         let session = &self.opened()?.session;
         if session.staged().is_empty() && !session.has_turn() {
             let _ = self.try_catch_up(false)?;
@@ -50,6 +57,9 @@ impl<M: Machine> Ledger<M> {
 
     /// The same, for a caller that must not act on an old copy. Nothing may be staged.
     pub(crate) fn catch_up(&mut self) -> Result<()> {
+        if self.is_shared() && !self.holds_lease() {
+            self.await_upstream()?;
+        }
         self.try_catch_up(false)?
     }
 

@@ -63,6 +63,8 @@ struct Standing {
     fork: Option<String>,
     noted_seen: Option<Instant>,
     contended: Option<Instant>,
+    /// The log's time, and when that was. It is kept here so that asking waits for no call.
+    clock: Option<(Timestamp, Instant)>,
 }
 
 impl<M: Machine> Upstream<M> {
@@ -76,8 +78,10 @@ impl<M: Machine> Upstream<M> {
     }
 
     fn call<T>(&self, call: impl FnOnce(&mut dyn SharedLog<M>) -> Result<T>) -> Result<T> {
-        let result = call(&mut **locked(&self.log));
-        locked(&self.standing).outage = result.as_ref().err().map(Error::to_string);
+        let mut log = locked(&self.log);
+        let (result, mut standing) = (call(&mut **log), locked(&self.standing));
+        standing.outage = result.as_ref().err().map(Error::to_string);
+        standing.clock = log.now().map(|now| (now, Instant::now()));
         result
     }
 
@@ -90,7 +94,8 @@ impl<M: Machine> Upstream<M> {
     }
 
     pub(crate) fn now(&self) -> Option<Timestamp> {
-        locked(&self.log).now()
+        let (then, at) = locked(&self.standing).clock?;
+        Timestamp::from_millis(then.millis() + at.elapsed().as_millis() as i64).ok()
     }
 
     /// The events after `own`, checked, and the log's head. `hash_of` gives the copy's own hashes.
