@@ -26,6 +26,7 @@ Json = dict[str, Any]
 
 CREATED, MESSAGE, POST, NOTE, RELAY, ERASED, EXTENSION = 0, 2, 3, 4, 10, 18, 23
 FORMATS = (1, 2)
+ED25519 = 1
 TEXT_NAMES = {
     MESSAGE: ["body"],
     POST: ["body"],
@@ -39,10 +40,21 @@ TEXT_NAMES = {
     19: ["action"],
 }
 HEADER_FIELDS = ["weftlog", "format", "textless_through", "verifier_keys"]
+SIGNED_NOTE = r"weftlog/\w+\n\d+\n\S+\n\n(?:\u2014 \S+ \S{12,}\n)+"
+# What reading a value of the wrong shape raises.
+MALFORMED = (
+    AttributeError,
+    LookupError,
+    OverflowError,
+    RecursionError,
+    TypeError,
+    ValueError,
+    cbor2.CBORDecodeError,
+)
 
 
 class Failed(Exception):
-    """The export is not what it claims to be."""
+    """The file is not what it claims to be."""
 
 
 def require(holds: bool, problem: str) -> None:
@@ -89,14 +101,19 @@ class Reader:
         self.varint()  # recorded_at
         if self.varint() != 0:
             return None
-        self.string()  # actor
+        self.input_actor()
+        return self.varint()
+
+    def input_actor(self) -> str:
+        """Reads an input up to its fact."""
+        actor = self.string()
         self.varint()  # source
         if self.flag():
             self.varint()  # at
         if self.flag():
             self.string()  # key
         self.flag()  # clock_behind
-        return self.varint()
+        return actor
 
     def extension(self) -> tuple[str, Json]:
         """Its kind and its body."""
@@ -140,35 +157,84 @@ class Checkpoint:
     origin: str
     size: int
     root: bytes
+    text: str
+    """What was signed."""
+    signatures: list[tuple[str, bytes]]
+    """Each line's name and bytes. Only those of the ledger's key have been checked."""
 
 
-def open_checkpoint(note: str, key: str) -> Checkpoint:
-    name, key_id, encoded = key.strip().split("+", 2)
-    typed_key = base64.b64decode(encoded, validate=True)
-    own_id = sha256(name.encode() + b"\n" + typed_key)[:4]
-    require(typed_key[:1] == b"\1" and own_id.hex() == key_id, "the key is malformed")
-    public_key = Ed25519PublicKey.from_public_bytes(typed_key[1:])
+def from_base64(text: str) -> bytes:
+    data = base64.b64decode(text, validate=True)
+    require(base64.b64encode(data).decode() == text, "some base64 is not canonical")
+    return data
+
+
+@dataclass
+class Key:
+    """A verifier key of a signed note."""
+
+    name: str
+    public: bytes
+
+    @classmethod
+    def parse(cls, text: str, types: tuple[int, ...]) -> "Key":
+        parts = re.fullmatch(r"([^+\s]+)\+([0-9a-f]{8})\+([\w+/]{44})", text.strip())
+        if parts is None:
+            raise Failed("the key is malformed")
+        typed = from_base64(parts[3])
+        key = cls(parts[1], typed[1:])
+        is_sound = typed[0] in types and key.id(typed[0]).hex() == parts[2]
+        require(is_sound, "the key is malformed")
+        return key
+
+    def id(self, key_type: int) -> bytes:
+        return sha256(f"{self.name}\n".encode() + bytes([key_type]) + self.public)[:4]
+
+    def has_signed(self, text: str, signature: bytes) -> bool:
+        public_key = Ed25519PublicKey.from_public_bytes(self.public)
+        try:
+            public_key.verify(signature, text.encode())
+        except InvalidSignature:
+            return False
+        return True
+
+
+def key_text(argument: str) -> str:
+    """A key on the command line, or in the file that is named there."""
+    path = Path(argument)
+    return path.read_text("utf-8-sig") if path.is_file() else argument
+
+
+def open_checkpoint(note: str, verifier_key: str) -> Checkpoint:
+    key = Key.parse(verifier_key, (ED25519,))
 
     # A copy from a chat has other text around it.
     lines = "".join(f"{line.strip()}\n" for line in note.splitlines())
-    notes = re.findall(r"weftlog/\w+\n\d+\n\S+\n\n(?:\u2014 \S+ \S{12,}\n)+", lines)
+    notes = re.findall(SIGNED_NOTE, lines)
     require(len(notes) <= 1, "that text holds several checkpoints")
-    text, _, signatures = (notes[0] if notes else note).strip().rpartition("\n\n")
-    is_signed = False
-    for line in signatures.split("\n"):
+    body, _, signed_by = (notes[0] if notes else note).strip().rpartition("\n\n")
+    text, signatures, is_signed = f"{body}\n", [], False
+    for line in signed_by.split("\n"):
         dash, signer, encoded = line.split(" ")
         require(dash == "\u2014", "the checkpoint is not a signed note")
-        signature = base64.b64decode(encoded, validate=True)
-        if (signer, signature[:4]) == (name, own_id):
-            try:
-                public_key.verify(signature[4:], f"{text}\n".encode())
-            except InvalidSignature:
-                raise Failed("the checkpoint's signature does not hold") from None
-            is_signed = True
+        signature = from_base64(encoded)
+        signatures.append((signer, signature))
+        if (signer, signature[:4]) == (key.name, key.id(ED25519)):
+            is_signed = key.has_signed(text, signature[4:])
+            require(is_signed, "the checkpoint's signature does not hold")
     require(is_signed, "this key did not sign the checkpoint")
     origin, size, root = text.split("\n")[:3]
     require(bool(re.fullmatch("0|[1-9][0-9]*", size)), "the size is malformed")
-    return Checkpoint(origin, int(size), base64.b64decode(root, validate=True))
+    return Checkpoint(origin, int(size), from_base64(root), text, signatures)
+
+
+def committed_text(slot: Json, commitment: bytes) -> str:
+    salt, text = bytes.fromhex(slot["salt"]), slot["text"]
+    digest = blake3(salt + text.encode()).digest()
+    # Without its length fixed, the salt could take in the text's first bytes.
+    require(len(salt) == 16, "a salt is not 16 bytes")
+    require(digest == commitment, "a text does not match its commitment")
+    return str(text)
 
 
 def text_names(line: Json, fact: int | None, reader: Reader, count: int) -> list[str]:
@@ -239,11 +305,7 @@ class Log:
         for name, slot, commitment in zip(names, texts, commitments, strict=True):
             readable = None
             if slot is not None:
-                salt, text = bytes.fromhex(slot["salt"]), slot["text"]
-                digest = blake3(salt + text.encode()).digest()
-                # Without its length fixed, the salt could take in the text's first bytes.
-                require(len(salt) == 16, "a salt is not 16 bytes")
-                require(digest == commitment, "a text does not match its commitment")
+                text = committed_text(slot, commitment)
                 is_json = opens_with_json and name == names[0]
                 readable = json.loads(text) if is_json else text
             elif self.seq > self.textless_through:
@@ -293,14 +355,7 @@ def read_log(lines: Iterable[bytes], signed_size: int) -> Log:
                 log.push(line)
         except Failed as problem:
             raise Failed(f"line {number}: {problem}") from None
-        except (
-            AttributeError,
-            KeyError,
-            RecursionError,
-            TypeError,
-            ValueError,
-            cbor2.CBORDecodeError,
-        ):
+        except MALFORMED:
             raise Failed(f"line {number}: it is malformed") from None
     require(has_ended, f"the export is cut off after event {log.seq}")
     if log.unexplained:
@@ -335,7 +390,7 @@ def main() -> int:
     try:
         checkpoint = None
         if args.checkpoint:
-            key = Path(args.key).read_text() if Path(args.key).is_file() else args.key
+            key = key_text(args.key)
             checkpoint = open_checkpoint(args.checkpoint.read_text("utf-8-sig"), key)
         print(*verify(args.export, checkpoint), sep="\n")
     except OSError as cause:
