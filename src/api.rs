@@ -15,11 +15,10 @@ use crate::{
         notes::{Appended, Entry},
         policy::Policy,
     },
-    engine::{Diff, Replay, Seq, Verification},
-    service::Service,
+    engine::{Diff, LOCK_TIMEOUT, Replay, Seq, Verification},
+    service::{Service, open_ledger},
     time::Timestamp,
 };
-use crate::{engine::LOCK_TIMEOUT, service::open_ledger};
 
 /// A ledger on disk.
 ///

@@ -49,7 +49,6 @@ FACT_EXTENSIONS = {("message", 2), ("request.asked", 1), ("vote.entered", 1)}
 OUTCOME_EXTENSIONS = {
     ("request.approved", 1),
     ("request.used", 1),
-    ("request.overridden", 1),
     ("request.reported", 1),
     ("command.dropped", 1),
 }
@@ -290,11 +289,15 @@ class Events:
             return self.find(lambda it: it.kind == kind and it.request() == request)
 
         approved, used = outcome("request.approved"), outcome("request.used")
-        overridden = outcome("request.overridden")
         ended = outcome("request.reported") or outcome("command.finished")
         decided = approved or used
         if decided is None:
             raise Failed(INCOMPLETE)
+        if used:
+            cause = approved.cause if approved else None
+            require(same(used.body["approval"], cause), INCOMPLETE)
+        decisions = [it for it in (approved, used) if it]
+        overridden = {rule for it in decisions for rule in it.body["overridden"]}
         ask = self.get(lambda it: it.seq == request)
         call = ask.body if ask.kind == "request.asked" else {}
         votes = approved.body["votes"] if approved else []
@@ -309,7 +312,7 @@ class Events:
             "yeses": [self.said(vote) for vote in votes],
             "decided_at": decided.recorded_at,
             "rules": decided.body["rules"],
-            "overridden": overridden.body["rules"] if overridden else [],
+            "overridden": sorted(overridden),
             "observed": used.body["observed"] if used else None,
             "used_at": used.recorded_at if used else None,
             "result": ended.body["result"] if ended else None,

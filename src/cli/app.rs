@@ -23,11 +23,11 @@ use crate::{
     },
     engine::{DEFAULT_NAME, Dir, LOCK_TIMEOUT, Progress, export},
     error::Doing,
-    service::{Config, Effects, Hold, RoomLink, Service, ServiceSource, signals},
+    service::{Config, Effects, Hold, RoomLink, Service, ServiceSource, open_ledger, signals},
     system::cancel::Cancel,
+    text::escape,
     time::{Timestamp, parse_time, system_time},
 };
-use crate::{service::open_ledger, text::escape};
 
 /// Shorter runs are over before a progress bar could help.
 const PROGRESS_AFTER: Duration = Duration::from_millis(400);

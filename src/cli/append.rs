@@ -8,7 +8,6 @@ use super::{
     App, Done,
     output::{Output, count},
 };
-use crate::domains::notes::operations::AppendNotes;
 use crate::{
     Error,
     adapters::import::{self, Source, read_text},
@@ -19,7 +18,7 @@ use crate::{
         },
         notes::{
             Entry, Message,
-            operations::{AppendNote, EntryAppended, Envelope},
+            operations::{AppendNote, AppendNotes, EntryAppended, Envelope},
         },
     },
     engine::Seq,

@@ -1,7 +1,5 @@
 //! `export`, `restore` and `erase`.
 
-use crate::domains::audit::export::Format;
-use crate::domains::common::Weftlog;
 use std::{io::ErrorKind, path::PathBuf};
 
 use clap::Args;
@@ -11,8 +9,8 @@ use super::{App, Done, output::count};
 use crate::{
     Error,
     domains::{
-        audit::Erasure,
-        common::{describe, operations::Host},
+        audit::{Erasure, export::Format},
+        common::{Weftlog, describe, operations::Host},
     },
     engine::{Seq, export},
 };

@@ -1,6 +1,5 @@
 //! Standard output. Everything that passes through here is escaped for its medium.
 
-use crate::domains::common::operations::registry::marked_as_masked;
 use std::{
     cell::RefCell,
     fmt::Display,
@@ -11,7 +10,9 @@ use clap::builder::styling::{AnsiColor, Style};
 use serde::Serialize;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::{Result, error::Doing, text::escape};
+use crate::{
+    Result, domains::common::operations::registry::marked_as_masked, error::Doing, text::escape,
+};
 
 pub(super) const PLAIN: Style = Style::new();
 pub(super) const BOLD: Style = Style::new().bold();

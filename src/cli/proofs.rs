@@ -1,13 +1,5 @@
 //! `verify`, `checkpoint`, `prove` and `receipt`.
 
-use super::output::BOLD;
-use crate::domains::common::Row;
-use crate::domains::common::operations::Host;
-use crate::{
-    domains::audit::{proving, receipt::check_receipt},
-    engine::{Proven, Signed, Trusted},
-    text::escape,
-};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -15,17 +7,21 @@ use serde_json::json;
 
 use super::{
     App, Done,
-    output::{BAD, CHANGED, GOOD, Output},
+    output::{BAD, BOLD, CHANGED, GOOD, Output},
     succeed_if,
 };
 use crate::{
     Error, Result,
     adapters::import::read_text,
-    domains::common::{
-        ERASED, describe,
-        operations::{Operation, Rejection},
+    domains::{
+        audit::{proving, receipt::check_receipt},
+        common::{
+            ERASED, Row, describe,
+            operations::{Host, Operation, Rejection},
+        },
     },
-    engine::{Verification, check_proof},
+    engine::{Proven, Signed, Trusted, Verification, check_proof},
+    text::{escape, excerpt::quoted},
 };
 
 /// A proof holds an event's text twice, escaped.
@@ -55,6 +51,11 @@ pub(super) fn read_keys(app: &App, anchoring: &mut proving::Anchoring) -> Result
     for key in anchoring.key.iter_mut().chain(&mut anchoring.witness_keys) {
         if !app.is_served() && Path::new(key).is_file() {
             *key = read_text(key.as_ref())?;
+        } else if !app.is_served() && !key.contains('+') {
+            return Err(Error::invalid(format!(
+                "{} is not a verifier key, and there is no such file",
+                quoted(key)
+            )));
         }
     }
     Ok(())
@@ -133,11 +134,12 @@ fn verify_proof(out: &mut Output, text: &str, trusted: &Trusted) -> Result<()> {
     let (mut json, sentence) = match proven {
         Proven::Event(record) => {
             let row = Row::bare(*record);
+            // A proof may come with no text, though the ledger has it.
             let sentence = format!(
                 "Event {} is among the {size} that this key signed: {}: {}",
                 row.seq(),
                 row.kind(),
-                describe::event(&row)
+                describe::event(&row).replace(ERASED, "[not in this proof]")
             );
             (json!({"ok": true, "seq": row.seq(), "events": size, "event": row}), sentence)
         }

@@ -1,16 +1,14 @@
 //! `query` and `actions`.
 
-use super::output::note;
-use crate::domains::common::operations::Host;
-use serde::Serialize;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
     App, Done,
-    output::{BAD, BOLD, Output, PLAIN, plain, shortened},
+    output::{BAD, BOLD, Output, PLAIN, note, plain, shortened},
 };
 use crate::{
     domains::{
@@ -18,7 +16,7 @@ use crate::{
             Action, Query,
             operations::{ListActions, Selection, each_action, require_topic_or_log},
         },
-        common::{Row, describe},
+        common::{Row, describe, operations::Host},
     },
     text::escape,
 };

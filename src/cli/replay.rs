@@ -10,7 +10,6 @@ use super::{
     show::budget_line,
     succeed_if,
 };
-use crate::domains::requests::Prompts;
 use crate::{
     Error,
     domains::{
@@ -23,6 +22,7 @@ use crate::{
             operations::{Document, Host, Operation},
         },
         gate::{Route, describe::describe_reading},
+        requests::Prompts,
     },
     engine::{Divergence, OutputFile},
     server::console,

@@ -1,6 +1,6 @@
 //! `init`, `policy`, `doctor`, `clock` and `completions`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, CommandFactory, Subcommand};
 use serde_json::json;
@@ -11,8 +11,6 @@ use super::{
     output::{BAD, CHANGED, GOOD, Output, count, note},
     succeed_if,
 };
-use crate::domains::requests::operations::{SuggestPolicy, Suggested};
-use crate::time::Timestamp;
 use crate::{
     Error,
     domains::{
@@ -26,13 +24,14 @@ use crate::{
                 ApplyPolicy, PolicyApplied, PolicyUpgraded, ShowPolicy, ShownPolicy, UpgradePolicy,
             },
         },
+        requests::operations::{SuggestPolicy, Suggested},
         room::Answerer,
     },
     engine::Clock,
     service::{ServiceSource, doctor},
     text::escape,
+    time::Timestamp,
 };
-use std::path::Path;
 
 const RELAYS_TURNED_AWAY: &str =
     "note: under this policy the daemon turns every relay away; see `weftlog doctor`";

@@ -5,17 +5,15 @@ use std::{path::PathBuf, sync::Arc};
 use serde_json::{Map, Value};
 
 use super::{Client, Presence};
-use crate::domains::common::operations::Rejection;
 use crate::{
     Error, Result,
     adapters::git::current_branch,
-    domains::common::operations::registry::Entry,
-    engine::{Caller, Role},
-    service::{Config, Effects, RoomLink, Service},
+    domains::common::operations::{Rejection, registry::Entry},
+    engine::{Caller, LOCK_TIMEOUT, Role},
+    service::{Config, Effects, RoomLink, Service, open_ledger},
     system::cancel::Cancel,
     time::Timestamp,
 };
-use crate::{engine::LOCK_TIMEOUT, service::open_ledger};
 
 pub(crate) enum Backend {
     /// With the agent's own token.

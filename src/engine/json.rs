@@ -1,10 +1,10 @@
 //! Events as JSON: the rows of a query and the lines of an export.
 
-use crate::text::json::is_respelt;
 use serde::{Serialize, Serializer, ser::SerializeMap};
 use serde_json::{Map, Value, json, value::RawValue};
 
 use super::{event::Body, machine::Machine, record::Record};
+use crate::text::json::is_respelt;
 
 impl<M: Machine> Record<M> {
     /// `first_text` stands for its first text, which a caller may have added to.

@@ -18,8 +18,7 @@ use super::{
     store::Term,
     write::WriteRequest,
 };
-use crate::engine::Token;
-use crate::{Result, time::Timestamp};
+use crate::{Result, engine::Token, time::Timestamp};
 
 /// A value that is part of an event's bytes.
 pub(crate) trait Stored:

@@ -39,11 +39,10 @@ pub(crate) use extension::Extension;
 #[cfg(test)]
 pub(crate) use fold::{Archived, BLOCK_EVENTS, Unsealed, cache_version};
 pub(crate) use fold::{Fold, archived_after};
-pub(crate) use id::Hash;
-pub(crate) use id::Salt;
 pub use id::Seq;
 pub(crate) use id::{
-    Bytes, NAME_BYTES_MAX, Sender, checked_name, handle_type, is_plain_name, name_type, word_enum,
+    Bytes, Hash, NAME_BYTES_MAX, Salt, Sender, checked_name, handle_type, is_plain_name, name_type,
+    word_enum,
 };
 pub(crate) use ledger::{
     Address, Charter, DEFAULT_NAME, Dir, Doomed, LOCK_TIMEOUT, Ledger, Progress, Records,
@@ -61,7 +60,6 @@ pub(crate) use record::{Head, Record, Text, record_in};
 pub(crate) use session::Session;
 #[cfg(test)]
 pub(crate) use session::StoreBuilder;
-
 pub(crate) use state::{Archive, ArchiveKey, Context, Lookup, Meta, apply};
 #[cfg(test)]
 pub(crate) use store::{Caches, Store};

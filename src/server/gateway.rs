@@ -12,14 +12,19 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::problem::Forbidden;
-use super::{Listener, connections, metrics::Metrics, problem::Problem};
-use crate::domains::gate::Room;
+use super::{
+    Listener, connections,
+    metrics::Metrics,
+    problem::{Forbidden, Problem},
+};
 use crate::{
     Error, Result,
     adapters::room::BridgeWatch,
     client::{AS_AGENT, USER_HEADER},
-    domains::common::{Ledger, SharedLedger},
+    domains::{
+        common::{Ledger, SharedLedger},
+        gate::Room,
+    },
     engine::{Caller, Quotas, Seq, Tokens, tokens},
     service::{Config, RoomLink, Service},
     system::{cancel::Cancel, user::system_user},

@@ -2,27 +2,20 @@
 //! the witnesses, the deadlines of requests, and the copy of a shared log.
 
 use std::{
+    sync::{Arc, Mutex},
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
 use super::Gateway;
-use crate::Error;
 use crate::{
-    Result,
-    domains::{common::operations::Host, gate::ANSWER_WAIT},
-    engine::Caller,
+    Error, Result,
+    domains::{audit::proving::Witnessed, common::operations::Host, gate::ANSWER_WAIT},
+    engine::{Caller, Lease, Seq},
     error::Doing,
-    service::{Bot, Effects, Hold, RoomLink, Runner, Service, effects, signals},
-    system::{backoff::Backoff, cancel::Cancel, user::system_user},
+    service::{Bot, Config, Effects, Hold, RoomLink, Runner, Service, Witnesses, effects, signals},
+    system::{backoff::Backoff, cancel::Cancel, mutex::locked, user::system_user},
 };
-use crate::{
-    domains::audit::proving::Witnessed,
-    engine::{Lease, Seq},
-    service::{Config, Witnesses},
-    system::mutex::locked,
-};
-use std::sync::{Arc, Mutex};
 
 /// How often a worker looks at an unchanged ledger, for a deadline or a new day.
 const IN_TURN_POLL: Duration = Duration::from_secs(1);

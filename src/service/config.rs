@@ -8,13 +8,13 @@ use std::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::adapters::witness::WitnessSettings;
 use crate::{
     Error, Result,
     adapters::{
         import::read_text,
         loom::{self, LoomSettings},
         room::{NamedRoom, RoomSettings, check_rooms},
+        witness::WitnessSettings,
     },
     domains::gate::{Room, Verb},
 };

@@ -7,12 +7,13 @@ use crate::{
     Result,
     adapters::{import::read_text, loom},
     domains::{
+        audit::proving::Witnessed,
         common::{Code, Ledger, Receipt, Refusal, Request, Verdict, operations::Host},
         desk::Handlers,
     },
     engine::Seq,
+    service::Witnesses,
 };
-use crate::{domains::audit::proving::Witnessed, service::Witnesses};
 
 pub(crate) struct Service {
     pub ledger: Ledger,

@@ -288,6 +288,16 @@ def test_each_change_fails(made: Made) -> None:
     assert [change for change, it in variants(receipt) if not made.fails(it)] == []
 
 
+@pytest.mark.parametrize("made", [tool_call], indirect=True)
+def test_a_used_approval_cannot_be_left_out(made: Made) -> None:
+    receipt = json.loads(made.text)
+    del receipt["events"][2:4]
+    claims = receipt["claims"]
+    claims.update(approvers=[], yeses=[], decided_at=claims["used_at"])
+    with pytest.raises(verify_export.Failed, match="not exactly those"):
+        verify_receipt.verify(json.dumps(receipt).encode(), made.key)
+
+
 def test_each_character_of_the_checkpoint_counts(made: Made) -> None:
     receipt = json.loads(made.text)
     note = receipt["checkpoint"]

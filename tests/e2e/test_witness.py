@@ -215,7 +215,7 @@ def test_a_fork_is_refused(site: Site, witness: Witness, count: int) -> None:
     assert code == 1 and "forked" in printed, printed
     assert f"— {witness.name}" not in printed
     code, printed = fork.run("prove", "1", "--witness")
-    assert code != 0 and "forked" in printed, printed
+    assert code == 3 and "forked" in printed, printed
     assert fork.ok("checkpoint", "--cosigned") == before
     grow(site, 1)
     site.ok("checkpoint", "--witness")

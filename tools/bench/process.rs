@@ -1,9 +1,5 @@
 //! Running whole processes, for their time and their memory.
 
-use nix::{
-    sys::signal::{Signal, kill},
-    unistd::Pid,
-};
 use std::{
     fs,
     io::{BufRead, BufReader},
@@ -11,6 +7,11 @@ use std::{
     process::{Child, Command, Stdio},
     thread,
     time::Duration,
+};
+
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
 };
 
 use super::{Result, report::timed};

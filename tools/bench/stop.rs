@@ -3,7 +3,6 @@
 //! Stops are due at a fixed pace and are timed from then, so a stall counts against each that it
 //! delays. Each drops a command that was accepted just before.
 
-use crate::service::Config;
 use std::{
     path::Path,
     thread,
@@ -24,6 +23,7 @@ use crate::{
         mail::{Address, MailFact, Response},
     },
     engine::{Limits, Role, Seq},
+    service::Config,
     system::http,
 };
 

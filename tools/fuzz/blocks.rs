@@ -1,9 +1,9 @@
 //! The target for batches of records, plain and compressed. It is a child of `store`, to see them.
 
 use super::batch;
-use crate::domains::common::Weftlog;
 use crate::{
     Error,
+    domains::common::Weftlog,
     engine::{id::Seq, log::Log},
     fuzz, simulator,
 };

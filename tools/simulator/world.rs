@@ -7,18 +7,16 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::{LEDGER_STEPS, check::Meant, drive};
-use crate::domains::common::Weftlog;
-use crate::engine::MemoryLog;
 use crate::{
     Error,
     domains::{
         audit::{Query, export::Format},
-        common::{Code, Ledger, Receipt, Request, Verdict},
+        common::{Code, Ledger, Receipt, Request, Verdict, Weftlog},
         notes::{Bulk, Entry, Message},
         policy::Rules,
         room::RoomAsk,
     },
-    engine::{Caller, Hash, Progress, Role, Seq, export},
+    engine::{Caller, Hash, MemoryLog, Progress, Role, Seq, export},
     time::Timestamp,
 };
 

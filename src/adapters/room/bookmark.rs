@@ -1,7 +1,10 @@
 //! How far the room has been read. It is saved after what it covers is durable, and a message
 //! that is read twice is known by its key.
 
-use std::path::Path;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
@@ -11,7 +14,6 @@ use crate::{
     Result,
     system::files::{read_if_present, replace_file},
 };
-use std::{fs, path::PathBuf};
 
 const FILE: &str = "room.json";
 

@@ -12,9 +12,9 @@ use std::{
 };
 
 use super::room_dir;
-use crate::domains::{common::Ledger, gate::Room};
 use crate::{
     Result,
+    domains::{common::Ledger, gate::Room},
     engine::{LOCK_TIMEOUT, Seq},
     error::Doing,
     system::files::{is_held, lock_file},

@@ -6,13 +6,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::bookmark;
-use super::bridge_watch;
 use super::{
-    CANCEL_POLL, REPLY_LIMIT, Recorder, RoomResult, Sending, Transport, pause, room_dir,
-    unreachable,
+    CANCEL_POLL, REPLY_LIMIT, Recorder, RoomResult, Sending, Transport, bookmark, bridge_watch,
+    pause, room_dir, unreachable,
 };
-use crate::engine::Lease;
 use crate::{
     Error, Result,
     domains::{
@@ -20,7 +17,7 @@ use crate::{
         gate::{Persona, Room},
         room::{Post, RoomFact, Undelivered},
     },
-    engine::{LOCK_TIMEOUT, Seq},
+    engine::{LOCK_TIMEOUT, Lease, Seq},
     error::Doing,
     system::files::lock_file,
 };

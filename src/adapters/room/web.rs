@@ -16,8 +16,10 @@ use ureq::{
 };
 
 use super::{CANCEL_POLL, RoomResult, json::shallow, pause, unreachable};
-use crate::system::{backoff::Backoff, cancel::Cancel, mutex::locked};
-use crate::text::secrets;
+use crate::{
+    system::{backoff::Backoff, cancel::Cancel, mutex::locked},
+    text::secrets,
+};
 
 /// A page of 100 events, each at Matrix's limit of 64 KiB, fits.
 const ANSWER_BYTES_MAX: u64 = 32 << 20;

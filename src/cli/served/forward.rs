@@ -15,10 +15,9 @@ use super::{
     is_output, is_path, name_of,
     table::{NEED_NO_SERVER, NEED_THE_DIRECTORY, PREFER_THE_DIRECTORY},
 };
-use crate::adapters::import::read_text;
 use crate::{
     Error, Result,
-    adapters::git::current_branch,
+    adapters::{git::current_branch, import::read_text},
     cli::{
         App, Cli,
         app::{now_variable, variable},

@@ -8,9 +8,12 @@ use std::{
 use serde_json::json;
 
 use super::{App, Done, setup};
-use crate::domains::common::operations::Host;
 use crate::{
-    Error, domains::policy::Policy, engine::Clock, error::Doing, system::user::system_user,
+    Error,
+    domains::{common::operations::Host, policy::Policy},
+    engine::Clock,
+    error::Doing,
+    system::user::system_user,
 };
 
 const FILE: &str = "weftlog-policy.toml";

@@ -3,13 +3,13 @@
 use serde_json::Value;
 
 use super::{position::Position, what_if::WhatIf};
-use crate::domains::requests::Prompts;
 use crate::{
     Result,
     domains::{
         State,
         common::{Ledger, Lookup, Projection, RECENT_MAX},
         policy::Policy,
+        requests::Prompts,
     },
     engine::{Diff, Replay},
     time::Timestamp,

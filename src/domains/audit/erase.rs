@@ -2,23 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use crate::domains::common::Weftlog;
 use crate::{
     Error, Result,
     domains::{
-        common::{Fact, FactKind, Ledger, Record, Session, masked, quote_of},
-        notes::check_text,
-        requests::copies_of,
-    },
-    engine::{Sender, Seq},
-};
-use crate::{
-    domains::{
         audit::Position,
+        common::{Fact, FactKind, Ledger, Record, Session, Weftlog, masked, quote_of},
         delegation::CardId,
-        requests::{REMINDER, RequestId},
+        notes::check_text,
+        requests::{REMINDER, RequestId, copies_of},
     },
-    engine::Doomed,
+    engine::{Doomed, Sender, Seq},
 };
 
 /// Whose text to destroy.

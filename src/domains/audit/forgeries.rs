@@ -4,7 +4,6 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::{erase::Erasure, query::Query, what_if::WhatIf};
-use crate::engine::Trusted;
 use crate::{
     domains::{
         State,
@@ -16,7 +15,7 @@ use crate::{
     },
     engine::{
         Anchor, Depth, Dir, Head, LOCK_TIMEOUT, Label, Log, Sender, Seq, Source, Store,
-        StoreBuilder, Text, Unsealed, Verification, cache_version, encode, export,
+        StoreBuilder, Text, Trusted, Unsealed, Verification, cache_version, encode, export,
     },
 };
 

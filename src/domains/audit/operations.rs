@@ -1,18 +1,8 @@
 //! Reading the record: actions, projections, replay, diffs and proofs.
 
-use crate::domains::gate::Verb;
-use crate::domains::{
-    audit::{
-        proving::{MakeReceipt, Prove, SignCheckpoint, Verify},
-        report::MakeReport,
-    },
-    notes::operations::WRITERS,
-};
-use crate::{domains::requests::view::RequestKind, engine::Seq};
-use clap::{ValueEnum, builder::PossibleValue};
 use std::collections::{BTreeMap, BTreeSet};
 
-use clap::Args;
+use clap::{Args, ValueEnum, builder::PossibleValue};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -25,17 +15,26 @@ use super::{
     what_if::WhatIf,
     why::{Explanation, Subject},
 };
-use crate::domains::requests::Prompts;
 use crate::{
     Error, Result,
-    domains::common::{
-        Ledger, Projection,
-        operations::{
-            Answer, Document, Host, OPERATORS, Operation, Spec, chosen_if_given, missing, reads,
-            registry::{List, entry, too_large},
+    domains::{
+        audit::{
+            proving::{MakeReceipt, Prove, SignCheckpoint, Verify},
+            report::MakeReport,
         },
+        common::{
+            Ledger, Projection,
+            operations::{
+                Answer, Document, Host, OPERATORS, Operation, Spec, chosen_if_given, missing,
+                reads,
+                registry::{List, entry, too_large},
+            },
+        },
+        gate::Verb,
+        notes::operations::WRITERS,
+        requests::{Prompts, view::RequestKind},
     },
-    engine::{Diff, Divergence, Replay, Role},
+    engine::{Diff, Divergence, Replay, Role, Seq},
 };
 
 pub(crate) const ALL: List = &[

@@ -5,11 +5,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::receipt::ActionReceipt;
-use crate::domains::common::Ledger;
 use crate::{
     Error, Result,
-    domains::common::operations::{
-        Answer, Document, Host, OPERATORS, Operation, Spec, chosen, missing, reads,
+    domains::common::{
+        Ledger,
+        operations::{Answer, Document, Host, OPERATORS, Operation, Spec, chosen, missing, reads},
     },
     engine::{Anchor, Consistency, Depth, Proof, Signed, Trusted, Verification},
 };
@@ -276,7 +276,7 @@ impl Operation for Prove {
 /// Print one small file that shows, with no ledger, who approved a call and under which policy
 #[derive(Args, Deserialize)]
 pub(crate) struct MakeReceipt {
-    /// A request, such as req-12, or a `seq` in `actions`
+    /// A request, such as req-12, or an `id` or a `seq` in `actions`
     id: String,
     #[command(flatten)]
     #[serde(flatten)]

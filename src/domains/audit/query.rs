@@ -1,22 +1,22 @@
 //! Finding events. The index and the list of blocks narrow the search; the events decide it.
 
-use crate::domains::gate::Room;
-use crate::{
-    domains::{common::Fact, requests::about},
-    engine::checked_name,
-    text::wildcard::fits_wildcard,
+use std::{
+    collections::{BTreeSet, HashMap},
+    ops::RangeInclusive,
 };
-use std::collections::HashMap;
-use std::{collections::BTreeSet, ops::RangeInclusive};
 
 use regex::Regex;
 
 use super::position::{self, Position};
 use crate::{
     Error, Result,
-    domains::common::{Event, Facet, Ledger, Record, Row, Session, Weftlog},
-    engine::{Scan, Sender, Seq, record_in},
-    text::grep,
+    domains::{
+        common::{Event, Facet, Fact, Ledger, Record, Row, Session, Weftlog},
+        gate::Room,
+        requests::about,
+    },
+    engine::{Scan, Sender, Seq, checked_name, record_in},
+    text::{grep, wildcard::fits_wildcard},
     time::Timestamp,
 };
 

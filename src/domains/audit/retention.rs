@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{Position, query::bound};
-use crate::Error;
 use crate::{
-    Result,
+    Error, Result,
     domains::{
         State,
         common::{Fact, Ledger, Lookup, Record, quote_of},

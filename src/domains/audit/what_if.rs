@@ -1,13 +1,13 @@
 //! Replaying history under another policy, or with its texts read again.
 
 use super::position::last_turn;
-use crate::domains::requests::Prompts;
 use crate::{
     Result,
     domains::{
         State,
         common::{Body, Event, Fact, FactKind, Ledger, Record, Weftlog},
         policy::Policy,
+        requests::Prompts,
     },
     engine::{Replay, Reviser, Revision},
 };

@@ -6,13 +6,12 @@ use super::{
     outcome::Outcome,
     row::Row,
 };
-use crate::engine::RestingCommand;
 use crate::{
     domains::{
         desk::{self, DeskOutcome},
         requests::verdict_word,
     },
-    engine::Seq,
+    engine::{RestingCommand, Seq},
 };
 
 pub(crate) fn event(row: &Row) -> String {

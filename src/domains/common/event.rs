@@ -9,19 +9,16 @@ use super::{
     outcome::Outcome,
 };
 use crate::{
-    domains::requests::{Call, Said},
-    engine::Source,
-};
-use crate::{
     domains::{
         ExtensionFact, ExtensionOutcome,
         delegation::{DelegationFact, DelegationOutcome},
         desk::{DeskFact, DeskOutcome},
         gate::{Command, Room, Stance, TurnId},
         mail::{MailFact, MailOutcome},
+        requests::{Call, Said},
         room::RoomFact,
     },
-    engine::{Sender, Seq},
+    engine::{Sender, Seq, Source},
 };
 
 impl Event {

@@ -15,7 +15,6 @@ use super::{
     outcome::Outcome,
     row::Row,
 };
-use crate::domains::policy;
 use crate::{
     Result,
     domains::{
@@ -27,6 +26,7 @@ use crate::{
             TurnId, Utterance,
         },
         mail::MailFact,
+        policy,
         policy::Policy,
         room::RoomFact,
     },

@@ -1,10 +1,5 @@
 //! The domains as one state machine, and the engine's types for it.
 
-use crate::domains::notes::is_same_data;
-use crate::{
-    domains::access::{self, TokenCreated},
-    engine::Token,
-};
 use std::path::Path;
 
 use serde_json::{Map, Value};
@@ -21,17 +16,19 @@ use super::{
     rules::archive::Key,
     write::identity,
 };
-use crate::domains::room::{Carrier, RoomFact};
 use crate::{
     Result,
     domains::{
         DOMAINS, State,
+        access::{self, TokenCreated},
         audit::ReadingCheck,
         gate::Command,
+        notes::is_same_data,
         policy::{Policy, policy_draft},
         requests::Call,
+        room::{Carrier, RoomFact},
     },
-    engine::{self, Caller, Clock, Lifecycle, Machine, Meta, Role, Source, Term},
+    engine::{self, Caller, Clock, Lifecycle, Machine, Meta, Role, Source, Term, Token},
     time::{Timestamp, system_time},
 };
 

@@ -9,14 +9,13 @@ use super::{
     mask::masked,
     request::Request,
 };
-use crate::domains::delegation::DelegationAsk;
-use crate::domains::gate::Room;
 use crate::{
     Error, Result,
     domains::{
         Ask, State,
+        delegation::DelegationAsk,
         desk::{Comparisons, DeskBasis, DeskReader, DeskRequest},
-        gate::{GateAsk, Reading, SpeechReading, read, read_speech},
+        gate::{GateAsk, Reading, Room, SpeechReading, read, read_speech},
         notes::{Content, Entry, EntryAsk, entry_draft, history_draft},
         policy::Policy,
         requests::{ReadCall, RequestsAsk},

@@ -1,8 +1,5 @@
 //! What a caller gets back from the write path.
 
-use super::provenance::Provenance;
-use crate::domains::delegation::{DelegationFact, DelegationOutcome};
-use crate::domains::notes::Topic;
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -15,15 +12,17 @@ use super::{
     fact::Fact,
     machine::{Record, Session},
     outcome::Outcome,
+    provenance::Provenance,
     row::Row,
     write::Written,
 };
 use crate::{
     Result,
     domains::{
+        delegation::{DelegationFact, DelegationOutcome},
         gate::{Cited, prose},
         mail::MailOutcome,
-        notes::Message,
+        notes::{Message, Topic},
         requests::{self, Declined},
     },
     engine::{Seq, record_in},

@@ -1,13 +1,13 @@
 //! The typed requests that every surface sends down the write path.
 
 use super::read_ahead::Readings;
-use crate::domains::room::RoomAsk;
 use crate::{
     domains::{
         Ask,
         gate::{CommandResult, Executor, GateAsk},
         notes::{Entry, EntryAsk, Message},
         policy::{Policy, PolicyAsk},
+        room::RoomAsk,
     },
     engine::Seq,
 };

@@ -13,10 +13,10 @@ use super::{
     outcome::Outcome,
     provenance::{Arrival, Provenance},
 };
-use crate::domains::common::Session;
 use crate::{
     Result,
     domains::{
+        common::Session,
         gate::{Posted, Quote},
         requests::Call,
     },

@@ -9,16 +9,14 @@ use super::{
     receipt::{Receipt, Refusal, Verdict},
     request::Request,
 };
-use crate::domains::notes::{Entry, assign_keys};
-use crate::domains::requests::RequestsAsk;
 use crate::{
     Result,
     domains::{
         Ask,
         gate::{GateAsk, Utterance},
-        notes::EntryAsk,
+        notes::{Entry, EntryAsk, assign_keys},
         policy::PolicyAsk,
-        requests::{self, Call, RequestId, Used},
+        requests::{self, Call, RequestId, RequestsAsk, Used},
     },
     engine::{KeyUse, Machine, Role, Seq, WriteRequest, Writer, encode},
     time::Timestamp,

@@ -1,7 +1,6 @@
 //! From a ruling, an answer or an ask for permission to an input.
 
 use super::events::{BoundedCommit, BoundedRuling, CardId, DelegationFact, DelegationId, Ruling};
-use crate::text::secrets::REDACTED;
 use crate::{
     Result,
     domains::{
@@ -9,6 +8,7 @@ use crate::{
         notes::check_text,
     },
     engine::{Sender, Source, checked_name},
+    text::secrets::REDACTED,
 };
 
 #[derive(Clone, Debug)]

@@ -9,16 +9,19 @@ use super::{
     intake::DelegationAsk,
     rules::{CardView, Grant, GrantView},
 };
-use crate::domains::common::{
-    Arrival, Event, Receipt, Request, Row,
-    operations::{
-        AGENTS, Answer, Host, OPERATORS, Operation, Spec, Submission, True, chosen, parsed,
-        parsed_if_given, reads,
-        registry::{List, entry},
-        unexpected, writes,
+use crate::{
+    Error,
+    domains::common::{
+        Arrival, Event, Receipt, Request, Row,
+        operations::{
+            AGENTS, Answer, Host, OPERATORS, Operation, Spec, Submission, True, chosen, parsed,
+            parsed_if_given, reads,
+            registry::{List, entry},
+            unexpected, writes,
+        },
     },
+    time::parse_span,
 };
-use crate::{Error, time::parse_span};
 
 pub(crate) const ALL: List = &[
     entry::<Authorize>,

@@ -9,9 +9,8 @@ use super::{
     key_survey::Survey,
     versions::Versions,
 };
-use crate::Error;
 use crate::{
-    Result,
+    Error, Result,
     domains::{
         common::{Draft, Ledger, Verdict},
         requests,

@@ -1,13 +1,15 @@
 //! What people and programs append: messages and notes.
 
-use crate::text::json;
 use serde_json::Value;
 
-use crate::domains::gate::Room;
 use crate::{
     Error, Result,
-    domains::requests::{Replies, ReplyTarget},
+    domains::{
+        gate::Room,
+        requests::{Replies, ReplyTarget},
+    },
     engine::{NAME_BYTES_MAX, Seq, checked_name},
+    text::json,
     time::Timestamp,
 };
 

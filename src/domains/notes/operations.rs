@@ -7,23 +7,19 @@ use serde::{Deserialize, Serialize};
 use super::entry::{Content, Entry, NoteData};
 use crate::{
     Error,
-    domains::common::{
-        Receipt, Request, Row,
-        operations::{
-            Answer, Host, Operation, Spec, True,
-            registry::{List, entry},
-            writes,
-        },
-    },
-    engine::Seq,
-    time::parse_time,
-};
-use crate::{
     domains::{
-        common::operations::{missing, parsed_if_given},
+        common::{
+            Receipt, Request, Row,
+            operations::{
+                Answer, Host, Operation, Spec, True, missing, parsed_if_given,
+                registry::{List, entry},
+                writes,
+            },
+        },
         notes::{NOTES_MAX, TEXT_BYTES_MAX},
     },
-    engine::Role,
+    engine::{Role, Seq},
+    time::parse_time,
 };
 
 pub(crate) const ALL: List = &[entry::<AppendNote>, entry::<AppendNotes>];

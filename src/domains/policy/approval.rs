@@ -3,8 +3,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::Rule;
-use super::{POLICY_CHANGE, Policy, PolicyAsk};
+use super::{POLICY_CHANGE, Policy, PolicyAsk, Rule};
 use crate::{
     Result,
     domains::{

@@ -1,10 +1,12 @@
 //! From a new policy to an input.
 
 use super::rules::{Policy, Rules};
-use crate::domains::policy::Proposer;
 use crate::{
     Result,
-    domains::common::{Draft, Fact, Intake, IntakeContext},
+    domains::{
+        common::{Draft, Fact, Intake, IntakeContext},
+        policy::Proposer,
+    },
     engine::Source,
 };
 

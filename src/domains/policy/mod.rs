@@ -10,10 +10,9 @@ pub(crate) use approval::{CHANGED_GUARDS, Proposer, check_was_approved};
 pub(crate) use intake::{PolicyAsk, policy_draft};
 pub(crate) use kinds::{PolicyExtensionFact, PolicyExtensionOutcome};
 pub use rules::Policy;
-pub(crate) use rules::Settings;
 pub(crate) use rules::{
     Basis, Condition, Effect, Enforcement, Fit, GROUP, Gate, INLINE, ISSUE_HANDLER, OWN_PREFIX,
-    POLICY_CHANGE, Param, Rule, Rules, SHELL, UNKNOWN, stored, unfit_argument, word_of,
+    POLICY_CHANGE, Param, Rule, Rules, SHELL, Settings, UNKNOWN, stored, unfit_argument, word_of,
 };
 
 use super::common::Domain;

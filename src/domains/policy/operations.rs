@@ -9,16 +9,18 @@ use super::{
     intake::PolicyAsk,
     rules::{Policy, Rules, Settings},
 };
-use crate::domains::policy::Proposer;
 use crate::{
     Error,
-    domains::common::{
-        Projection, Request,
-        operations::{
-            Answer, Document, Host, OPERATORS, Operation, Spec, True, parsed_if_given, reads,
-            registry::{List, entry},
-            writes,
+    domains::{
+        common::{
+            Projection, Request,
+            operations::{
+                Answer, Document, Host, OPERATORS, Operation, Spec, True, parsed_if_given, reads,
+                registry::{List, entry},
+                writes,
+            },
         },
+        policy::Proposer,
     },
     engine::Seq,
 };

@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use crate::{domains::policy::SHELL, text::shell};
 use crate::{
     domains::{
         gate::Verb,
-        policy::{Effect, Fit, GROUP, Policy, Rule},
+        policy::{Effect, Fit, GROUP, Policy, Rule, SHELL},
     },
     engine::Sender,
+    text::shell,
     time::Timestamp,
 };
 

@@ -8,11 +8,10 @@ use super::{
     read,
     rules::{BATCH_MAX, StoredRequest},
 };
-use crate::domains::common::{Key, archive};
 use crate::{
     Error, Result,
     domains::{
-        common::{Draft, Fact, Intake, IntakeContext, Ledger, Session, mask_command},
+        common::{Draft, Fact, Intake, IntakeContext, Key, Ledger, Session, archive, mask_command},
         gate::CommandResult,
         notes::{JSON_LEVELS_MAX, check_text, exceeds_levels},
         policy::Policy,

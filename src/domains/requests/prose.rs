@@ -7,13 +7,12 @@ use super::{
     rules::{Judgement, Need, StoredRequest},
     view::ending_reason,
 };
-use crate::domains::policy::POLICY_CHANGE;
 use crate::{
     Result,
     domains::{
         common::{Code, Session},
         gate::DropReason,
-        policy::{Param, Policy},
+        policy::{POLICY_CHANGE, Param, Policy},
     },
     engine::Sender,
     text::{escape, excerpt::excerpt, secrets::REDACTED},

@@ -4,18 +4,14 @@ use super::events::{Linked, LinkedRoom, RoomFact, RoomLost, RoomReached};
 use crate::{
     Error, Result,
     domains::{
-        common::{Draft, Fact, FactKind, Intake, IntakeContext, Session},
+        common::{Draft, Fact, FactKind, Intake, IntakeContext, Key, Record, Session, is_marked},
         delegation::DelegationAction,
         gate::{ExtendedMessage, Form, Gap, Room, Stance, Utterance},
         notes::{Entry, entry_draft},
         requests::{self, Replies, ReplyTarget, Said},
     },
-    engine::{Seq, Source, checked_name},
+    engine::{Sender, Seq, Source, Term, checked_name},
     time::Timestamp,
-};
-use crate::{
-    domains::common::{Key, Record, is_marked},
-    engine::{Sender, Term},
 };
 
 #[derive(Clone, Debug)]

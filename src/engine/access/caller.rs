@@ -6,8 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{principal::Principal, quota::Call, tokens::Credential};
-use crate::text::{excerpt::quoted, wildcard::fits_wildcard};
-use crate::{Error, Result, engine::id::Sender};
+use crate::{
+    Error, Result,
+    engine::id::Sender,
+    text::{excerpt::quoted, wildcard::fits_wildcard},
+};
 
 /// What the holder of a token may do.
 #[derive(

@@ -15,6 +15,7 @@ use crate::{
         ledger::origin,
         store::{Node, Prover},
     },
+    text::excerpt::quoted,
     time::Timestamp,
 };
 
@@ -101,7 +102,15 @@ impl Signed {
         let text = note_within(text)?;
         let note = Note::from_bytes(text.as_bytes())
             .map_err(|_| Error::damaged("the checkpoint is not a signed note"))?;
+        let origin = text.lines().next().unwrap_or_default();
         note.verify(&verifiers).map_err(|cause| {
+            let is_of_this_ledger =
+                keys.iter().any(|key| key.trim().split('+').next() == Some(origin));
+            let cause = if is_of_this_ledger {
+                cause.to_string()
+            } else {
+                format!("it is of another ledger, {}", quoted(origin))
+            };
             Error::damaged(format!(
                 "the checkpoint's signature does not hold under this key: {cause}"
             ))

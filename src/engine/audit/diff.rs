@@ -1,15 +1,16 @@
 //! States compared: between two points, two ledgers, or history and a revision of it.
 
+use std::cell::RefCell;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Decided;
-use super::{replay::Replay, replayer::Revision};
-use crate::engine::Event;
+use super::{Decided, replay::Replay, replayer::Revision};
 use crate::{
     Result,
     engine::{
+        Event,
         fold::Fold,
         id::{Hash, Seq},
         ledger::Ledger,
@@ -18,7 +19,6 @@ use crate::{
     },
     time::Timestamp,
 };
-use std::cell::RefCell;
 
 /// Part of a state as JSON, with its deadlines judged at a time.
 pub(crate) type View<'a, M> =

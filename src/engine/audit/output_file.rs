@@ -2,13 +2,13 @@
 
 use std::{
     fs::File,
+    io::Write,
     path::{Path, PathBuf},
 };
 
 use tempfile::NamedTempFile;
 
 use crate::{Error, Result, engine::ledger::Dir, error::Doing, system::files::sync_dir};
-use std::io::Write;
 
 pub(crate) enum OutputFile {
     /// It replaces `path` when it is finished.

@@ -177,6 +177,9 @@ pub(crate) fn check_proof<M: Machine>(
     }
     let malformed = |cause| Error::damaged(format!("that is not a proof: {cause}"));
     let json = strict::parse(text.as_bytes()).map_err(malformed)?;
+    if json["weftlog"] == "receipt" {
+        return Err(Error::invalid("that is a receipt; check it with --receipt"));
+    }
     if json.get("since").is_none() {
         let Proof { event, previous, path, checkpoint } =
             serde_json::from_value(json).map_err(malformed)?;

@@ -3,10 +3,10 @@
 use std::{cell::RefCell, collections::VecDeque};
 
 use super::scratch::Scratch;
-use crate::engine::{Fold, archived_after, store::Blocks};
 use crate::{
     Error, Result,
     engine::{
+        Fold, archived_after,
         event::{Body, Event},
         fold::Unsealed,
         id::Seq,
@@ -14,6 +14,7 @@ use crate::{
         machine::Machine,
         record::{Record, record_in},
         state::{Archive, Context, Lookup, apply},
+        store::Blocks,
     },
 };
 

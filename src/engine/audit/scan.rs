@@ -6,17 +6,15 @@
 
 use std::{collections::VecDeque, ops::RangeInclusive};
 
-use crate::engine::ledger::erasure_term;
-use crate::engine::store::{BlockTree, Tree};
 use crate::{
     Result,
     engine::{
         id::Seq,
-        ledger::Ledger,
+        ledger::{Ledger, erasure_term},
         log::Log,
         machine::{Lifecycle, Machine},
         record::{Head, Record},
-        store::{Links, Packed, Span},
+        store::{BlockTree, Links, Packed, Span, Tree},
     },
     system::ahead::Ahead,
 };

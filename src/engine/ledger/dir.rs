@@ -26,8 +26,15 @@ use super::{
     keys::{SIGNING_KEY, VERIFIER_KEYS},
     label::Label,
 };
-use crate::engine::ledger::{address::ADDRESS, keys::DIGEST_KEY};
-use crate::{Error, Result, engine::store::create_store, error::Doing, system::files};
+use crate::{
+    Error, Result,
+    engine::{
+        ledger::{address::ADDRESS, keys::DIGEST_KEY},
+        store::create_store,
+    },
+    error::Doing,
+    system::files,
+};
 
 /// What a ledger is called where no path is given.
 pub(crate) const DEFAULT_NAME: &str = ".weftlog";

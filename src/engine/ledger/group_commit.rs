@@ -18,10 +18,9 @@ use super::{
     Ledger,
     lock::{HANDOVER, UPSTREAM_POLL},
 };
-use crate::engine::Head;
 use crate::{
     Error, Result,
-    engine::{access::Caller, id::Seq, log::Append, machine::Machine, write::ReplyOf},
+    engine::{Head, access::Caller, id::Seq, log::Append, machine::Machine, write::ReplyOf},
     system::files::is_locked,
     time::Timestamp,
 };

@@ -3,15 +3,17 @@
 use std::path::Path;
 
 use super::{Address, Dir, LOCK_TIMEOUT, Label, Ledger, Progress};
-use crate::engine::Head;
 use crate::{
     Error, Result,
     engine::{
-        Lifecycle, Machine, Seq, access::tokens, event::FORMAT, log::Upstream,
+        Head, Lifecycle, Machine, Seq,
+        access::tokens,
+        event::FORMAT,
+        log::{PURGE_DUE, Upstream},
         session::StoreBuilder,
     },
+    system::files::replace_file,
 };
-use crate::{engine::log::PURGE_DUE, system::files::replace_file};
 
 /// What every host needs of a shared ledger, besides its events.
 pub(crate) struct Charter {

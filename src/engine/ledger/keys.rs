@@ -76,7 +76,7 @@ impl Dir {
     pub(crate) fn signer(&self) -> Result<StandardSigner> {
         if !self.shown().is_dir() {
             return Err(Error::Unavailable(
-                "an export has no signing key; `prove --checkpoint` works without one".into(),
+                "an export has no signing key; `prove` and `receipt` work without one, given --checkpoint".into(),
             ));
         }
         let path = self.shown().join(SIGNING_KEY);

@@ -6,15 +6,11 @@ use super::{Append, Log, check_chain};
 use crate::{
     Error, Result,
     engine::{
+        Lifecycle,
         id::Seq,
+        log::{News, SharedLog},
         machine::Machine,
         record::{Head, Record, record_in},
-    },
-};
-use crate::{
-    engine::{
-        Lifecycle,
-        log::{News, SharedLog},
     },
     system::mutex::locked,
     time::Timestamp,

@@ -9,10 +9,9 @@ mod memory;
 mod upstream;
 
 pub(crate) use lease::{Lease, LeaseTable, Leases, LiveLease};
-pub(crate) use upstream::{News, PURGE_DUE, SharedLog, Upstream};
-
 #[cfg(test)]
 pub(crate) use memory::MemoryLog;
+pub(crate) use upstream::{News, PURGE_DUE, SharedLog, Upstream};
 
 use super::{
     id::Seq,

@@ -2,12 +2,12 @@
 //!
 //! Hashes are left out and computed again on reading; the last one is kept as the check.
 
-use crate::engine::codec;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, Result,
     engine::{
+        codec,
         codec::DECODED_BYTES_MAX,
         id::{Hash, Salt, Seq},
         machine::Machine,

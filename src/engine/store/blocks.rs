@@ -10,17 +10,14 @@ use super::{
     index::{self, Term},
     kv::{Changes, Key, Kv, Table},
 };
-use crate::engine::{
-    id::Hash,
-    store::{BlockTree, Tree},
-};
 use crate::{
     Error, Result,
     engine::{
         codec::{decode, encode},
-        id::Seq,
+        id::{Hash, Seq},
         machine::Machine,
         record::{Head, Record, record_in},
+        store::{BlockTree, Tree},
     },
     time::Timestamp,
 };

@@ -5,7 +5,6 @@
 //! into one of the next level, so the count of blocks alone says which runs exist, and a lookup
 //! reads one bucket of each. A hit is only a hint: the caller checks the block.
 
-use crate::engine::codec::encode;
 use std::ops::Range;
 
 use serde::Serialize;
@@ -15,7 +14,7 @@ use super::{
     KeyFilter,
     kv::{Changes, Key, Kv, Table},
 };
-use crate::Result;
+use crate::{Result, engine::codec::encode};
 
 const BLOCK_BITS: u32 = 24;
 pub(super) const BLOCKS_MAX: usize = 1 << BLOCK_BITS;

@@ -9,7 +9,6 @@ use std::{
 use tempfile::TempDir;
 
 use super::counter::{CAP, Counter, CounterOutcome, add, create, total};
-use crate::time::Timestamp;
 use crate::{
     Error, Result,
     engine::{
@@ -20,6 +19,7 @@ use crate::{
         log::{Append, Log, MemoryLog, News, SharedLog, Upstream},
         record::{Head, Record},
     },
+    time::Timestamp,
 };
 
 /// A log in which a rival's commit lands just before the next append.

@@ -1,11 +1,11 @@
 //! What every [`Log`] has to do. A new kind of log is one more line at the end.
 
 use super::counter::{Counter, CounterOutcome};
-use crate::adapters::postgres::{PostgresLog, Target, Upload};
-use crate::engine::{Charter, LOCK_TIMEOUT};
 use crate::{
     Error,
+    adapters::postgres::{PostgresLog, Target, Upload},
     engine::{
+        Charter, LOCK_TIMEOUT,
         event::Body,
         id::{Bytes, Seq},
         log::{Append, Log, MemoryLog},

@@ -1,6 +1,5 @@
 //! Reading the log: a page at a time, or as a stream that resumes with no gap.
 
-use futures_util::stream;
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use axum::{
@@ -12,7 +11,7 @@ use axum::{
         sse::{Event, Sse},
     },
 };
-use futures_util::StreamExt;
+use futures_util::{StreamExt, stream};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;

@@ -24,9 +24,9 @@ use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Gateway, metrics, problem::Problem};
-use crate::client::USER_HEADER;
 use crate::{
     Error, Result,
+    client::USER_HEADER,
     domains::common::operations::True,
     engine::{Caller, Role, Sender},
 };

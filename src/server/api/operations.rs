@@ -10,8 +10,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{MethodRouter, post},
 };
-
-use serde_json::{Map, Value, value::RawValue};
+use serde_json::{Map, Value, json, value::RawValue};
 
 use super::{Answered, Gateway, Shared, parse_json, query_string, read_body};
 use crate::{
@@ -21,7 +20,6 @@ use crate::{
     engine::Caller,
     time::Timestamp,
 };
-use serde_json::json;
 
 /// A larger body is slow to parse and to mask, so it is kept off the threads that all calls share.
 const QUICK_BODY_BYTES_MAX: usize = 1 << 10;

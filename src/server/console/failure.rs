@@ -1,6 +1,7 @@
 //! A page that says why there is no view.
 
 use axum::{
+    Extension,
     http::StatusCode,
     response::{Html, IntoResponse, Response},
 };
@@ -10,9 +11,7 @@ use super::{
     frame::{Page, Section, Viewer},
     parts,
 };
-use crate::server::problem::Forbidden;
-use crate::server::problem::Problem;
-use axum::Extension;
+use crate::server::problem::{Forbidden, Problem};
 
 pub(super) struct Failure {
     status: StatusCode,

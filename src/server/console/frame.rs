@@ -1,10 +1,10 @@
 //! What surrounds a view: as a served page, or as a file that stands alone.
 
-use super::trust::Trust;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
+use super::trust::Trust;
 use crate::text::escape;
 
 const STYLE: &str = include_str!("assets/console.css");

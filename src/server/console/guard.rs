@@ -1,6 +1,5 @@
 //! Keeps other sites out: they cannot read a page, frame it, post to it, or take over its name.
 
-use super::sign_in::signed_in;
 use std::{net::IpAddr, sync::Arc};
 
 use axum::{
@@ -10,7 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
-use super::{Console, failure::Failure};
+use super::{Console, failure::Failure, sign_in::signed_in};
 
 const HEADERS: [(&str, &str); 7] = [
     (

@@ -7,16 +7,15 @@ use std::{
     path::PathBuf,
     sync::{Mutex, PoisonError, mpsc},
     thread::{self, JoinHandle},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use serde::{Deserialize, Serialize};
 
 use super::program::{self, Launch, SHORT_GRACE};
-use crate::{Error, engine::Leases};
 use crate::{
-    Result,
-    engine::{LOCK_TIMEOUT, Seq},
+    Error, Result,
+    engine::{LOCK_TIMEOUT, Leases, Seq},
     service::config::Config,
     system::{
         backoff::Backoff,
@@ -25,7 +24,6 @@ use crate::{
     text::escape,
     time::{Timestamp, system_time},
 };
-use std::time::Instant;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// How long an alert is left to the process that took it, which may have died.

@@ -5,27 +5,28 @@
 
 use std::{collections::BTreeSet, fs::File, thread};
 
-use super::action_leases::ActionLease;
+use serde_json::json;
+
 use super::{
+    action_leases::ActionLease,
     program_call::ProgramCall,
     run::{self, Report, Run},
     signals::{self, Hold},
     supervisor,
 };
-use crate::domains::{common::Verdict, notes::Entry};
 use crate::{
     Error, Result,
     adapters::loom,
     domains::{
-        common::{Code, Ledger, Receipt, Refusal, Request},
+        common::{Code, Ledger, Receipt, Refusal, Request, Verdict},
         gate::{self, CommandResult, GateAsk, Order},
+        notes::Entry,
     },
     engine::Seq,
     error::Doing,
     service::{config::Config, host::Service},
     system::{cancel::Cancel, process},
 };
-use serde_json::json;
 
 /// The topic of notes with results that came after their commands were called `unknown`.
 const LATE_RESULTS: &str = "weftlog/late-results";

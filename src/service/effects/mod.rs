@@ -15,7 +15,6 @@ pub(crate) mod signals;
 pub(crate) mod supervisor;
 
 pub(crate) use alert_queue::flush as flush_alerts;
-
 pub(crate) use alerts::{alerts_path, raise_fault};
 pub(crate) use run::{abort, running};
 pub(crate) use runner::Runner;

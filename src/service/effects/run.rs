@@ -11,8 +11,6 @@
 //!   result          how it ended
 //! ```
 
-use super::action_leases::running_elsewhere;
-use crate::domains::gate::Executor;
 use std::{
     collections::BTreeSet,
     fs::{self, File, TryLockError},
@@ -24,9 +22,13 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::action_leases::running_elsewhere;
 use crate::{
     Result,
-    domains::{common::Ledger, gate::CommandResult},
+    domains::{
+        common::Ledger,
+        gate::{CommandResult, Executor},
+    },
     engine::{LOCK_TIMEOUT, Seq},
     error::Doing,
     system::{

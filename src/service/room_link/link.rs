@@ -6,11 +6,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::adapters::room::RoomLock;
 use crate::{
     Error, Result,
     adapters::room::{
-        Connection, Matrix, Recorder, RoomError, RoomResult, RoomSettings, Safehoused,
+        Connection, Matrix, Recorder, RoomError, RoomLock, RoomResult, RoomSettings, Safehoused,
         bridge_watch, lock_room, room_dir,
         slack::{Slack, Sockets},
     },

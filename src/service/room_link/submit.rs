@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use super::{RoomLink, link::Link};
-use crate::domains::policy::PolicyAsk;
 use crate::{
     Result,
     adapters::room::with_stop_grace,
@@ -11,6 +10,7 @@ use crate::{
         Ask,
         common::{Code, Fact, Ledger, Outcome, Receipt, Refusal, Request, Verdict},
         gate::{Command, GateAsk, Room, Verb},
+        policy::PolicyAsk,
         requests::{RequestsAsk, StoredRequest},
         room::{Grounds, RoomFact, Undelivered, describe::undelivered},
     },

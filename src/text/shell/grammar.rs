@@ -1,8 +1,10 @@
 //! Runs tree-sitter-bash with a bound on its work, and keeps what the lexer needs of the tree.
 
-use std::cell::Cell;
-use std::collections::BTreeMap;
-use std::ops::{ControlFlow, Range};
+use std::{
+    cell::Cell,
+    collections::BTreeMap,
+    ops::{ControlFlow, Range},
+};
 
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 

@@ -1,10 +1,8 @@
 //! Splits a script into simple commands and words by bash's quoting rules, in one pass.
 
-use std::mem::take;
-use std::ops::Range;
+use std::{mem::take, ops::Range};
 
-use super::grammar::Outline;
-use super::word::Word;
+use super::{grammar::Outline, word::Word};
 
 /// Reserved words that a command can follow directly.
 const KEYWORDS: &[&str] = &["if", "then", "elif", "else", "while", "until", "do", "!", "{"];

@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use super::grammar;
-use super::lexer::{self, Script};
-use super::word::{Word, base_name};
+use super::{
+    grammar,
+    lexer::{self, Script},
+    word::{Word, base_name},
+};
 
 /// How many substitutions, wrappers and shells may enclose a command.
 const MAX_DEPTH: usize = 16;

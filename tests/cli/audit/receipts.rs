@@ -110,6 +110,12 @@ fn a_tool_calls_receipt_has_its_use_and_its_result_and_outlives_an_erasure() {
     let receipt = room.ok(&format!("receipt {id}")).json();
     assert_says(&check(&room, &receipt), 0, "Result: ok.");
 
+    // With the vote and the approval taken out, it would say that no vote was needed.
+    let mut trimmed = receipt.clone();
+    trimmed["events"].as_array_mut().unwrap().drain(2..4);
+    (trimmed["claims"]["approvers"], trimmed["claims"]["yeses"]) = (json!([]), json!([]));
+    assert_says(&check(&room, &trimmed), 1, "not exactly those of one approved call");
+
     room.ok(&format!("erase --seq {} --reason private", id.trim_start_matches("req-")));
     let erased = room.ok(&format!("receipt {id}")).json();
     assert_eq!(
@@ -130,5 +136,6 @@ fn a_relayed_command_has_a_receipt_under_its_seq_in_actions() {
         (&json!("dispatch 42"), &json!(["bob"]))
     );
     assert_says(&check(&bench, &receipt), 0, "Asked by ann");
-    assert_says(&bench.run("receipt 1"), 2, "neither a request's id nor a `seq`");
+    assert_eq!(bench.ok(&format!("receipt {}", rows(&bench, "actions")[0]["id"])).json(), receipt);
+    assert_says(&bench.run("receipt 1"), 2, "neither a request's id nor an `id`");
 }

@@ -1,4 +1,4 @@
-//! What a receipt's events say. `tools/verify_export.py` works out the same, so nothing here changes
+//! What a receipt's events say. `tools/verify_receipt.py` works out the same, so nothing here changes
 //! within a version of the receipt.
 
 use std::collections::BTreeSet;
@@ -12,7 +12,7 @@ use crate::{
     domains::{
         common::{Arrival, Fact, Outcome, OutcomeKind, Record},
         policy::Effect,
-        requests::{Approved, Call, CallText, Overridden, Reported, RequestId, Used, about},
+        requests::{Approved, Call, CallText, Reported, RequestId, Used, about},
     },
     engine::{Sender, Seq},
     time::Timestamp,
@@ -142,6 +142,15 @@ impl Claims {
             (_, Some((record, it))) => (record, &it.command, &it.rules, it.policy),
             _ => return Err(incomplete()),
         };
+        if used
+            .is_some_and(|(_, it)| it.approval != approved.map(|(record, _)| record.event.commit()))
+        {
+            return Err(incomplete());
+        }
+        // A freeze may have begun between the two.
+        let overridden =
+            [approved.map(|(_, it)| &it.overridden), used.map(|(_, it)| &it.overridden)];
+        let overridden = BTreeSet::from_iter(overridden.into_iter().flatten().flatten().cloned());
         let votes = approved.iter().flat_map(|(_, it)| &it.votes);
         let ask = events.at(id.0)?;
         let call = ask.event.fact().and_then(Fact::extension::<Call>);
@@ -164,10 +173,7 @@ impl Claims {
             yeses: votes.map(|vote| events.said(*vote)).collect::<Result<_>>()?,
             decided_at: decided.event.recorded_at,
             rules: rules.clone(),
-            overridden: events
-                .outcome::<Overridden>(id)
-                .map(|(_, it)| it.rules.clone())
-                .unwrap_or_default(),
+            overridden: Vec::from_iter(overridden),
             observed: used.and_then(|(_, it)| it.observed),
             used_at: used.map(|(record, _)| record.event.recorded_at),
             result: reported.or_else(|| Some(events.find(finished)?.1)),
@@ -247,7 +253,12 @@ impl Claims {
             Some(format!(
                 "Call: `{}`{}",
                 self.command,
-                self.args.as_ref().map(|it| format!(" with {it}")).unwrap_or_default()
+                match &self.args {
+                    Some(args) => format!(" with {args}"),
+                    None if self.id.starts_with("req-") =>
+                        ", whose arguments are not in this receipt".into(),
+                    None => String::new(),
+                }
             )),
             Some(format!("Asked by {agent}{}{owner}.", said(&self.ask))),
             (!self.overridden.is_empty())

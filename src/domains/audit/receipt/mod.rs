@@ -8,14 +8,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::why::life_of;
-use crate::domains::common::operations::True;
 use crate::{
     Error, Result,
     domains::{
-        common::{Code, Facet, Ledger, Outcome, Record, Refusal, Session, Verdict},
-        requests::{
-            Approved, Overridden, Reported, RequestId, RequestState, StoredRequest, Used, about,
+        common::{
+            Code, Facet, Ledger, Outcome, Record, Refusal, Session, Verdict, operations::True,
         },
+        requests::{Approved, Reported, RequestId, RequestState, StoredRequest, Used, about},
     },
     engine::{Cosigned, Inclusion, Seq, Signed, Trusted, export::strict},
     text::excerpt::quoted,
@@ -53,12 +52,15 @@ impl Ledger {
     pub(super) fn events_for_receipt(&mut self, id: &str) -> Result<Verdict<Vec<Record>>> {
         let unknown = || {
             Error::invalid(format!(
-                "{} is neither a request's id nor a `seq` in `actions`",
+                "{} is neither a request's id nor an `id` or a `seq` in `actions`",
                 quoted(id)
             ))
         };
-        let RequestId(seq) = id.parse().map_err(|_| unknown())?;
+        let RequestId(mut seq) = id.parse().map_err(|_| unknown())?;
         let (policies, now, session) = (self.policy_seqs()?, self.now()?, self.session()?);
+        if !id.contains("req-") {
+            seq = accepted_by(session, seq)?.unwrap_or(seq);
+        }
         let named = (Seq(1)..=session.head().seq)
             .contains(&seq)
             .then(|| session.record(seq))
@@ -126,6 +128,21 @@ impl Ledger {
     }
 }
 
+/// From a command's id in the outbox, the event that accepted it.
+fn accepted_by(session: &Session, id: Seq) -> Result<Option<Seq>> {
+    for seq in (id.0.saturating_add(1)..=session.head().seq.0).map(Seq) {
+        let event = session.record(seq)?.event;
+        match event.outcome().filter(|_| event.commit() == id) {
+            Some(Outcome::CommandAccepted { .. } | Outcome::Forwarded { .. }) => {
+                return Ok(Some(seq));
+            }
+            Some(_) => {}
+            None => break,
+        }
+    }
+    Ok(None)
+}
+
 fn no_approval(id: RequestId, state: RequestState) -> Refusal {
     let code = match state {
         RequestState::Pending => Code::ApprovalRequired,
@@ -142,10 +159,10 @@ fn behind_request(session: &Session, id: RequestId) -> Result<Vec<Seq>> {
         if let Some(Approved { votes, policy, .. }) = outcome.extension() {
             // An earlier one was reopened.
             approval = Some([&votes[..], &[*policy, record.seq()]].concat());
-        } else if let Some(Used { policy, .. }) = outcome.extension() {
+        } else if let Some(Used { policy, approval: rests_on, .. }) = outcome.extension() {
+            approval.take_if(|_| rests_on.is_none());
             approval.get_or_insert(vec![*policy]).push(record.seq());
         } else if matches!(outcome, Outcome::CommandFinished { .. })
-            || outcome.extension::<Overridden>().is_some()
             || outcome.extension::<Reported>().is_some()
         {
             rest.push(record.seq());

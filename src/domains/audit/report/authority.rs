@@ -5,18 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::domains::{
-    common::{Outcome, Session},
-    policy::POLICY_CHANGE,
-    requests::{StoredRequest, Used},
-};
 use crate::{
     Result,
     domains::{
         access::{Forbidden, TokenCreated, TokenRevoked},
         audit::{Query, query::bound},
-        common::{Fact, Ledger, Row, describe},
-        policy::{Effect, Policy},
+        common::{Fact, Ledger, Outcome, Row, Session, describe},
+        policy::{Effect, POLICY_CHANGE, Policy},
+        requests::{StoredRequest, Used},
     },
     engine::{Principal, Sender, Seq},
     text::excerpt::or_none,

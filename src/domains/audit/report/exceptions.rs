@@ -4,9 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::authority::Authority;
-use crate::domains::policy::Effect;
 use crate::{
-    domains::{audit::Action, gate::Verb, requests::view::RequestKind},
+    domains::{audit::Action, gate::Verb, policy::Effect, requests::view::RequestKind},
     engine::{Sender, Seq},
 };
 

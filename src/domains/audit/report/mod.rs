@@ -4,7 +4,7 @@ mod authority;
 mod exceptions;
 mod sections;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use clap::Args;
 use schemars::JsonSchema;
@@ -20,22 +20,21 @@ use super::{
     operations::{ACTIONS_MAX, Selection, each_action},
     proving::Anchoring,
 };
-use crate::domains::requests::view::RequestKind;
 use crate::{
     Error, Result,
     domains::{
-        common::operations::{Answer, Host, OPERATORS, Operation, Spec, reads},
+        audit::proving::Anchored,
+        common::{
+            Ledger,
+            operations::{Answer, Host, OPERATORS, Operation, Spec, reads},
+        },
         policy::word_of,
+        requests::view::RequestKind,
     },
-    engine::{Depth, Verification},
+    engine::{Depth, Seq, Verification},
     text::excerpt::quoted,
     time::Timestamp,
 };
-use crate::{
-    domains::{audit::proving::Anchored, common::Ledger},
-    engine::Seq,
-};
-use std::collections::BTreeSet;
 
 /// Show each action of a period with its approvers, and list the exceptions; exit 1 if there are any
 #[derive(Args, Deserialize)]

@@ -3,11 +3,10 @@
 use std::{collections::BTreeSet, path::Path, time::Duration};
 
 use super::Answer;
-use crate::domains::audit::proving::Witnessed;
 use crate::{
     Result,
     domains::{
-        audit::Position,
+        audit::{Position, proving::Witnessed},
         common::{
             machine::Ledger,
             receipt::{Receipt, Verdict},

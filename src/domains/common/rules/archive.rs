@@ -2,12 +2,11 @@
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::domains::gate::Room;
 use crate::{
     Result,
     domains::{
         common::machine::{Archive, Lookup},
-        gate::Verb,
+        gate::{Room, Verb},
         mail::{ItemId, MailId},
         requests::{Digest, RequestId},
     },

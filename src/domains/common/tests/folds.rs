@@ -1,12 +1,12 @@
 //! The stored fold against the plainest one: every event from the first, with the archive in memory.
 
-use crate::Result;
 use std::{collections::BTreeSet, fs, path::Path};
 
 use fastrand::Rng;
 
 use super::*;
 use crate::{
+    Result,
     domains::{
         State,
         gate::CommandResult,

@@ -1,10 +1,5 @@
 //! Teaching, recalling and forgetting, in words.
 
-use crate::domains::desk::read;
-use crate::{
-    domains::policy::Policy,
-    text::words::{is_in, split, stem},
-};
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
@@ -17,9 +12,12 @@ use crate::{
         desk::{
             events::{DeskOutcome, MemoryId, Scope},
             intake::DeskAsk,
+            read,
             rules::Guest,
         },
+        policy::Policy,
     },
+    text::words::{is_in, split, stem},
 };
 
 impl Desk<'_> {

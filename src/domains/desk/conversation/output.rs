@@ -1,7 +1,6 @@
 //! Other tools' output: recording it whole, saying it briefly, and giving it back.
 
 use super::{Desk, Reply, reply::Translated};
-use crate::domains::desk::read;
 use crate::{
     Error, Result,
     domains::{
@@ -9,6 +8,7 @@ use crate::{
         desk::{
             events::{DeskFact, DeskOutcome, Ending},
             intake::{DeskAsk, Report},
+            read,
             rules::Guest,
             translate::{Options, translate},
         },

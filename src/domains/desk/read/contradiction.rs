@@ -2,10 +2,12 @@
 //!
 //! It goes by wording, and errs towards keeping both: a wrong match would lose a memory.
 
-use crate::domains::desk::reading::Teaching;
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::text::words::{is_in, split, stem, stems};
+use crate::{
+    domains::desk::reading::Teaching,
+    text::words::{is_in, split, stem, stems},
+};
 
 const NEGATIONS: &str =
     "not never no dont doesnt isnt arent cant wont shouldnt mustnt avoid stopped";

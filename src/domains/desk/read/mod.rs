@@ -10,19 +10,20 @@ mod teaching;
 #[cfg(test)]
 mod tests;
 
-use crate::{domains::policy::Policy, text::secrets};
 pub(crate) use catalogue::rank;
 pub(crate) use contradiction::Lesson;
-
 pub(crate) use teaching::taught;
 
 use super::reading::{DeskReading, ErrorReading, Evidence, Prompt};
 use crate::{
-    domains::gate::{
-        Doubt, InjectionShape, Intent, Reading, Verb,
-        read::{Vocabulary, mention},
+    domains::{
+        gate::{
+            Doubt, InjectionShape, Intent, Reading, Verb,
+            read::{Vocabulary, mention},
+        },
+        policy::Policy,
     },
-    text::{normalise::normalise, token::tokenise},
+    text::{normalise::normalise, secrets, token::tokenise},
 };
 
 /// The category of small talk, and of all else that the desk answers by itself.

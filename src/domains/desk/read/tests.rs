@@ -1,5 +1,4 @@
-use super::contradiction::Claim;
-use super::*;
+use super::{contradiction::Claim, *};
 use crate::domains::{
     desk::{events::Scope, reading::Nature},
     policy::Policy,

@@ -1,11 +1,11 @@
 //! Lists of health checks.
 
-use crate::text::words::is_in;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use super::{OFFER, Summary, counted, pattern, tidy, verdict};
+use crate::text::words::is_in;
 
 const LISTED_MAX: usize = 3;
 

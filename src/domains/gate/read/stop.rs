@@ -10,7 +10,6 @@ use super::{
     stop_names::{self, Object},
     stop_words::*,
 };
-
 use crate::{
     domains::gate::events::{Force, Stop, StopName},
     text::{

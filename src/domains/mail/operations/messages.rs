@@ -1,6 +1,5 @@
 //! Messages between agents, and the turns in which they are handed over.
 
-use crate::engine::Role;
 use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
@@ -31,6 +30,7 @@ use crate::{
             view::mail_id,
         },
     },
+    engine::Role,
     text::grep::Pattern,
     time::parse_time,
 };

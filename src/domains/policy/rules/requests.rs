@@ -12,11 +12,11 @@ use super::{
     parse::{persona, senders},
     window::Window,
 };
-use crate::text::wildcard::fits_wildcard;
 use crate::{
     Error, Result,
     domains::gate::{Persona, Room, Utterance},
     engine::{Bytes, Sender, is_plain_name, word_enum},
+    text::wildcard::fits_wildcard,
 };
 
 pub(super) const DEFAULT_PERSONA: &str = "weftlog";

@@ -3,8 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Digest;
-use super::facts::{Call, RequestId};
+use super::{
+    Digest,
+    facts::{Call, RequestId},
+};
 use crate::{
     domains::{
         common::Code,
@@ -89,6 +91,8 @@ pub(crate) struct Approved {
     pub votes: Vec<Seq>,
     /// Those that it satisfies. With none, it is `requests.otherwise`.
     pub rules: Vec<String>,
+    /// The `deny` rules that its asker overrides.
+    pub overridden: Vec<String>,
     /// The `policy.applied` that is in force.
     pub policy: Seq,
     pub expires_at: Timestamp,
@@ -110,6 +114,10 @@ pub(crate) struct Used {
     pub command: Command,
     /// The `allow` and `ask` rules that it matches.
     pub rules: Vec<String>,
+    /// The `deny` rules that its asker overrides.
+    pub overridden: Vec<String>,
+    /// The cause of the `request.approved` that it rests on, so that no receipt can leave that out.
+    pub approval: Option<Seq>,
     /// In the mode `observe`, the verdict that was not enforced.
     pub observed: Option<Effect>,
     /// The `policy.applied` that is in force.

@@ -7,8 +7,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::domains::policy::OWN_PREFIX;
-use crate::engine::Role;
 use crate::{
     Error, Result,
     domains::{
@@ -19,13 +17,13 @@ use crate::{
                 unexpected, writes,
             },
         },
-        policy::Effect,
+        policy::{Effect, OWN_PREFIX},
         requests::{
             Asker, NewCall, RequestsAsk, StoredRequest, about, checked_args,
             events::{RequestId, RequestState, Used},
         },
     },
-    engine::Seq,
+    engine::{Role, Seq},
     text::excerpt::quoted,
 };
 

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{AGENTS_AND_APPROVERS, AnyId, calling_agent};
-use crate::engine::Role;
 use crate::{
     Result,
     domains::{
@@ -23,7 +22,7 @@ use crate::{
             view::RequestView,
         },
     },
-    engine::{Sender, Seq},
+    engine::{Role, Sender, Seq},
 };
 
 fn is_visible(view: &RequestView, agent: Option<&String>) -> bool {

@@ -7,7 +7,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::domains::policy::POLICY_CHANGE;
 use crate::{
     Error, Result,
     domains::{
@@ -17,7 +16,7 @@ use crate::{
             operations::{Answer, Host, OPERATORS, Operation, Spec, parsed, reads},
         },
         gate::DropReason,
-        policy::{Effect, Policy, Settings},
+        policy::{Effect, POLICY_CHANGE, Policy, Settings},
         requests::{
             CallText, Opened, StoredRequest,
             suggest::{History, suggest},

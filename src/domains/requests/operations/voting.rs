@@ -5,14 +5,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{APPROVERS, AnyId, calling_agent};
-use crate::domains::common::{Code, Refusal, operations::parsed_if_given};
 use crate::{
     Error,
     domains::{
         common::{
-            Row,
+            Code, Refusal, Row,
             operations::{
-                AGENTS, Answer, Host, Operation, Spec, True, missing, parsed, unexpected, writes,
+                AGENTS, Answer, Host, Operation, Spec, True, missing, parsed, parsed_if_given,
+                unexpected, writes,
             },
         },
         gate::CommandResult,

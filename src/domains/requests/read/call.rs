@@ -2,10 +2,9 @@
 
 use serde_json::Value;
 
-use crate::domains::policy::{CHANGED_GUARDS, POLICY_CHANGE};
 use crate::{
     domains::{
-        policy::{Effect, Fit, Policy, Rule, SHELL},
+        policy::{CHANGED_GUARDS, Effect, Fit, POLICY_CHANGE, Policy, Rule, SHELL},
         requests::events::CallReading,
     },
     text::{

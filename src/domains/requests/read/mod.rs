@@ -25,8 +25,10 @@ use std::sync::LazyLock;
 
 pub(crate) use call::{CARD_BYTES_MAX, call};
 
-use super::AnswerStance;
-use super::events::{Said, Span};
+use super::{
+    AnswerStance,
+    events::{Said, Span},
+};
 use crate::{
     domains::{
         gate::read::{Vocabulary, after_persona, context::OPENERS, intent::COURTESIES},

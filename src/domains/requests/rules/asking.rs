@@ -7,11 +7,10 @@ use super::{
     decision::{Decision, Halt, Step},
     judge::names,
 };
-use crate::domains::policy::POLICY_CHANGE;
 use crate::domains::{
     common::{Code, Key, Outcome, archive},
     gate::{Charge, DropReason, Meter, Room, Route, Verb, Warrant, Word, charge},
-    policy::Enforcement,
+    policy::{Enforcement, POLICY_CHANGE},
     requests::events::*,
 };
 
@@ -72,6 +71,8 @@ impl Decision<'_> {
                 request: id,
                 command: request.command,
                 rules,
+                overridden: Vec::new(),
+                approval: None,
                 observed,
                 policy: cx.state.policy_seq,
                 call_id: self.call_id,
@@ -252,6 +253,7 @@ impl Decision<'_> {
             approvers,
             votes: counted().map(|ballot| ballot.seq).collect(),
             rules: names(&judged.deciding()),
+            overridden: names(&judged.overridden),
             policy: self.cx.state.policy_seq,
             expires_at: self.cx.now.plus_secs(judged.ttl_secs()),
         });
@@ -282,10 +284,16 @@ impl Decision<'_> {
     /// A delegation is used only where the votes fall short.
     pub(super) fn use_up(&mut self, request: &StoredRequest, judged: &Judgement) {
         let (command, rules) = (request.command.clone(), names(&judged.passing));
+        let is_approval =
+            |it: &Outcome| it.extension::<Approved>().is_some_and(|it| it.request == request.id);
+        let earlier = request.approval.filter(|_| request.is_approved());
+        let approval = self.outcomes.iter().any(is_approval).then_some(self.cx.seq).or(earlier);
         self.push(Used {
             request: request.id,
             command,
             rules,
+            overridden: names(&judged.overridden),
+            approval,
             observed: None,
             policy: self.cx.state.policy_seq,
             call_id: self.call_id,

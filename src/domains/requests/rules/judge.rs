@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use super::state::Ballot;
-use crate::domains::policy::POLICY_CHANGE;
 use crate::{
     Result,
     domains::{
@@ -11,7 +10,7 @@ use crate::{
         common::{Key, Lookup, is_marked},
         delegation::DelegationId,
         gate::{DropReason, Room},
-        policy::{Effect, Policy, Rule},
+        policy::{Effect, POLICY_CHANGE, Policy, Rule},
         requests::events::Call,
     },
     engine::Sender,

@@ -5,7 +5,6 @@ mod grounds;
 use std::collections::VecDeque;
 
 pub(crate) use grounds::Grounds;
-
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use crate::text::json::{compact, is_rounded};
 use serde_json::{Value, json, value::RawValue};
 
 use crate::{
@@ -12,6 +11,7 @@ use crate::{
         machine::Machine,
         record::{Record, Text},
     },
+    text::json::{compact, is_rounded},
 };
 
 pub(crate) fn of<M: Machine>(record: &Record<M>) -> Value {

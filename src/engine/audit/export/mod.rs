@@ -4,7 +4,6 @@ pub(super) mod line;
 mod restore;
 pub(crate) mod strict;
 
-use crate::text::escape;
 use std::io::{BufWriter, Write};
 
 pub(crate) use restore::{open, restore};
@@ -15,6 +14,7 @@ use crate::{
     Error, Result,
     engine::{id::Seq, ledger::Ledger, machine::Machine, record::Head},
     error::Doing,
+    text::escape,
 };
 
 /// The first line.

@@ -9,16 +9,14 @@ use serde::Serialize;
 
 use self::walk::Walk;
 use super::{chain::Chain, checkpoint::Signed};
-use crate::engine::{
-    audit::{Cosigned, Trusted},
-    record::Head,
-};
 use crate::{
     Error, Result,
     engine::{
+        audit::{Cosigned, Trusted},
         id::Seq,
         ledger::{Ledger, origin},
         machine::Machine,
+        record::Head,
     },
     time::Timestamp,
 };

@@ -4,19 +4,19 @@ use super::{
     ErasureNote, Verification, push_bounded,
     recheck::{InputCheck, Recheck},
 };
-use crate::engine::{audit::scan::Chunk, store::Tree};
 use crate::{
     Result,
     engine::{
         audit::{
             chain::Chain,
             replayer::Replayer,
-            scan::{Piece, Scan, Sweep},
+            scan::{Chunk, Piece, Scan, Sweep},
         },
         id::Seq,
         ledger::Ledger,
         machine::{Lifecycle, Machine},
         record::Record,
+        store::Tree,
     },
 };
 

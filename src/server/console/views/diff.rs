@@ -9,10 +9,9 @@ use super::super::{
     state,
     story::Medium,
 };
-use crate::domains::requests::Prompts;
 use crate::{
     Error, Result,
-    domains::{audit::Position, common::Ledger},
+    domains::{audit::Position, common::Ledger, requests::Prompts},
     engine::{Replay, Seq},
     text::escape,
 };

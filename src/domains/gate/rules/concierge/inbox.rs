@@ -1,7 +1,5 @@
 //! What `listen` delivers: each message once, and never one from off the allowlist.
 
-use crate::domains::common::Lookup;
-use crate::engine::Meta;
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
@@ -11,10 +9,10 @@ use crate::{
     Result,
     domains::{
         State,
-        common::{Archive, Backlog, Context, Event, Fact, Outcome, Queue},
+        common::{Archive, Backlog, Context, Event, Fact, Lookup, Outcome, Queue},
         gate::events::{Command, Intent, Persona, Room},
     },
-    engine::{Sender, Seq},
+    engine::{Meta, Sender, Seq},
     time::Timestamp,
 };
 
