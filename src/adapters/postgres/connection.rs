@@ -207,7 +207,9 @@ fn within<T>(
 impl Drop for Connection {
     fn drop(&mut self) {
         // A plain drop panics on a thread of the server's own runtime.
-        self.runtime.take().map(Runtime::shutdown_background);
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
     }
 }
 

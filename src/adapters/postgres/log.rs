@@ -193,7 +193,8 @@ impl<M: Machine> PostgresLog<M> {
                         "{cause}. The write is not acknowledged, and may yet turn out to be recorded"
                     )));
                 }
-                Err(_) => is_in_doubt.then(|| thread::sleep(RESEND_PAUSE)).unwrap_or_default(),
+                Err(_) if is_in_doubt => thread::sleep(RESEND_PAUSE),
+                Err(_) => {}
             }
             (is_in_doubt, calls) = (true, vec![append]);
         }

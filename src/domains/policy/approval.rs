@@ -180,7 +180,7 @@ pub(crate) fn check_was_approved(
     let shown =
         request.map(|it| past.record(it.id.0)).transpose()?.map(|ask| CallText::of(&ask).args);
     if !shown.is_some_and(|args| {
-        args.is_none_or(|args| due.is_some_and(|due| due.masked == args.to_string()))
+        args.is_none_or(|args| due.map(|due| due.masked) == Some(args.to_string()))
     }) {
         found.add_problem(format!(
             "event {} changes the policy with no approval of that change",
