@@ -31,7 +31,7 @@ fn the_library_keeps_its_signatures(path: &Path) {
     let message = || Message::new("sender", "body").to("to").room("room");
     let _ = |at| [Entry::from(message()), Entry::note("topic", Value::Null).at(at).key("key")];
     let _: [Request; 12] = [
-        Request::append(message()).expect_head(Seq(1)).dry_run(),
+        Request::append(message()).expect_head(Seq(1)).expect_version(0).dry_run(),
         Request::apply_policy(Policy::default()),
         Request::correct_clock(),
         Request::begin_turn("turn"),
@@ -64,6 +64,9 @@ fn the_library_keeps_its_signatures(path: &Path) {
         (it.events().next().cloned(), it.replay().clone())
     };
 
+    let _ = |it: Refusal, row: Row| -> [Option<u64>; 2] { [it.version, row.version()] };
+    let _ = |it: Query| -> [Option<String>; 3] { [it.topic, it.name, it.agent] };
+    let _ = Projection::Topics;
     let _ = |it: Refusal| -> (Code, String, Option<Seq>, Option<String>) {
         (it.code, it.message, it.seq, it.card)
     };
