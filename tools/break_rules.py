@@ -108,7 +108,7 @@ FAULTS = [
     Fault(
         "an unsent echo counts",
         "gate/rules/concierge/echo.rs",
-        "delivery.is_external()",
+        "delivery.is_external_in(&post.room)",
         "false",
     ),
     Fault(

@@ -126,7 +126,10 @@ fn read_proof(path: &Path) -> Result<String> {
             std::io::Read::read_to_end(&mut std::io::Read::take(file, PROOF_BYTES_MAX), &mut bytes)
         })
         .map_err(|cause| Error::invalid(format!("cannot read {}: {cause}", path.display())))?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
+    // One that was copied from a chat is in a code fence.
+    let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n");
+    let lines = text.split(['\n', '\r']).filter(|line| !line.trim_start().starts_with("```"));
+    Ok(Vec::from_iter(lines).join("\n"))
 }
 
 fn verify_proof(out: &mut Output, text: &str, trusted: &Trusted) -> Result<()> {

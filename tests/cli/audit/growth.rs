@@ -55,5 +55,6 @@ fn a_tlog_proof_holds_with_no_ledger_and_has_no_text() {
         bench.run("--ledger nowhere verify --proof proof --key key").code
     };
     assert_eq!(check(proof.replace('\n', "\r\n")), 0);
+    assert_eq!(check(format!("```text\n{proof}```\n").replace('\n', "\r")), 0);
     assert_eq!(check(proof.replace("\nindex 2\n", "\nindex 1\n")), 1);
 }
