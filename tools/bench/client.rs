@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
-use serde_json::Value;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
@@ -12,7 +11,7 @@ use tokio::{
 use super::{Result, process::Server, report::timed};
 
 /// From the number of requests that a client has made, its next. `None` ends it.
-type Bodies<'a> = &'a dyn Fn(u64) -> Option<Value>;
+type Bodies<'a> = &'a dyn Fn(u64) -> Option<String>;
 
 pub(super) struct Client {
     address: String,
@@ -38,7 +37,7 @@ impl Client {
     async fn post(&self, bodies: Bodies<'_>) -> Result<Vec<Duration>> {
         let mut stream = tokio::io::BufReader::new(TcpStream::connect(&self.address).await?);
         let mut times = Vec::new();
-        while let Some(body) = bodies(times.len() as u64).map(|body| body.to_string()) {
+        while let Some(body) = bodies(times.len() as u64) {
             let request = format!("{}\r\ncontent-length: {}\r\n\r\n{body}", self.head, body.len());
             let sent = Instant::now();
             stream.write_all(request.as_bytes()).await?;

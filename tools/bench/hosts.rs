@@ -86,18 +86,21 @@ pub(super) fn measure(dir: &Path, database: &str, binary: &Binary, report: &mut 
     );
 
     let (time, _) = timed(|| (0..SINGLE_COMMITS).try_for_each(|_| rows.commit().map(drop)))?;
-    let (rate, workload) = ((ROWS, Figure::rate(SINGLE_COMMITS, time)), RefCell::new(workload));
+    let rate = (ROWS, Figure::rate(SINGLE_COMMITS, time));
     let mut servers = Vec::new();
     for hosts in HOSTS {
         for path in &paths[servers.len()..hosts] {
             servers.push(binary.serve(path)?);
         }
-        let post = |clients, each| {
+        let mut post = |clients, each| {
+            // They are made beforehand, so that the hosts have the cores.
+            let bodies = RefCell::new(
+                Vec::from_iter((0..clients as u64 * each).map(|_| workload.chat_json()))
+                    .into_iter(),
+            );
             let servers = servers.iter().cycle().take(clients);
             let clients = Vec::from_iter(servers.map(|it| Client::new(it, "messages", &token)));
-            client::post_all(&clients, &|count| {
-                (count < each).then(|| workload.borrow_mut().chat_json())
-            })
+            client::post_all(&clients, &|_| bodies.borrow_mut().next())
         };
         let on = if hosts == 1 { "1 host".into() } else { format!("{hosts} hosts") };
         let (_, times) = post(hosts, REQUESTS_EACH)?;

@@ -44,7 +44,7 @@ pub(super) fn measure(fixture: &mut Fixture, binary: &Binary, report: &mut Repor
     let asks_each = each.min(AUTHORIZATIONS_MAX / CLIENTS);
     let authorized = client::post_all(&clients("delegation/authorize", &agents), &|count| {
         let action = (count < asks_each).then(|| workload.borrow_mut().text())?;
-        Some(json!({"capability": CAPABILITY, "scope": SCOPE, "action": action}))
+        Some(json!({"capability": CAPABILITY, "scope": SCOPE, "action": action}).to_string())
     });
     drop(server);
     let (requests, (time, _)) = (each * CLIENTS, posted?);

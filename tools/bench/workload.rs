@@ -123,9 +123,9 @@ impl Workload {
         text.trim_end().to_owned() + ["", "", ".", "?"][self.random.usize(..4)]
     }
 
-    pub(super) fn chat_json(&mut self) -> serde_json::Value {
+    pub(super) fn chat_json(&mut self) -> String {
         let [sender, room, body, key] = self.chat_fields();
-        serde_json::json!({"sender": sender, "room": room, "body": body, "key": key})
+        serde_json::json!({"sender": sender, "room": room, "body": body, "key": key}).to_string()
     }
 
     /// A sender, a room, a text and a key. Keys rise, as Slack's do, which suits a B-tree best.

@@ -43,7 +43,7 @@ CREATE TABLE weftlog.leases (
 );
 
 CREATE FUNCTION weftlog.millis(moment timestamptz) RETURNS bigint
-LANGUAGE sql STABLE AS $$ SELECT (extract(epoch FROM moment) * 1000)::bigint $$;
+LANGUAGE sql STABLE AS $$ SELECT (date_part('epoch', moment) * 1000)::bigint $$;
 
 -- The varint at a place in an event's bytes, and the place after it. See schema/format.md.
 CREATE FUNCTION weftlog.varint(raw bytea, place integer, OUT value bigint, OUT after integer)
@@ -109,17 +109,26 @@ CREATE FUNCTION weftlog.append(
 ) RETURNS boolean
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    head record;
+    -- As an expression it costs less than PERFORM, which starts the executor.
+    turn text := pg_advisory_xact_lock(2003134068, 1);
+    head_seq bigint;
+    head_hash bytea;
     erasure bigint;
 BEGIN
-    PERFORM pg_advisory_xact_lock(2003134068, 1);
-    SELECT seq, hash INTO head FROM weftlog.events ORDER BY seq DESC LIMIT 1;
-    IF coalesce(head.seq, 0) <> expected_seq OR head.hash <> expected_hash THEN
+    SELECT seq, hash INTO head_seq, head_hash FROM weftlog.events ORDER BY seq DESC LIMIT 1;
+    IF coalesce(head_seq, 0) <> expected_seq OR head_hash <> expected_hash THEN
         IF NOT EXISTS (SELECT FROM weftlog.events WHERE seq = expected_seq + 1 AND attempt = own_attempt) THEN
             RETURN false;
         END IF;
     ELSIF abs(weftlog.millis(statement_timestamp()) - believed_millis) > 5000 THEN
         RETURN false;
+    ELSIF cardinality(raws) = 1 AND cardinality(erasures) = 0 THEN
+        -- The usual commit, for which the general statement takes longer to start than to run.
+        INSERT INTO weftlog.events VALUES (expected_seq + 1, hashes[1], raws[1], own_attempt);
+        IF salted[1] IS NOT NULL THEN
+            INSERT INTO weftlog.texts VALUES (expected_seq + 1, salted[1]);
+        END IF;
+        RETURN true;
     ELSIF cardinality(raws) > 0 THEN
         WITH given AS (
             SELECT expected_seq + place AS seq, hash, raw, texts
