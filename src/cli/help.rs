@@ -7,7 +7,7 @@ use super::Cli;
 const GROUPS: &[(&str, &[&str])] = &[
     (
         "Setup commands",
-        &["demo", "init", "policy", "room", "doctor", "clock", "completions", "help"],
+        &["demo", "init", "policy", "room", "doctor", "clock", "completions", "man", "help"],
     ),
     (
         "Approval commands",

@@ -13,6 +13,7 @@ mod export;
 mod help;
 mod hook;
 mod import;
+mod logging;
 mod loom;
 mod mail;
 mod outbox;
@@ -39,6 +40,7 @@ use std::{io::IsTerminal, process::ExitCode};
 
 use clap::{FromArgMatches, Parser, Subcommand};
 
+use self::logging::LogFormat;
 use self::{
     app::{App, Globals},
     output::Output,
@@ -134,6 +136,7 @@ enum Command {
     #[command(subcommand)]
     Clock(setup::ClockCommand),
     Completions(setup::Completions),
+    Man(setup::Man),
 }
 
 impl Command {
@@ -184,6 +187,7 @@ impl Command {
             Self::Mcp(command) => command.run(app),
             Self::Clock(command) => command.run(app),
             Self::Completions(command) => command.run(app),
+            Self::Man(command) => command.run(app),
         }
     }
 }
@@ -235,7 +239,7 @@ pub fn run_command_line() -> ExitCode {
         return code;
     }
     if let Some((globals, hook)) = hook::parse_alone() {
-        start_logging(globals.verbose);
+        logging::start(globals.verbose, LogFormat::Text);
         let mut app = App::new(globals);
         let done = hook.run(&mut app);
         return conclude(&mut app.into_output(), done).into();
@@ -243,7 +247,9 @@ pub fn run_command_line() -> ExitCode {
     let matches = help::matches_or_exit();
     let Cli { globals, command } =
         Cli::from_arg_matches(&matches).unwrap_or_else(|usage| usage.exit());
-    start_logging(globals.verbose);
+    let format =
+        if let Command::Serve(serve) = &command { serve.log_format } else { LogFormat::Text };
+    logging::start(globals.verbose, format);
     let mut app = App::new(globals);
     app.only_reads = served::only_reads(&matches);
     let done = match served::forward(&app, &matches) {
@@ -284,28 +290,6 @@ fn conclude(out: &mut Output, done: Done) -> u8 {
     out.flush();
     output::note(&escape::lines(&line));
     code
-}
-
-fn start_logging(verbosity: u8) {
-    let level = [tracing::Level::WARN, tracing::Level::INFO, tracing::Level::DEBUG]
-        [usize::from(verbosity.min(2))];
-    let logger = tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_max_level(level)
-        .with_target(verbosity > 0);
-    if verbosity == 0 {
-        logger.without_time().init()
-    } else {
-        logger.init()
-    }
-    let print_panic = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        if crate::engine::is_panic_caught() {
-            tracing::debug!("sled: {}", panic.payload_as_str().unwrap_or_default())
-        } else {
-            print_panic(panic)
-        }
-    }));
 }
 
 fn is_interactive() -> bool {

@@ -5,7 +5,9 @@ use std::{sync::Arc, time::Duration};
 use clap::Args;
 use serde_json::json;
 
+use super::logging::LogFormat;
 use super::{App, Done, output::note, served};
+use crate::server::Tls;
 use crate::{
     Error,
     client::Backend,
@@ -13,6 +15,7 @@ use crate::{
     server::{self, Listener, Server},
     service::{RoomLink, ServiceSource},
 };
+use std::path::PathBuf;
 
 /// Keep the ledger open, and serve the API, the console and the room
 #[derive(Args)]
@@ -35,8 +38,16 @@ pub(super) struct Serve {
     /// A host name that the console answers to, besides addresses and localhost; may be repeated
     #[arg(long = "console-host", value_name = "NAME", value_parser = super::ui::host_name)]
     console_hosts: Vec<String>,
+    /// Speak HTTPS, with this certificate and its chain, in PEM; SIGHUP reads it again
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// How to write the log, which goes to standard error
+    #[arg(long, value_enum, default_value = "text")]
+    pub log_format: LogFormat,
 }
-
 impl Serve {
     pub(super) fn run(self, app: &mut App) -> Done {
         let config = app.config()?;
@@ -46,12 +57,18 @@ impl Serve {
         let mut listener = Listener::bind(&self.listen)?;
         listener.patience = Duration::from_secs(self.client_timeout);
         listener.connections_max = self.max_connections.into();
-        if !listener.address.ip().is_loopback() {
-            note("note: this is plain HTTP, so tokens need a TLS proxy in front of it");
+        let note = |text: &str| match self.log_format {
+            LogFormat::Text => note(&format!("note: {text}")),
+            LogFormat::Json => tracing::warn!("{text}"),
+        };
+        if let Some((certificate, key)) = self.tls_cert.zip(self.tls_key) {
+            listener.secure(Tls::load(certificate, key)?)?;
+        } else if !listener.address.ip().is_loopback() {
+            note("this is plain HTTP, so tokens need --tls-cert, or a TLS proxy in front of it");
         }
-        ledger.dir.exposures().iter().for_each(|exposure| note(&format!("note: {exposure}")));
+        ledger.dir.exposures().iter().for_each(|exposure| note(exposure));
         if let Some(notice) = ledger.policy()?.upgrade_notice() {
-            note(&format!("note: {notice}"));
+            note(&notice);
         }
         let url = listener.url();
         let (ticks, console_hosts) = (self.tick, self.console_hosts);

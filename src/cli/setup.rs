@@ -1,4 +1,4 @@
-//! `init`, `policy`, `doctor`, `clock` and `completions`.
+//! `init`, `policy`, `doctor`, `clock`, `completions` and `man`.
 
 use std::path::{Path, PathBuf};
 
@@ -287,6 +287,26 @@ impl Completions {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut super::Cli::command(), "weftlog", &mut script);
         app.out().raw(&String::from_utf8_lossy(&script));
+        Ok(())
+    }
+}
+
+/// Write a man page for each command
+#[derive(Args)]
+#[command(after_help = "Examples:\n  weftlog man ~/.local/share/man/man1")]
+pub(super) struct Man {
+    /// It is made if need be
+    dir: PathBuf,
+}
+
+impl Man {
+    pub(super) fn run(self, app: &mut App) -> Done {
+        let shown = self.dir.display().to_string();
+        std::fs::create_dir_all(&self.dir)
+            .and_then(|()| clap_mangen::generate_to(super::Cli::command(), &self.dir))
+            .map_err(|cause| crate::Error::invalid(format!("cannot write to {shown}: {cause}")))?;
+        app.out()
+            .answer(&json!({"ok": true, "dir": shown}), format!("Wrote the man pages to {shown}."));
         Ok(())
     }
 }

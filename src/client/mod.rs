@@ -14,12 +14,15 @@ use serde_json::{Map, Value};
 pub(crate) use tool_gate::{Leave, Reported, ToolCall, ToolGate};
 use ureq::{Body, RequestBuilder, SendBody, http::Response};
 
+use crate::adapters::certificates::read_certificates;
 use crate::{
     Error, Result,
     domains::common::operations::registry::Entry,
     system::{cancel::Cancel, http, user::system_user},
     time::Timestamp,
 };
+use std::path::Path;
+use ureq::tls::{Certificate, RootCerts};
 
 /// With the server's own token, the system user whom events name, in hex.
 pub(crate) const USER_HEADER: &str = "weftlog-user";
@@ -35,22 +38,33 @@ pub(crate) struct Client {
     token: String,
     /// It was found through the ledger's directory, whose writer is an operator.
     pub is_local: bool,
+    roots: RootCerts,
 }
 
 /// A file to send, with its length.
 pub(crate) type Upload = (Box<dyn Read>, u64);
 
 impl Client {
-    pub(crate) fn remote(url: &str, token: String) -> Self {
-        Self { url: url.trim_end_matches('/').into(), token, is_local: false }
+    /// With `authorities`, it trusts the certificates in that file, and no public one.
+    pub(crate) fn remote(url: &str, token: String, authorities: Option<&Path>) -> Result<Self> {
+        let own = authorities.map(read_certificates).transpose()?;
+        let roots = own.map_or(RootCerts::WebPki, |own| {
+            own.iter().map(|it| Certificate::from_der(it).to_owned()).into()
+        });
+        Ok(Self { url: url.trim_end_matches('/').into(), token, is_local: false, roots })
     }
 
     pub(crate) fn local(Presence { url, token }: Presence) -> Self {
-        Self { url, token, is_local: true }
+        Self { url, token, is_local: true, roots: RootCerts::WebPki }
     }
 
     pub(crate) fn local_agent(Presence { url, token }: Presence, agent: &str) -> Self {
-        Self { url, token: [&token, AS_AGENT, agent].concat(), is_local: true }
+        Self {
+            url,
+            token: [&token, AS_AGENT, agent].concat(),
+            is_local: true,
+            roots: RootCerts::WebPki,
+        }
     }
 
     fn authorized<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
@@ -63,7 +77,8 @@ impl Client {
     }
 
     pub(crate) fn get(&self, route: &str) -> Result<Value> {
-        let request = http::client_for(&self.url, None).get(format!("{}{route}", self.url));
+        let request = http::client_trusting(&self.url, self.roots.clone())
+            .get(format!("{}{route}", self.url));
         let reader = self.accepted(self.authorized(request).call())?.into_body().into_reader();
         serde_json::from_reader(reader).map_err(|cause| self.unreachable(cause))
     }
@@ -76,7 +91,9 @@ impl Client {
         now: Option<Timestamp>,
         cancel: Cancel,
     ) -> Result<Result<Value, Value>> {
-        let client = http::cancellable_client_for(&self.url, move || cancel.is_cancelled());
+        let client = http::cancellable_client_for(&self.url, self.roots.clone(), move || {
+            cancel.is_cancelled()
+        });
         let url = format!("{}{}", self.url, entry.path());
         let mut request = match entry.takes_post() {
             true => client.post(url).header("expect", "100-continue"),
@@ -122,7 +139,8 @@ impl Client {
             Box::new(body.chain(file.take(length))) as Box<dyn Read>
         };
         let mut body = files.into_iter().fold(line as Box<dyn Read>, chain);
-        let request = http::client_for(&self.url, None).post(format!("{}/v1/cli", self.url));
+        let request = http::client_trusting(&self.url, self.roots.clone())
+            .post(format!("{}/v1/cli", self.url));
         // Otherwise a refusal before the body is read could show only as a broken pipe.
         let request = self.authorized(request).header("expect", "100-continue");
         let response = self.accepted(request.send(SendBody::from_reader(&mut body)))?;

@@ -16,7 +16,7 @@ use super::{
 use crate::{Result, system::files::random, time::Timestamp};
 
 /// A larger step back of the wall clock is not absorbed.
-const CLOCK_SLACK_SECS: u32 = 300;
+pub(super) const CLOCK_SLACK_SECS: u32 = 300;
 
 /// Who writes, and what their wall clock says.
 #[derive(Clone, Copy)]

@@ -17,6 +17,7 @@ use super::{
     metrics::Metrics,
     problem::{Forbidden, Problem},
 };
+use crate::system::mutex::locked;
 use crate::{
     Error, Result,
     adapters::room::BridgeWatch,
@@ -29,13 +30,17 @@ use crate::{
     service::{Config, RoomLink, Service},
     system::{cancel::Cancel, user::system_user},
 };
+use std::sync::Mutex;
 
 /// How often a wait looks whether its token still holds.
 const TOKEN_POLL: Duration = Duration::from_millis(250);
 
+pub(super) type CurrentConfig = Arc<Mutex<Option<Arc<Config>>>>;
+
 pub(crate) struct Gateway {
     pub(super) shared: SharedLedger,
-    pub(super) config: Option<Arc<Config>>,
+    /// A reload replaces it.
+    pub(super) config: CurrentConfig,
     pub(super) link: Option<RoomLink>,
     /// By their names, if there are several rooms.
     pub(super) bridges: BTreeMap<Option<Room>, BridgeWatch>,
@@ -75,7 +80,7 @@ impl Gateway {
         Ok((
             Self {
                 shared,
-                config: config.map(Arc::new),
+                config: Arc::new(config.map(Arc::new).into()),
                 link,
                 bridges,
                 metrics,
@@ -137,8 +142,14 @@ impl Gateway {
 
     /// Its calls block. It leaves tending the room to the room's worker.
     pub(super) fn service(&self, caller: Caller) -> Service {
-        let (config, room) = (self.config.clone(), self.link.as_ref().map(RoomLink::passive));
-        Service { ledger: self.shared.ledger(caller), config, room }
+        let room = self.link.as_ref().map(RoomLink::passive);
+        let mut service = Service { ledger: self.shared.ledger(caller), config: None, room };
+        service.reconfigure(self.config());
+        service
+    }
+
+    pub(super) fn config(&self) -> Option<Arc<Config>> {
+        locked(&self.config).clone()
     }
 
     /// Like [`Self::with_service`], for work that needs nothing of the room.

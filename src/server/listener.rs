@@ -20,11 +20,15 @@ use tokio::{
     time::{sleep, timeout},
 };
 
+use super::tls::Tls;
 use super::{
     connections::{Connections, end_call_after},
     stall::{Impatient, with_deadline},
 };
 use crate::{Error, Result, error::Doing, service::signals};
+use futures_util::future::select_all;
+use std::sync::Arc;
+use tokio::io::{AsyncRead, AsyncWrite};
 
 const HEADER_BYTES_MAX: usize = 64 << 10;
 /// How long requests in flight get to finish after the port closes.
@@ -32,12 +36,18 @@ const GRACE: Duration = Duration::from_secs(5);
 /// Out of file descriptors, accepting again at once would only spin.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
+trait Wire: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Wire for T {}
+
 pub(crate) struct Listener {
     socket: std::net::TcpListener,
     pub address: SocketAddr,
     /// How long a client may stall, or keep an idle connection.
     pub patience: Duration,
     pub connections_max: usize,
+    /// With the plain port on loopback by which commands beside the ledger then call it.
+    tls: Option<(Arc<Tls>, Box<Listener>)>,
     stop: watch::Sender<bool>,
 }
 
@@ -52,7 +62,21 @@ impl Listener {
             Error::invalid(format!("cannot listen on {address}: {cause}; see --listen"))
         })?;
         let (patience, stop) = (Duration::from_secs(30), watch::Sender::new(false));
-        Ok(Self { socket, address, patience, connections_max: 256, stop })
+        Ok(Self { socket, address, patience, connections_max: 256, tls: None, stop })
+    }
+
+    pub(crate) fn secure(&mut self, tls: Tls) -> Result<()> {
+        self.tls = Some((tls.into(), Self::bind("127.0.0.1:0")?.into()));
+        Ok(())
+    }
+
+    pub(super) fn tls(&self) -> Option<Arc<Tls>> {
+        self.tls.as_ref().map(|(tls, _)| Arc::clone(tls))
+    }
+
+    /// Where this machine reaches it with no certificate to check.
+    pub(super) fn plain_url(&self) -> String {
+        self.tls.as_ref().map_or(self, |(_, plain)| plain).url()
     }
 
     /// Where this machine reaches it.
@@ -63,7 +87,7 @@ impl Listener {
             SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
             SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
         }
-        format!("http://{address}")
+        format!("{}://{address}", if self.tls.is_some() { "https" } else { "http" })
     }
 
     /// Becomes true when the port closes.
@@ -94,8 +118,12 @@ impl Listener {
         on_ready: impl FnOnce(),
         on_close: impl FnOnce(),
     ) -> std::io::Result<()> {
-        let Self { socket, patience, connections_max, stop, .. } = self;
-        let socket = TcpListener::from_std(socket)?;
+        let Self { socket, patience, connections_max, tls, stop, .. } = self;
+        let (tls, plain) = tls.unzip();
+        let mut sockets = vec![(TcpListener::from_std(socket)?, tls)];
+        sockets.extend(
+            plain.map(|it| TcpListener::from_std(it.socket)).transpose()?.map(|it| (it, None)),
+        );
         let (mut terminate, mut interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let router = router.layer(middleware::map_request(move |request: Request| async move {
@@ -116,28 +144,48 @@ impl Listener {
         });
         on_ready();
         loop {
-            let next =
-                async { std::io::Result::Ok((socket.accept().await?.0, connections.add().await)) };
+            let next = async {
+                let accepts = sockets.iter().map(|(socket, _)| Box::pin(socket.accept()));
+                let (accepted, index, _) = select_all(accepts).await;
+                std::io::Result::Ok((
+                    accepted?.0,
+                    sockets[index].1.clone(),
+                    connections.add().await,
+                ))
+            };
             let accepted = tokio::select! {
                 next = next => next,
                 () = &mut done => break,
             };
-            let Ok((stream, connection)) =
+            let Ok((stream, tls, connection)) =
                 accepted.inspect_err(|cause| tracing::warn!("accept: {cause}"))
             else {
                 sleep(ACCEPT_PAUSE).await;
                 continue;
             };
+            // So that neither port keeps the other waiting.
+            sockets.rotate_left(1);
             let _ = stream.set_nodelay(true);
-            let stream = TokioIo::new(Impatient::new(stream, patience));
-            let service = TowerToHyperService::new(router.clone());
-            let serving = open.watch(http.serve_connection(stream, service));
+            let (stream, service) =
+                (Impatient::new(stream, patience), TowerToHyperService::new(router.clone()));
+            let (http, watcher) = (http.clone(), open.watcher());
+            let serving = async move {
+                let stream = match tls {
+                    Some(tls) => Box::new(timeout(patience, tls.acceptor().accept(stream)).await??)
+                        as Box<dyn Wire>,
+                    None => Box::new(stream),
+                };
+                watcher
+                    .watch(http.serve_connection(TokioIo::new(stream), service))
+                    .await
+                    .map_err(std::io::Error::other)
+            };
             tokio::spawn(connection.run(async move {
                 let _ = serving.await.inspect_err(|cause| tracing::debug!("client: {cause}"));
             }));
         }
         on_close();
-        drop(socket);
+        drop(sockets);
         stop.send_replace(true);
         let _ = timeout(GRACE, open.shutdown()).await;
         Ok(())

@@ -29,6 +29,7 @@ use prometheus_client::{
 use regex::Regex;
 
 use super::{Gateway, problem::Problem};
+use super::{problem::Cause, refusal_log};
 use crate::{
     Result,
     domains::{
@@ -90,6 +91,8 @@ pub(super) async fn observe(
     let response = next.run(request).await;
     let (status, seconds) = (response.status().as_u16(), started.elapsed().as_secs_f64());
     tracing::info!(%method, path = uri.path(), status, "answered");
+    let cause = response.extensions().get().map(|Cause(cause)| cause.as_str());
+    refusal_log::log_answer(&method, &route, response.status(), cause);
     let metrics = &gateway.metrics;
     metrics.requests.get_or_create(&[("status", status)]).inc();
     metrics.seconds.get_or_create(&[("status", status)]).inc_by(seconds);

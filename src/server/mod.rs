@@ -8,7 +8,10 @@ mod listener;
 pub(crate) mod mcp;
 mod metrics;
 mod problem;
+mod refusal_log;
+mod reload;
 mod stall;
+mod tls;
 mod uploads;
 mod workers;
 
@@ -19,6 +22,8 @@ pub(crate) use api::openapi;
 pub(crate) use api::{Emit, RunCommandLine};
 pub(crate) use gateway::Gateway;
 pub(crate) use listener::Listener;
+pub(crate) use refusal_log::REFUSALS;
+pub(crate) use tls::Tls;
 pub(crate) use uploads::Uploads;
 
 use self::workers::Workers;
@@ -46,8 +51,9 @@ pub(crate) fn serve(server: Server, ready: impl FnOnce()) -> Result<()> {
     let (shared, _committer) = ledger.share()?;
     let (gateway, own_token) = Gateway::new(shared, config, &listener)?;
     let gateway = Arc::new(gateway);
+    reload::on_hangup(&gateway, listener.tls());
     let _workers = Workers::start(&gateway, ticks)?;
-    claim.announce(&Presence { url: listener.url(), token: own_token })?;
+    claim.announce(&Presence { url: listener.plain_url(), token: own_token })?;
     let console = console::router(Arc::clone(&gateway), &listener, console_hosts);
     // Once the port closes, the CLI borrows the ledger instead of calling the server.
     listener.serve(api::router(gateway, run_command_line).merge(console), ready, || {

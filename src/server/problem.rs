@@ -25,6 +25,10 @@ pub(crate) struct Problem {
 #[derive(Clone)]
 pub(super) struct Forbidden(pub String);
 
+/// On a response, its refusal's code or its error's name, and for a fault of the server's, the message.
+#[derive(Clone)]
+pub(super) struct Cause(pub String);
+
 impl Problem {
     pub(super) fn forbidden(&self) -> Option<Forbidden> {
         self.body["message"]
@@ -84,6 +88,9 @@ impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let mut response = (self.status, Json(&self.body)).into_response();
         self.forbidden().map(|it| response.extensions_mut().insert(it));
+        let said = self.body["message"].as_str().filter(|_| self.status.is_server_error());
+        let cause = said.or(self.body["code"].as_str()).or(self.body["error"].as_str());
+        cause.map(|it| response.extensions_mut().insert(Cause(it.into())));
         if let Some(secs) = self.body["retry_after_secs"].as_u64() {
             response.headers_mut().insert(RETRY_AFTER, secs.into());
         }

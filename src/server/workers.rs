@@ -1,5 +1,5 @@
 //! The threads that work between requests: the executor, the concierge, the room, the checkpoint,
-//! the witnesses, the deadlines of requests, and the copy of a shared log.
+//! the witnesses, the deadlines of requests, the log of refusals, and the copy of a shared log.
 
 use std::{
     sync::{Arc, Mutex},
@@ -8,6 +8,7 @@ use std::{
 };
 
 use super::Gateway;
+use super::{gateway::CurrentConfig, refusal_log};
 use crate::{
     Error, Result,
     domains::{audit::proving::Witnessed, common::operations::Host, gate::ANSWER_WAIT},
@@ -21,6 +22,8 @@ use crate::{
 const IN_TURN_POLL: Duration = Duration::from_secs(1);
 const IDLE_POLL: Duration = Duration::from_secs(30);
 const RETRY: Backoff = Backoff { first: Duration::from_millis(500), max: Duration::from_secs(30) };
+/// How soon a worker that is waiting takes up a new configuration.
+const RELOAD_POLL: Duration = Duration::from_secs(1);
 const LEASE_POLL: Duration = Duration::from_secs(1);
 const COPY_POLL: Duration = Duration::from_millis(200);
 const CANCEL_POLL: Duration = Duration::from_millis(50);
@@ -34,17 +37,19 @@ pub(super) struct Workers {
 
 struct Worker {
     service: Service,
+    config: CurrentConfig,
 }
 
 impl Workers {
     pub(super) fn start(gateway: &Gateway, ticks: bool) -> Result<Self> {
         let mut workers =
             Self { cancel: signals::stop(), threads: Vec::new(), _hold: signals::hold() };
-        if gateway.config.is_some() {
+        if let Some(config) = gateway.config() {
             let effects =
-                Effects::new(gateway.config.as_deref().cloned(), *gateway.shared.head().borrow());
+                Effects::new(Some(Config::clone(&config)), *gateway.shared.head().borrow());
             let link = gateway.link.clone();
             workers.spawn(gateway, "executor", move |worker| execute(worker, &effects, link))?;
+            workers.spawn(gateway, "witnesses", get_cosigned)?;
         }
         let rooms = gateway.link.as_ref().map(RoomLink::one_for_each_room).unwrap_or_default();
         let listener = Arc::default();
@@ -52,10 +57,18 @@ impl Workers {
             let listener = Arc::clone(&listener);
             workers.spawn(gateway, "room", move |worker| tend(worker, &link, &listener))?;
         }
-        if let Some(config) = gateway.config.clone().filter(|it| !it.witnesses.is_empty()) {
-            let witnesses = Witnesses::of(Some(&config))?;
-            workers.spawn(gateway, "witnesses", move |worker| {
-                get_cosigned(worker, witnesses, &config)
+        if refusal_log::is_wanted() {
+            let mut seen = *gateway.shared.head().borrow();
+            workers.spawn(gateway, "refusals", move |worker| {
+                let mut log = |service: &mut Service| {
+                    let (last, has_more) = refusal_log::log_recorded(&mut service.ledger, seen)?;
+                    seen = last;
+                    Ok(if has_more { Duration::ZERO } else { IDLE_POLL })
+                };
+                worker.on_each_change(&mut log);
+                // Those of its last moments.
+                worker.service.ledger.cancel = Cancel::default();
+                let _ = log(&mut worker.service);
             })?;
         }
         if gateway.shared.upstream.is_some() {
@@ -85,7 +98,10 @@ impl Workers {
         name: &str,
         work: impl FnOnce(&mut Worker) + Send + 'static,
     ) -> Result<()> {
-        let mut worker = Worker { service: gateway.service(Caller::user(system_user())) };
+        let mut worker = Worker {
+            service: gateway.service(Caller::user(system_user())),
+            config: Arc::clone(&gateway.config),
+        };
         worker.service.ledger.cancel = self.cancel.clone();
         let thread = thread::Builder::new().name(name.into()).spawn(move || work(&mut worker));
         self.threads.push(thread.doing("start a thread")?);
@@ -105,6 +121,7 @@ impl Worker {
     fn repeat(&mut self, mut step: impl FnMut(&mut Service) -> Result<()>) {
         let (cancel, mut failures) = (self.service.ledger.cancel.clone(), 0);
         while !cancel.is_cancelled() {
+            self.service.reconfigure(locked(&self.config).clone());
             let stepped = step(&mut self.service);
             self.service.ledger.release();
             let Some(cause) = stepped.err().filter(|_| !cancel.is_cancelled()) else {
@@ -148,6 +165,7 @@ fn pause(cancel: &Cancel, length: Duration) {
 fn tend(worker: &mut Worker, link: &RoomLink, listener: &Mutex<Option<Lease>>) {
     worker.on_each_change(|service| {
         service.room = Some(link.clone());
+        service.reconfigure(service.config.clone());
         let Some(leases) = service.ledger.leases().filter(|_| link.needs_one_listener()) else {
             return Ok(IDLE_POLL);
         };
@@ -161,6 +179,7 @@ fn tend(worker: &mut Worker, link: &RoomLink, listener: &Mutex<Option<Lease>>) {
         if lease.is_none() {
             drop(lease);
             service.room = Some(link.passive());
+            service.reconfigure(service.config.clone());
             link.stand_by(&mut service.ledger)?;
         }
         Ok(LEASE_POLL)
@@ -168,9 +187,21 @@ fn tend(worker: &mut Worker, link: &RoomLink, listener: &Mutex<Option<Lease>>) {
 }
 
 /// It holds the store only to sign and to prove, so no witness can hold the gate up.
-fn get_cosigned(worker: &mut Worker, mut witnesses: Witnesses, config: &Config) {
-    let (every, mut failures) = (Duration::from_secs(config.witness_every_secs.into()), 0);
+fn get_cosigned(worker: &mut Worker) {
+    let (mut known, mut failures, mut covered) = (None::<(Arc<Config>, Witnesses)>, 0, Seq(0));
     worker.repeat(|service| {
+        let Some(config) = service.config.clone().filter(|it| !it.witnesses.is_empty()) else {
+            pause(&service.ledger.cancel, RELOAD_POLL);
+            return Ok(());
+        };
+        if known.as_ref().is_none_or(|(of, _)| !Arc::ptr_eq(of, &config)) {
+            (known, covered) = (Some((Arc::clone(&config), Witnesses::of(Some(&config))?)), Seq(0));
+        }
+        let Some((config, witnesses)) = &mut known else { return Ok(()) };
+        if !service.ledger.wait_for_head(covered, RELOAD_POLL)? {
+            return Ok(());
+        }
+        let every = Duration::from_secs(config.witness_every_secs.into());
         let Witnessed { signed, answers } = witnesses.cosign(&mut service.ledger)?;
         for (answer, problem) in answers.iter().filter_map(|it| Some((it, it.problem.as_ref()?))) {
             tracing::warn!("{problem}");
@@ -183,10 +214,8 @@ fn get_cosigned(worker: &mut Worker, mut witnesses: Witnesses, config: &Config) 
             &service.ledger.cancel,
             if failures == 0 { every } else { RETRY.after(failures).max(every) },
         );
-        (failures == 0)
-            .then(|| service.ledger.wait_for_head(Seq(signed.size), Duration::MAX))
-            .transpose()
-            .map(drop)
+        covered = Seq(if failures == 0 { signed.size } else { 0 });
+        Ok(())
     });
 }
 
@@ -213,13 +242,28 @@ fn keep_copy(worker: &mut Worker) {
 
 fn execute(worker: &mut Worker, effects: &Effects, link: Option<RoomLink>) {
     let mut runner = Runner::new(effects, worker.service.ledger.cancel.clone());
+    let (mut in_use, mut looked) = (worker.service.config.clone(), None::<(Seq, Instant)>);
     worker.repeat(|service| {
         let seen = service.ledger.head()?;
-        runner.advance(service)?;
-        runner.take_receipts();
+        if let Some(config) = service
+            .config
+            .clone()
+            .filter(|it| in_use.as_ref().is_none_or(|old| !Arc::ptr_eq(old, it)))
+        {
+            runner.reconfigure(&config);
+            (in_use, looked) = (Some(config), None);
+        }
+        if runner.is_due()
+            || looked.is_none_or(|(head, at)| head != seen || at.elapsed() >= IDLE_POLL)
+        {
+            runner.advance(service)?;
+            runner.take_receipts();
+            looked = Some((seen, Instant::now()));
+        }
+        service.ledger.release();
         // Under a stream of writes, one look covers many of them.
         thread::sleep(CANCEL_POLL);
-        runner.wait(service, seen, IDLE_POLL)
+        runner.wait(service, seen, RELOAD_POLL)
     });
     // The room's worker has stopped, and the last results still have to reach the room.
     worker.service.ledger.cancel = Cancel::default();

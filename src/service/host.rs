@@ -117,3 +117,13 @@ impl<S: ServiceSource> Host for S {
 fn loom_files(source: &impl ServiceSource) -> Result<Option<loom::Files>> {
     Ok(source.config()?.and_then(|config| config.loom).map(loom::Files::new))
 }
+
+impl Service {
+    /// Takes a configuration that has the same rooms.
+    pub(crate) fn reconfigure(&mut self, config: Option<Arc<Config>>) {
+        if let Some((room, config)) = self.room.as_mut().zip(config.clone()) {
+            room.reconfigure(config);
+        }
+        self.config = config;
+    }
+}

@@ -6,6 +6,7 @@ use std::{
     sync::Arc,
     time::Duration,
 };
+use ureq::tls::RootCerts;
 
 use ureq::{
     Agent, Error, Proxy,
@@ -27,16 +28,22 @@ const CANCEL_POLL: Duration = Duration::from_millis(50);
 ///
 /// A bearer token is meant for one host, so it follows no redirect, and takes no proxy to loopback.
 pub(crate) fn client_for(url: &str, limit: Option<Duration>) -> Agent {
-    config_for(url, limit).new_agent()
+    config_for(url, limit, RootCerts::WebPki).new_agent()
 }
 
-/// The same, with no limit. Once `is_cancelled`, it hangs up, so that the server gives up too.
+/// The same, with no limit, and trusting `roots`.
+pub(crate) fn client_trusting(url: &str, roots: RootCerts) -> Agent {
+    config_for(url, None, roots).new_agent()
+}
+
+/// The same again. Once `is_cancelled`, it hangs up, so that the server gives up too.
 pub(crate) fn cancellable_client_for(
     url: &str,
+    roots: RootCerts,
     is_cancelled: impl Fn() -> bool + Send + Sync + 'static,
 ) -> Agent {
     let connector = DefaultConnector::new().chain(Cancellation(Arc::new(is_cancelled)));
-    Agent::with_parts(config_for(url, None), connector, DefaultResolver::default())
+    Agent::with_parts(config_for(url, None, roots), connector, DefaultResolver::default())
 }
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is a far smaller build")]
@@ -66,12 +73,15 @@ pub(crate) fn is_loopback(host: &str) -> bool {
         || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|it| it.is_loopback())
 }
 
-fn config_for(url: &str, limit: Option<Duration>) -> Config {
+fn config_for(url: &str, limit: Option<Duration>, roots: RootCerts) -> Config {
     let host = url.parse::<Uri>().ok().and_then(|uri| uri.host().map(String::from));
     let is_loopback = host.is_some_and(|host| is_loopback(&host));
     Agent::config_builder()
         .tls_config(
-            TlsConfig::builder().unversioned_rustls_crypto_provider(crypto_provider()).build(),
+            TlsConfig::builder()
+                .root_certs(roots)
+                .unversioned_rustls_crypto_provider(crypto_provider())
+                .build(),
         )
         .http_status_as_error(false)
         .max_redirects(0)

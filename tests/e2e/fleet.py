@@ -84,13 +84,15 @@ class Host(Site):
         super().serve(*flags)
         del self.environment["WEFTLOG_CONFIG"]
 
-    def pause(self) -> None:
+    def signal(self, number: int) -> None:
         assert self._server
-        self._server.send_signal(signal.SIGSTOP)
+        self._server.send_signal(number)
+
+    def pause(self) -> None:
+        self.signal(signal.SIGSTOP)
 
     def resume(self) -> None:
-        assert self._server
-        self._server.send_signal(signal.SIGCONT)
+        self.signal(signal.SIGCONT)
 
     def fails(self, code: int, *args: str) -> str:
         actual, printed = self.run(*args)

@@ -1,12 +1,12 @@
 """Making, moving and joining a shared ledger, and the role, password and TLS that it takes."""
 
 import re
-import subprocess
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from certificates import certify
 from fleet import Fleet, note
 from postgres import Cluster, Database
 
@@ -152,13 +152,6 @@ def test_the_password_comes_from_the_usual_places_and_is_not_kept(
     for form in PASSWORD, ENCODED_PASSWORD, "wrong-4417":
         assert form not in printed
         assert host.files_with(form) == []
-
-
-def certify(directory: Path, name: str, *flags: str) -> None:
-    key = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes")
-    files = ("-keyout", f"{name}.key", "-out", f"{name}.crt")
-    command = ["openssl", "req", "-x509", "-subj", f"/CN={name}", *key, *files, *flags]
-    subprocess.run(command, cwd=directory, capture_output=True, check=True)
 
 
 @pytest.fixture(scope="module", params=["from-an-authority", "self-signed"])

@@ -9,25 +9,19 @@ use rustls::{
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         verify_server_name,
     },
-    pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
+    pki_types::{CertificateDer, ServerName, UnixTime},
     server::ParsedCertificate,
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use crate::adapters::certificates::read_certificates;
 use crate::system::http::crypto_provider;
 
 /// With no file of root certificates, it trusts the public authorities.
 pub(super) fn connector(root_cert: Option<&Path>) -> Result<MakeRustlsConnect, String> {
-    let read =
-        |path| CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let (own, mut roots) = (root_cert.map(read).transpose(), RootCertStore::empty());
-    let unusable = |cause: &dyn std::fmt::Display| {
-        format!(
-            "`sslrootcert` {} cannot be used: {cause}",
-            root_cert.unwrap_or(Path::new("")).display()
-        )
-    };
-    let own = own.map_err(|cause| unusable(&cause))?;
+    let unusable = |cause: &dyn std::fmt::Display| format!("`sslrootcert` cannot be used: {cause}");
+    let own = root_cert.map(read_certificates).transpose().map_err(|cause| unusable(&cause))?;
+    let mut roots = RootCertStore::empty();
     match &own {
         Some(own) => drop(roots.add_parsable_certificates(own.clone())),
         None => roots.roots = webpki_roots::TLS_SERVER_ROOTS.into(),

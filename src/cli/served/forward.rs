@@ -50,7 +50,9 @@ pub(in crate::cli) fn named_server(app: &App) -> Result<Option<Client>> {
     let token = token.ok_or_else(|| {
         Error::invalid("with WEFTLOG_URL, set WEFTLOG_TOKEN to one from `weftlog token create`, or name its file in WEFTLOG_TOKEN_FILE")
     })?;
-    Ok(Some(Client::remote(&url, token)))
+    let authorities = variable("WEFTLOG_CA_FILE");
+    let client = Client::remote(&url, token, authorities.as_ref().map(AsRef::as_ref));
+    client.map(Some).map_err(|cause| cause.within("WEFTLOG_CA_FILE"))
 }
 
 /// Runs this process's command in a server, if there is one for it, and gives its exit code.

@@ -23,7 +23,7 @@ const COMMANDS_OF_THE_CLI: [(&str, &[Role]); 10] = [
 ];
 
 /// These make a ledger, need none or call a server by themselves, so they run where they are typed.
-pub(super) const NEED_NO_SERVER: [&str; 17] = [
+pub(super) const NEED_NO_SERVER: [&str; 18] = [
     "room manifest",
     "exec",
     "hook claude-code",
@@ -36,6 +36,7 @@ pub(super) const NEED_NO_SERVER: [&str; 17] = [
     "init",
     "restore",
     "completions",
+    "man",
     "serve",
     "mcp",
     "desk install",

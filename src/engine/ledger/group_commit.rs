@@ -55,6 +55,8 @@ pub(super) struct Pending<M: Machine> {
 pub(super) struct CommitStats {
     pub groups: AtomicU64,
     pub is_failing: AtomicBool,
+    /// As of the last probe.
+    pub is_clock_behind: AtomicBool,
 }
 
 pub(super) fn run<M: Machine>(
@@ -117,7 +119,7 @@ pub(super) fn run<M: Machine>(
         ledger.release();
         if looked.elapsed() >= LOOK_EVERY {
             probes.retain(|reply| !reply.is_closed());
-            if !probes.is_empty() && is_within_reach(&mut ledger) {
+            if !probes.is_empty() && is_within_reach(&mut ledger, stats) {
                 probes.drain(..).for_each(|reply| _ = reply.send(()));
             }
             lend_if_wanted(&mut ledger, wanted);
@@ -148,9 +150,12 @@ fn take_in_others<M: Machine>(ledger: &mut Ledger<M>, known: Head) -> Head {
 }
 
 /// Whether no other thread keeps the store, and no other process the lock.
-fn is_within_reach<M: Machine>(ledger: &mut Ledger<M>) -> bool {
+fn is_within_reach<M: Machine>(ledger: &mut Ledger<M>, stats: &CommitStats) -> bool {
     let is_free = ledger.acquire_store(LOOK_EVERY).is_ok()
         && (ledger.open.is_some() || ledger.dir.lock(LOOK_EVERY).is_ok());
+    if is_free && let Ok(is_behind) = ledger.is_clock_behind() {
+        stats.is_clock_behind.store(is_behind, Ordering::Relaxed);
+    }
     ledger.release();
     is_free
 }

@@ -33,6 +33,7 @@ pub(crate) use records::Records;
 pub(crate) use shared::SharedLedger;
 
 use self::{lock::Open, shared::StoreLease};
+use super::write::CLOCK_SLACK_SECS;
 pub(crate) use super::{
     access::{Caller, Role},
     session::Session,
@@ -194,6 +195,12 @@ impl<M: Machine> Ledger<M> {
             }
             Clock::Manual => Ok(manual_time.unwrap_or(meta.now)),
         }
+    }
+
+    /// Whether everything with a deadline is refused until the clock has caught up.
+    fn is_clock_behind(&mut self) -> Result<bool> {
+        let meta = *self.opened()?.session.meta();
+        Ok(meta.clock == Clock::System && self.wall_time()?.plus_secs(CLOCK_SLACK_SECS) < meta.now)
     }
 
     /// The time that the next event would be recorded at.

@@ -149,6 +149,11 @@ impl<M: Machine> SharedLedger<M> {
             && self.upstream.as_ref().is_none_or(|it| it.failure().is_none())
     }
 
+    /// As of the last call of [`Self::is_healthy`].
+    pub(crate) fn is_clock_behind(&self) -> bool {
+        self.stats.is_clock_behind.load(Ordering::Relaxed)
+    }
+
     /// Waits until the copy has what other hosts have written, if the shared log can be reached.
     pub(crate) async fn refresh(&self) {
         if self.upstream.is_some() {

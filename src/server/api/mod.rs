@@ -24,6 +24,7 @@ use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Gateway, metrics, problem::Problem};
+use crate::service::effects::signals;
 use crate::{
     Error, Result,
     client::USER_HEADER,
@@ -40,6 +41,7 @@ type Answered<T> = Result<T, Problem>;
 pub(super) fn router(gateway: Arc<Gateway>, run_command_line: RunCommandLine) -> Router {
     Router::new()
         .route("/healthz", get(health))
+        .route("/readyz", get(readiness))
         .route("/metrics", get(metrics::scrape))
         .route("/openapi.json", get(describe))
         .route("/v1/whoami", get(whoami))
@@ -118,6 +120,18 @@ async fn health(State(gateway): Shared) -> Answered<Json<Health>> {
         return Err(Error::Unavailable("the ledger cannot be written".into()).into());
     }
     Ok(Json(Health { ok: True }))
+}
+
+async fn readiness(State(gateway): Shared) -> Answered<Json<Health>> {
+    let unready = |cause: &str| Err(Error::Unavailable(cause.into()).into());
+    if signals::is_stopping() {
+        return unready("the server is stopping");
+    }
+    let healthy = health(State(Arc::clone(&gateway))).await?;
+    match gateway.shared.is_clock_behind() {
+        true => unready("the clock is behind the ledger"),
+        false => Ok(healthy),
+    }
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -92,7 +92,8 @@ fn own_routes(generator: &mut SchemaGenerator) -> Value {
     let bytes =
         || json!({"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}});
     json!({
-        "/healthz": {"get": route("health", "Say whether the ledger can be written", &[], health)},
+        "/healthz": {"get": route("health", "Say whether the ledger can be written", &[], health.clone())},
+        "/readyz": {"get": route("readiness", "Say whether the gate can decide", &[], health)},
         "/metrics": {"get": route("metrics", metrics, &[], text("text/plain"))},
         "/openapi.json": {"get": route("openapi", "This document", &[], json_of(&json!({"type": "object"})))},
         "/v1/whoami": {"get": route("whoami", "Name the token and its role", ANYONE, identity)},

@@ -207,7 +207,7 @@ pub(super) struct Acknowledgement {
 }
 
 fn has_several(gateway: &Gateway) -> bool {
-    gateway.config.as_ref().is_some_and(|it| !it.rooms.is_empty())
+    gateway.config().is_some_and(|it| !it.rooms.is_empty())
 }
 
 /// With any other kind of room, an acknowledgement would stand for a post that nobody saw.

@@ -24,7 +24,7 @@ use super::host::Service;
 use crate::{Error, Result, domains::common::Receipt, engine::Seq};
 
 /// A process's means of acting on what has been committed. The default does nothing.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Effects {
     config: Option<Config>,
     /// Where alerts start, on a ledger that has never raised one.

@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use super::Config;
 use super::{Effects, alerts, executor::Executor};
 use crate::{
     Error, Result,
@@ -13,6 +14,7 @@ use crate::{
     service::host::Service,
     system::cancel::Cancel,
 };
+use std::borrow::Cow;
 
 /// How soon a program's end is noticed.
 const RESULT_POLL: Duration = Duration::from_millis(10);
@@ -22,7 +24,7 @@ const ROOM_POLL: Duration = Duration::from_millis(250);
 const RECHECK: Duration = Duration::from_secs(1);
 
 pub(crate) struct Runner<'a> {
-    effects: &'a Effects,
+    effects: Cow<'a, Effects>,
     executor: Executor,
     stop: Cancel,
     /// When to advance even if the ledger has not changed.
@@ -33,7 +35,18 @@ pub(crate) struct Runner<'a> {
 impl<'a> Runner<'a> {
     /// Once `stop` is cancelled, it starts nothing new.
     pub(crate) fn new(effects: &'a Effects, stop: Cancel) -> Self {
-        Self { effects, executor: Executor::default(), stop, due: None, alerts_looked_at: None }
+        Self {
+            effects: Cow::Borrowed(effects),
+            executor: Executor::default(),
+            stop,
+            due: None,
+            alerts_looked_at: None,
+        }
+    }
+
+    /// Programs that are running go on as they were started.
+    pub(crate) fn reconfigure(&mut self, config: &Config) {
+        self.effects.to_mut().config = Some(config.clone());
     }
 
     pub(crate) fn is_stopping(&self) -> bool {

@@ -19,6 +19,7 @@ use tokio::sync::SetOnce;
 
 use super::run::Run;
 use crate::system::{cancel::Cancel, signal_relay::is_ignored};
+use std::sync::OnceLock;
 
 /// `timeout` signals its child and then its group, which is one request.
 const REPEAT_WINDOW: Duration = Duration::from_millis(50);
@@ -26,6 +27,7 @@ const WAITING: &str = "stopping once the running programs end; interrupt again t
 
 static HOLDS: Mutex<Vec<Weak<Option<Run>>>> = Mutex::new(Vec::new());
 static STOP: LazyLock<Cancel> = LazyLock::new(Cancel::default);
+static RELOAD: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
 static STOPPED: SetOnce<()> = SetOnce::const_new();
 
 /// While one exists, the first signal does not end the process.
@@ -39,6 +41,12 @@ fn holds() -> MutexGuard<'static, Vec<Weak<Option<Run>>>> {
     holds
 }
 
+/// Has SIGHUP call this and not stop the process, unless it means that the terminal has gone.
+/// It has to come before the first [`Hold`].
+pub(crate) fn on_hangup(reload: impl Fn() + Send + Sync + 'static) {
+    let _ = RELOAD.set(Box::new(reload));
+}
+
 /// The caller has to watch [`stop`].
 pub(crate) fn hold() -> Hold {
     hold_for(None)
@@ -50,7 +58,8 @@ pub(super) fn hold_for(run: Option<Run>) -> Hold {
     let run = Arc::new(run);
     holds().push(Arc::downgrade(&run));
     LISTEN.call_once(|| {
-        let wanted = [SIGTERM, SIGINT].into_iter().chain((!ignores_hangup()).then_some(SIGHUP));
+        let hears_hangup = RELOAD.get().is_some() || !ignores_hangup();
+        let wanted = [SIGTERM, SIGINT].into_iter().chain(hears_hangup.then_some(SIGHUP));
         let listening = Signals::new(wanted)
             .and_then(|signals| thread::Builder::new().spawn(|| listen(signals)));
         if let Err(cause) = listening {
@@ -63,6 +72,10 @@ pub(super) fn hold_for(run: Option<Run>) -> Hold {
 /// Cancelled by the first signal.
 pub(crate) fn stop() -> Cancel {
     STOP.child()
+}
+
+pub(crate) fn is_stopping() -> bool {
+    STOP.is_cancelled()
 }
 
 /// Resolves at the first signal.
@@ -86,7 +99,13 @@ pub(crate) fn exit_if_stopped() {
 }
 
 fn listen(mut signals: Signals) {
+    let had_terminal = io::stderr().is_terminal();
     while let Some(signal) = signals.forever().next() {
+        let has_lost_terminal = had_terminal && !io::stderr().is_terminal();
+        if let Some(reload) = RELOAD.get().filter(|_| signal == SIGHUP && !has_lost_terminal) {
+            reload();
+            continue;
+        }
         // Kept until the process has ended, so that no command is claimed meanwhile.
         let holds = holds();
         let held: Vec<_> = holds.iter().filter_map(Weak::upgrade).collect();

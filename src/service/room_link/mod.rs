@@ -44,6 +44,11 @@ pub(crate) struct RoomLink {
 }
 
 impl RoomLink {
+    /// Takes a configuration that has the same rooms.
+    pub(super) fn reconfigure(&mut self, config: Arc<Config>) {
+        self.config = config;
+    }
+
     /// None, if the configuration names nothing to link to.
     pub(crate) fn from_config(config: &Config) -> Option<Self> {
         let mut sockets = Sockets::default();

@@ -50,7 +50,7 @@ fn a_signal_lets_the_program_finish_and_starts_nothing_new() {
         ("concierge tick --follow", SIGHUP),
         ("chat", SIGINT),
         ("append note --topic t --data 1", SIGTERM),
-        ("serve --listen 127.0.0.1:0", SIGHUP),
+        ("serve --listen 127.0.0.1:0", SIGTERM),
     ] {
         let (room, mut executor) = busy(line, "");
         let _keyboard = executor.child().stdin.take();

@@ -7,6 +7,7 @@ mod golden;
 mod lifecycle;
 mod limits;
 pub mod mcp;
+mod production;
 mod roles;
 pub mod server;
 mod starvation;

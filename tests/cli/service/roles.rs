@@ -8,7 +8,7 @@ use crate::gate::room::{ALICE, BOB, Room};
 /// What a stranger said, and what other agents wrote to each other.
 pub const HIDDEN: [&str; 3] = ["strangers-words", "mail-between-others", "item-for-another"];
 
-const OPEN_TO_ALL: [&str; 3] = ["/healthz", "/metrics", "/openapi.json"];
+const OPEN_TO_ALL: [&str; 4] = ["/healthz", "/readyz", "/metrics", "/openapi.json"];
 const ANY_TOKEN: [&str; 2] = ["/v1/whoami", "/v1/cli"];
 /// A `*` ends a prefix.
 const AGENTS_ROUTES: &[&str] = &[
