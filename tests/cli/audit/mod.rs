@@ -12,6 +12,7 @@ mod privacy;
 mod proofs;
 mod read_only;
 mod receipts;
+mod reports;
 mod retention;
 mod rules_1;
 mod tampering;

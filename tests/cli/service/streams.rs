@@ -1,6 +1,9 @@
 //! Topics as streams: racing writers, and what a writer's token can reach.
 
-use std::thread;
+use std::{
+    io::{BufRead, BufReader},
+    thread,
+};
 
 use serde_json::{Value, json};
 
@@ -97,4 +100,25 @@ fn versions_carry_on_across_sealed_blocks() {
     );
     let folded = room.ok("show topic a --at 1502 --json").json();
     assert_eq!((&folded["version"], &folded["state"]), (&json!(500), &json!({"last": 1497})));
+}
+
+#[test]
+fn a_writer_follows_its_topic_and_nothing_else() {
+    let (server, token) = with_writer("--topic builds");
+    let response = server.open(&token, "GET", "/v1/events/stream?topic=builds", &[], "").unwrap();
+    let mut following = server.start("query --topic builds --follow --limit 2 --format jsonl");
+    following.assert_is_waiting();
+    for (topic, number) in [("builds", 1), ("salaries", 2), ("builds", 3)] {
+        server.ok(&format!("append note --topic {topic} --data {number}"));
+    }
+    let lines = BufReader::new(response.into_body().into_reader()).lines().map(Result::unwrap);
+    let streamed = lines.filter_map(|line| line.strip_prefix("data: ").map(String::from)).take(2);
+    let printed = following.finish().stdout;
+    for notes in [Vec::from_iter(streamed), printed.lines().map(Into::into).collect()] {
+        let notes = notes.iter().map(|line| line.parse::<Value>().unwrap());
+        assert_eq!(
+            Value::from_iter(notes.map(|it| json!([it["version"], it["data"]]))),
+            json!([[1, 1], [2, 3]])
+        );
+    }
 }
