@@ -13,6 +13,7 @@ use super::{
     Done, Failure,
     output::{Output, note},
 };
+use crate::server::log_command_line;
 use crate::{
     Error, Result,
     adapters::import::read_text,
@@ -158,8 +159,13 @@ impl App {
         }
     }
 
-    /// Records it if a server's client has been told that its role does not allow the command.
-    pub(super) fn record_if_forbidden(&mut self, done: &Done) {
+    /// Logs it if a server's client is turned away, and records it if that is for its role.
+    pub(super) fn note_refusal(&mut self, done: &Done) {
+        match done {
+            Err(Failure::Refused(refusal)) => log_command_line(refusal.to_json()),
+            Err(Failure::Error(error)) => log_command_line(error.to_json()),
+            _ => {}
+        }
         let unused = self.served.as_mut().and_then(|it| it.unused.as_mut());
         if let (Err(Failure::Error(error)), Some(service)) =
             (done, self.service.as_mut().or(unused))

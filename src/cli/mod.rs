@@ -257,6 +257,11 @@ pub fn run_command_line() -> ExitCode {
         Ok(None) => command.run(&mut app),
         Err(error) => Err(error.into()),
     };
+    if let (Err(Failure::Error(error)), LogFormat::Json) = (&done, format) {
+        tracing::error!("{error}");
+        effects::flush_alerts();
+        return exit_code(error).into();
+    }
     app.note_staleness(&done);
     let mut out = app.into_output();
     let code = conclude(&mut out, done);
@@ -264,6 +269,10 @@ pub fn run_command_line() -> ExitCode {
     let code = out.finish().map_or_else(failed, |()| code);
     effects::flush_alerts();
     code.into()
+}
+
+fn exit_code(error: &Error) -> u8 {
+    if matches!(error, Error::Invalid(_)) { 2 } else { 3 }
 }
 
 /// Reports a failure, and gives the exit code.
@@ -280,8 +289,7 @@ fn conclude(out: &mut Output, done: Done) -> u8 {
             (3, format!("error: {error}\n{}", repair::HINT), error.to_json())
         }
         Err(Failure::Error(error)) => {
-            let code = if matches!(error, Error::Invalid(_)) { 2 } else { 3 };
-            (code, format!("error: {error}"), error.to_json())
+            (exit_code(&error), format!("error: {error}"), error.to_json())
         }
     };
     if out.is_json && out.is_empty() {

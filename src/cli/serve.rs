@@ -8,6 +8,7 @@ use serde_json::json;
 use super::logging::LogFormat;
 use super::{App, Done, output::note, served};
 use crate::server::Tls;
+use crate::service::effects::signals;
 use crate::{
     Error,
     client::Backend,
@@ -50,6 +51,7 @@ pub(super) struct Serve {
 }
 impl Serve {
     pub(super) fn run(self, app: &mut App) -> Done {
+        signals::outlast_hangups();
         let config = app.config()?;
         let mut ledger = app.take_ledger()?;
         ledger.dir.check_writable()?;

@@ -176,6 +176,15 @@ impl Client {
     }
 
     fn unreachable(&self, cause: impl std::fmt::Display) -> Error {
-        Error::Unavailable(format!("the server at {} failed: {cause}", self.url))
+        let hint = match cause.to_string() {
+            said if said.contains("UnknownIssuer") => {
+                "; name its authority's certificate in WEFTLOG_CA_FILE"
+            }
+            said if said.contains("CaUsedAsEndEntity") => {
+                "; a self-signed certificate has to be made with CA:FALSE"
+            }
+            _ => "",
+        };
+        Error::Unavailable(format!("the server at {} failed: {cause}{hint}", self.url))
     }
 }

@@ -22,7 +22,7 @@ pub(crate) use api::openapi;
 pub(crate) use api::{Emit, RunCommandLine};
 pub(crate) use gateway::Gateway;
 pub(crate) use listener::Listener;
-pub(crate) use refusal_log::REFUSALS;
+pub(crate) use refusal_log::{REFUSALS, log_command_line};
 pub(crate) use tls::Tls;
 pub(crate) use uploads::Uploads;
 

@@ -25,7 +25,7 @@ pub(crate) struct Problem {
 #[derive(Clone)]
 pub(super) struct Forbidden(pub String);
 
-/// On a response, its refusal's code or its error's name, and for a fault of the server's, the message.
+/// On a response, [`Problem::cause`].
 #[derive(Clone)]
 pub(super) struct Cause(pub String);
 
@@ -41,6 +41,12 @@ impl Problem {
         Self { status, body: json!({"ok": false, "error": name, "message": message.to_string()}) }
     }
 
+    /// Its refusal's code or its error's name. For a fault of the server's it is the message, which quotes no client.
+    pub(super) fn cause(&self) -> Option<&str> {
+        let said = self.body["message"].as_str().filter(|_| self.status.is_server_error());
+        said.or(self.body["code"].as_str()).or(self.body["error"].as_str())
+    }
+
     pub(super) fn unauthorized() -> Self {
         let message = "the token is missing, unknown or revoked; see `weftlog token create`";
         Self::new(StatusCode::UNAUTHORIZED, "unauthorized", message)
@@ -52,7 +58,7 @@ impl Problem {
     }
 
     /// `body` is a refusal or an error in its JSON form.
-    fn of(body: Value) -> Self {
+    pub(super) fn of(body: Value) -> Self {
         let status = match (body["code"].as_str(), body["error"].as_str()) {
             (Some("forbidden"), _) if body["message"] == REVOKED => return Self::unauthorized(),
             (Some("forbidden"), _) => StatusCode::FORBIDDEN,
@@ -88,9 +94,7 @@ impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let mut response = (self.status, Json(&self.body)).into_response();
         self.forbidden().map(|it| response.extensions_mut().insert(it));
-        let said = self.body["message"].as_str().filter(|_| self.status.is_server_error());
-        let cause = said.or(self.body["code"].as_str()).or(self.body["error"].as_str());
-        cause.map(|it| response.extensions_mut().insert(Cause(it.into())));
+        self.cause().map(|it| response.extensions_mut().insert(Cause(it.into())));
         if let Some(secs) = self.body["retry_after_secs"].as_u64() {
             response.headers_mut().insert(RETRY_AFTER, secs.into());
         }

@@ -3,6 +3,8 @@
 use axum::http::{Method, StatusCode};
 use tracing::Level;
 
+use super::problem::Problem;
+use crate::domains::{common::Outcome, gate::CommandResult};
 use crate::{
     Result,
     domains::{
@@ -11,6 +13,7 @@ use crate::{
     },
     engine::Seq,
 };
+use serde_json::Value;
 
 /// The target of those lines.
 pub(crate) const REFUSALS: &str = "refusal";
@@ -21,17 +24,25 @@ pub(super) fn is_wanted() -> bool {
     tracing::enabled!(target: REFUSALS, Level::INFO)
 }
 
-/// What the rules have refused after an event, by whatever way it was asked. Gives the last event
+/// What was refused after an event, by whatever way, and the commands that failed. Gives the last event
 /// seen, and whether there are more.
 pub(super) fn log_recorded(ledger: &mut Ledger, after: Seq) -> Result<(Seq, bool)> {
-    let kinds =
-        Event::kinds().filter(|kind| kind.ends_with(".refused") || kind.ends_with(".declined"));
+    let kinds = Event::kinds().filter(|kind| {
+        kind.ends_with(".refused") || kind.ends_with(".declined") || *kind == "command.finished"
+    });
     let query = Query { kinds: kinds.map(Into::into).collect(), after, ..Query::default() };
     let rows = ledger.query(&query)?;
     let end = rows.last_seq();
     let rows = rows.take(AT_ONCE).collect::<Result<Vec<_>>>()?;
     let last = rows.get(AT_ONCE - 1).map_or(end, |row| row.seq());
     for row in rows {
+        if let Some(Outcome::CommandFinished { id, result, .. }) = row.outcome() {
+            if *result != CommandResult::Ok {
+                ledger.release();
+                tracing::warn!(target: REFUSALS, seq = row.seq().0, id = id.0, %result, "command failed");
+            }
+            continue;
+        }
         let input = ledger.session()?.record(row.event().commit())?.event;
         let actor = input.input().map(|input| input.actor.to_string());
         let code = row.code().map(|code| code.as_str());
@@ -45,10 +56,19 @@ pub(super) fn log_recorded(ledger: &mut Ledger, after: Seq) -> Result<(Seq, bool
 /// A request that was turned away, or that failed.
 pub(super) fn log_answer(method: &Method, route: &str, status: StatusCode, cause: Option<&str>) {
     match status.as_u16() {
-        status @ 500.. => tracing::info!(target: REFUSALS, %method, route, status, cause, "failed"),
+        _ if !is_wanted() => {}
+        status @ 500.. => {
+            tracing::error!(target: REFUSALS, %method, route, status, cause, "failed")
+        }
         status @ 400.. => {
             tracing::info!(target: REFUSALS, %method, route, status, cause, "turned away")
         }
         _ => {}
     }
+}
+
+/// The same for a client's command line, whose answer has the status 200 however it ends. `body` is its JSON.
+pub(crate) fn log_command_line(body: Value) {
+    let problem = Problem::of(body);
+    log_answer(&Method::POST, "/v1/cli", problem.status, problem.cause());
 }

@@ -41,7 +41,10 @@ impl Tls {
 
 fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor> {
     let chain = read_certificates(certificate).map_err(|cause| cause.within("--tls-cert"))?;
-    let private = PrivateKeyDer::from_pem_slice(read_text(key)?.as_bytes()).map_err(|_| {
+    let private = PrivateKeyDer::from_pem_slice(
+        read_text(key).map_err(|cause| cause.within("--tls-key"))?.as_bytes(),
+    )
+    .map_err(|_| {
         Error::invalid(format!(
             "--tls-key: {} has no unencrypted private key in PEM",
             key.display()
@@ -52,7 +55,7 @@ fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor> {
     let config = config.and_then(|it| it.with_no_client_auth().with_single_cert(chain, private));
     let config = config.map_err(|cause| {
         Error::invalid(format!(
-            "--tls-key does not go with the first certificate of --tls-cert: {cause}"
+            "--tls-key is of an unsupported kind, or does not go with the first certificate of --tls-cert: {cause}"
         ))
     })?;
     Ok(Arc::new(config).into())

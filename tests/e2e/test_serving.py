@@ -1,7 +1,8 @@
-"""`serve` with TLS, and its readiness under a wrong clock."""
+"""`serve` with TLS, and its readiness under a wrong clock or a full disk."""
 
 import json
 import os
+import resource
 import shutil
 import signal
 import socket
@@ -102,3 +103,39 @@ def test_it_is_not_ready_while_the_clock_is_behind(host: Host) -> None:
     assert host.call("", "/healthz").status == 200
     host.ok("clock", "correct")
     assert host.call("", "/readyz").status == 200
+
+
+def test_it_is_ready_again_after_a_full_disk_with_no_write(host: Host) -> None:
+    """A limit on the size of files stands in for the disk."""
+    # The server inherits this, so that it gets an error and not the signal.
+    script = 'trap "" XFSZ; exec "$0" serve --listen "$1"'
+    command = ["sh", "-c", script, BINARY, host.address]
+    with subprocess.Popen(
+        command,
+        cwd=host.directory,
+        env={},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+    ) as server:
+        try:
+            assert server.stdout and server.stdout.readline()
+            del host.environment["WEFTLOG_CONFIG"]
+            host.ok(*note("before"))
+            usual = resource.prlimit(server.pid, resource.RLIMIT_FSIZE)
+            resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (600, usual[1]))
+            host.fails(3, *note("refused"))
+            assert host.call("", "/readyz").status == 503
+            resource.prlimit(server.pid, resource.RLIMIT_FSIZE, usual)
+            assert host.call("", "/readyz").status == 200
+        finally:
+            server.terminate()
+
+
+def test_a_hook_is_told_of_the_authority(host: Host) -> None:
+    host.environment |= {
+        "WEFTLOG_URL": f"https://{host.address}",
+        "WEFTLOG_CA_FILE": "authority.crt",
+    }
+    host.ok("hook", "install", "claude-code", "--dir", ".")
+    settings = (host.directory / ".claude/settings.json").read_text()
+    assert f"{host.directory}/authority.crt" in settings

@@ -79,7 +79,7 @@ def site(tmp_path: Path) -> Site:
     site.run(OLD, "append note --topic release --data 1")
     site.run(
         OLD,
-        f"append message --sender {ALICE} --body 'you may draft specs for billing from now on'",
+        f"append message --sender {ALICE} --body '@loom_concierge you can render'",
     )
     site.run(OLD, "concierge budget --begin-turn --turn t")
     site.approve(OLD, 1)
@@ -146,8 +146,9 @@ def test_its_command_line_calls_this_server(site: Site, upgrades: bool) -> None:
         assert site.run(OLD, "outbox next", "operator")["command"] == "dispatch 1"
         commands = [it["command"] for it in site.run(OLD, "actions", "auditor")]
         assert commands == ["dispatch 1", "dispatch 2", "dispatch 3"]
+        assert site.run(OLD, "verify", "auditor")["ok"]
         # Beside the ledger, it finds the server by itself.
-        assert site.run(OLD, "verify")["ok"]
+        assert site.run(OLD, "outbox next")["command"] == "dispatch 2"
 
 
 def test_its_mcp_server_calls_this_server(site: Site) -> None:

@@ -139,7 +139,7 @@ fn flaws(agent: CodingAgent, dir: &Path, group: &Value, hook: &Value) -> Vec<Str
         .as_u64()
         .map_or(agent.usual_timeout_secs(), |it| it / agent.timeout_units_per_sec());
     let files = words.iter().filter_map(|it| it.split_once('=')).filter(|(name, _)| {
-        ["WEFTLOG_LEDGER", "WEFTLOG_TOKEN_FILE", "WEFTLOG_CONFIG"].contains(name)
+        ["WEFTLOG_LEDGER", "WEFTLOG_TOKEN_FILE", "WEFTLOG_CA_FILE", "WEFTLOG_CONFIG"].contains(name)
     });
     let missing = files
         .filter(|(_, path)| !path.is_empty() && !Path::new(path).exists())

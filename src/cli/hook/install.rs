@@ -66,6 +66,9 @@ impl Install {
         let (mut env, mut warnings) = (Vec::new(), Vec::new());
         if let Some(url) = variable("WEFTLOG_URL").filter(|_| app.globals.ledger.is_none()) {
             env.push(("WEFTLOG_URL", url.to_string_lossy().into()));
+            if let Some(path) = variable("WEFTLOG_CA_FILE") {
+                env.push(("WEFTLOG_CA_FILE", absolute(path.as_ref())?));
+            }
             match variable("WEFTLOG_TOKEN_FILE") {
                 Some(path) => env.push(("WEFTLOG_TOKEN_FILE", absolute(path.as_ref())?)),
                 None => warnings.push("no token is written to the settings, so the agent has to pass WEFTLOG_TOKEN on to its hooks; or install with WEFTLOG_TOKEN_FILE set"),

@@ -55,7 +55,7 @@ pub(super) fn run(call: Call, uploads: Uploads, service: Service, emit: Emit) {
         if matches!(done, Err(Failure::NeedsInput)) {
             return Frame::NeedsInput;
         }
-        app.record_if_forbidden(&done);
+        app.note_refusal(&done);
         app.note_staleness(&done);
         let mut out = app.into_output();
         let sent = call.output.map_or(Ok(()), |name| uploads.send_back(&name, &*emit));

@@ -24,6 +24,7 @@ use crate::{
     system::files::is_locked,
     time::Timestamp,
 };
+use std::{io::Write, path::Path};
 
 const GROUP_MAX: usize = 256;
 /// A stop can find one group of agents' requests ahead of it, so such a group is closed after this long.
@@ -32,6 +33,9 @@ const GROUP_WITHOUT_PRIORITY_TIME: Duration = Duration::from_millis(2);
 const LOOK_EVERY: Duration = Duration::from_millis(20);
 /// How often it tries a shared log that has failed.
 const CUT_OFF_POLL: Duration = Duration::from_millis(500);
+
+/// More than the store grows by at a time.
+const PROBE_BYTES: usize = 1 << 20;
 
 type ReplySender<M> = oneshot::Sender<Result<ReplyOf<M>>>;
 
@@ -153,11 +157,20 @@ fn take_in_others<M: Machine>(ledger: &mut Ledger<M>, known: Head) -> Head {
 fn is_within_reach<M: Machine>(ledger: &mut Ledger<M>, stats: &CommitStats) -> bool {
     let is_free = ledger.acquire_store(LOOK_EVERY).is_ok()
         && (ledger.open.is_some() || ledger.dir.lock(LOOK_EVERY).is_ok());
+    // A balancer sends no write to a server that is failing, so it has to find out by itself.
+    if stats.is_failing.load(Ordering::Relaxed) && takes_writes(ledger.dir.path()).is_ok() {
+        stats.is_failing.store(false, Ordering::Relaxed);
+    }
     if is_free && let Ok(is_behind) = ledger.is_clock_behind() {
         stats.is_clock_behind.store(is_behind, Ordering::Relaxed);
     }
     ledger.release();
     is_free
+}
+
+fn takes_writes(dir: &Path) -> std::io::Result<()> {
+    let mut scratch = tempfile::tempfile_in(dir)?;
+    scratch.write_all(&vec![1; PROBE_BYTES]).and_then(|()| scratch.sync_data())
 }
 
 fn lend_if_wanted<M: Machine>(ledger: &mut Ledger<M>, wanted: &File) {

@@ -127,6 +127,9 @@ async fn readiness(State(gateway): Shared) -> Answered<Json<Health>> {
     if signals::is_stopping() {
         return unready("the server is stopping");
     }
+    if gateway.caller("").is_err() {
+        return unready("the tokens cannot be read");
+    }
     let healthy = health(State(Arc::clone(&gateway))).await?;
     match gateway.shared.is_clock_behind() {
         true => unready("the clock is behind the ledger"),

@@ -41,6 +41,13 @@ fn holds() -> MutexGuard<'static, Vec<Weak<Option<Run>>>> {
     holds
 }
 
+/// For a server that is starting, and has yet to read what a reload would.
+pub(crate) fn outlast_hangups() {
+    if let Err(cause) = signal_hook::flag::register(SIGHUP, Arc::default()) {
+        tracing::warn!("cannot listen for signals: {cause}");
+    }
+}
+
 /// Has SIGHUP call this and not stop the process, unless it means that the terminal has gone.
 /// It has to come before the first [`Hold`].
 pub(crate) fn on_hangup(reload: impl Fn() + Send + Sync + 'static) {

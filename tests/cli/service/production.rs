@@ -78,19 +78,16 @@ fn each_refusal_is_a_line_of_the_log_and_no_text_is() {
     assert_eq!(server.get("agent", "/v1/events?grep=private-words").status, 403);
     assert_eq!(server.get("weftlog_private-words", "/v1/events").status, 401);
 
+    assert_eq!(server.remote("agent", "query --grep private-words").code, 1);
+
     let log = final_log(&mut server);
     let of = |field: &str| {
         Vec::from_iter(log.iter().map(|it| &it[field]).filter(|it| !it.is_null()).cloned())
     };
     assert_eq!(of("code"), ["sender-not-allowlisted", "request-denied"]);
     assert_eq!(of("actor")[1], "token:ada");
-    assert_eq!(
-        (of("status"), of("cause")),
-        (
-            vec![json!(409), json!(403), json!(401)],
-            vec![json!("request-denied"), json!("forbidden"), json!("unauthorized")]
-        )
-    );
+    assert_eq!(of("status"), [409, 403, 401, 403]);
+    assert_eq!(of("cause"), ["request-denied", "forbidden", "unauthorized", "forbidden"]);
     assert!(!json!(log).to_string().contains("private-words"));
 }
 
@@ -108,4 +105,28 @@ fn it_is_not_ready_while_it_waits_to_stop() {
     server.get("", "/healthz").ok();
     server.write("go", "");
     assert_eq!(server.finish().code, 0);
+}
+
+#[test]
+fn a_failed_program_and_a_failed_start_are_lines_of_the_log() {
+    let room = Room::new("");
+    room.write("weftlog.toml", "programs = [");
+    let ran = room.run(&format!("serve --listen 127.0.0.1:0 {FLAGS}"));
+    assert_eq!((ran.code, &ran.stderr.parse::<Value>().unwrap()["level"]), (2, &json!("ERROR")));
+
+    room.write("weftlog.toml", "programs.dispatch.run = ['false']");
+    let mut server = Server::new(room, FLAGS);
+    server.speak(ALICE, "@loom_daemon dispatch 1");
+    eventually("the result", || (results(&server) == ["failed"]).then_some(()));
+    assert!(final_log(&mut server).iter().any(|it| it["result"] == "failed"));
+}
+
+#[test]
+fn it_is_not_ready_while_its_tokens_cannot_be_read() {
+    let server = Server::new(Room::new(""), "");
+    let tokens = server.lines(".weftlog/tokens.json").concat();
+    server.write(".weftlog/tokens.json", "damaged");
+    assert_eq!(server.get("", "/readyz").status, 503);
+    server.write(".weftlog/tokens.json", tokens);
+    server.get("", "/readyz").ok();
 }
