@@ -13,7 +13,6 @@ use super::{
     Done, Failure,
     output::{Output, note},
 };
-use crate::server::log_command_line;
 use crate::{
     Error, Result,
     adapters::import::read_text,
@@ -24,6 +23,7 @@ use crate::{
     },
     engine::{DEFAULT_NAME, Dir, LOCK_TIMEOUT, Progress, export},
     error::Doing,
+    server::log_command_line,
     service::{Config, Effects, Hold, RoomLink, Service, ServiceSource, open_ledger, signals},
     system::cancel::Cancel,
     text::escape,

@@ -40,9 +40,9 @@ use std::{io::IsTerminal, process::ExitCode};
 
 use clap::{FromArgMatches, Parser, Subcommand};
 
-use self::logging::LogFormat;
 use self::{
     app::{App, Globals},
+    logging::LogFormat,
     output::Output,
 };
 use crate::{

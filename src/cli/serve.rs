@@ -1,22 +1,18 @@
 //! `serve` and `mcp`.
 
-use std::{sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use clap::Args;
 use serde_json::json;
 
-use super::logging::LogFormat;
-use super::{App, Done, output::note, served};
-use crate::server::Tls;
-use crate::service::effects::signals;
+use super::{App, Done, logging::LogFormat, output::note, served};
 use crate::{
     Error,
     client::Backend,
     domains::mail::Agent,
-    server::{self, Listener, Server},
-    service::{RoomLink, ServiceSource},
+    server::{self, Listener, Server, Tls},
+    service::{RoomLink, ServiceSource, effects::signals},
 };
-use std::path::PathBuf;
 
 /// Keep the ledger open, and serve the API, the console and the room
 #[derive(Args)]

@@ -5,24 +5,29 @@ mod presence;
 mod protocol;
 mod tool_gate;
 
-use std::io::{self, BufReader, Cursor, Read};
+use std::{
+    io::{self, BufReader, Cursor, Read},
+    path::Path,
+};
 
 pub(crate) use backend::Backend;
 pub(crate) use presence::Presence;
 pub(crate) use protocol::{Call, Frame};
 use serde_json::{Map, Value};
 pub(crate) use tool_gate::{Leave, Reported, ToolCall, ToolGate};
-use ureq::{Body, RequestBuilder, SendBody, http::Response};
+use ureq::{
+    Body, RequestBuilder, SendBody,
+    http::Response,
+    tls::{Certificate, RootCerts},
+};
 
-use crate::adapters::certificates::read_certificates;
 use crate::{
     Error, Result,
+    adapters::certificates::read_certificates,
     domains::common::operations::registry::Entry,
     system::{cancel::Cancel, http, user::system_user},
     time::Timestamp,
 };
-use std::path::Path;
-use ureq::tls::{Certificate, RootCerts};
 
 /// With the server's own token, the system user whom events name, in hex.
 pub(crate) const USER_HEADER: &str = "weftlog-user";

@@ -1,6 +1,10 @@
 //! What every route shares: who is calling, and a way onto the ledger as that caller.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use axum::{
     extract::FromRequestParts,
@@ -17,7 +21,6 @@ use super::{
     metrics::Metrics,
     problem::{Forbidden, Problem},
 };
-use crate::system::mutex::locked;
 use crate::{
     Error, Result,
     adapters::room::BridgeWatch,
@@ -28,9 +31,8 @@ use crate::{
     },
     engine::{Caller, Quotas, Seq, Tokens, tokens},
     service::{Config, RoomLink, Service},
-    system::{cancel::Cancel, user::system_user},
+    system::{cancel::Cancel, mutex::locked, user::system_user},
 };
-use std::sync::Mutex;
 
 /// How often a wait looks whether its token still holds.
 const TOKEN_POLL: Duration = Duration::from_millis(250);

@@ -3,10 +3,12 @@
 use std::{
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     pin::pin,
+    sync::Arc,
     time::Duration,
 };
 
 use axum::{Router, extract::Request, middleware};
+use futures_util::future::select_all;
 use hyper::server::conn::http1;
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
@@ -14,21 +16,19 @@ use hyper_util::{
     service::TowerToHyperService,
 };
 use tokio::{
+    io::{AsyncRead, AsyncWrite},
     net::TcpListener,
     signal::unix::{SignalKind, signal},
     sync::watch,
     time::{sleep, timeout},
 };
 
-use super::tls::Tls;
 use super::{
     connections::{Connections, end_call_after},
     stall::{Impatient, with_deadline},
+    tls::Tls,
 };
 use crate::{Error, Result, error::Doing, service::signals};
-use futures_util::future::select_all;
-use std::sync::Arc;
-use tokio::io::{AsyncRead, AsyncWrite};
 
 const HEADER_BYTES_MAX: usize = 64 << 10;
 /// How long requests in flight get to finish after the port closes.

@@ -28,8 +28,11 @@ use prometheus_client::{
 };
 use regex::Regex;
 
-use super::{Gateway, problem::Problem};
-use super::{problem::Cause, refusal_log};
+use super::{
+    Gateway,
+    problem::{Cause, Problem},
+    refusal_log,
+};
 use crate::{
     Result,
     domains::{

@@ -1,19 +1,19 @@
 //! A log line for each refusal. None has text that a person or an agent wrote.
 
 use axum::http::{Method, StatusCode};
+use serde_json::Value;
 use tracing::Level;
 
 use super::problem::Problem;
-use crate::domains::{common::Outcome, gate::CommandResult};
 use crate::{
     Result,
     domains::{
         audit::Query,
-        common::{Event, Ledger},
+        common::{Event, Ledger, Outcome},
+        gate::CommandResult,
     },
     engine::Seq,
 };
-use serde_json::Value;
 
 /// The target of those lines.
 pub(crate) const REFUSALS: &str = "refusal";

@@ -7,8 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::Gateway;
-use super::{gateway::CurrentConfig, refusal_log};
+use super::{Gateway, gateway::CurrentConfig, refusal_log};
 use crate::{
     Error, Result,
     domains::{audit::proving::Witnessed, common::operations::Host, gate::ANSWER_WAIT},

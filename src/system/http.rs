@@ -6,13 +6,12 @@ use std::{
     sync::Arc,
     time::Duration,
 };
-use ureq::tls::RootCerts;
 
 use ureq::{
     Agent, Error, Proxy,
     config::Config,
     http::Uri,
-    tls::TlsConfig,
+    tls::{RootCerts, TlsConfig},
     unversioned::{
         resolver::DefaultResolver,
         transport::{

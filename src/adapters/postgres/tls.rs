@@ -14,8 +14,7 @@ use rustls::{
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::adapters::certificates::read_certificates;
-use crate::system::http::crypto_provider;
+use crate::{adapters::certificates::read_certificates, system::http::crypto_provider};
 
 /// With no file of root certificates, it trusts the public authorities.
 pub(super) fn connector(root_cert: Option<&Path>) -> Result<MakeRustlsConnect, String> {

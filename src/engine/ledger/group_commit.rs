@@ -4,6 +4,8 @@
 use std::{
     collections::VecDeque,
     fs::File,
+    io::Write,
+    path::Path,
     sync::{
         atomic::{AtomicBool, AtomicU64, Ordering},
         mpsc::{Receiver, RecvTimeoutError},
@@ -24,7 +26,6 @@ use crate::{
     system::files::is_locked,
     time::Timestamp,
 };
-use std::{io::Write, path::Path};
 
 const GROUP_MAX: usize = 256;
 /// A stop can find one group of agents' requests ahead of it, so such a group is closed after this long.

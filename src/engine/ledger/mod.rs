@@ -33,7 +33,6 @@ pub(crate) use records::Records;
 pub(crate) use shared::SharedLedger;
 
 use self::{lock::Open, shared::StoreLease};
-use super::write::CLOCK_SLACK_SECS;
 pub(crate) use super::{
     access::{Caller, Role},
     session::Session,
@@ -44,7 +43,7 @@ use super::{
     id::{Bytes, Seq},
     log::Upstream,
     machine::{Lifecycle, Machine},
-    write::Writer,
+    write::{CLOCK_SLACK_SECS, Writer},
 };
 use crate::{
     Error, Result,

@@ -24,12 +24,12 @@ use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Gateway, metrics, problem::Problem};
-use crate::service::effects::signals;
 use crate::{
     Error, Result,
     client::USER_HEADER,
     domains::common::operations::True,
     engine::{Caller, Role, Sender},
+    service::effects::signals,
 };
 
 /// Room for two texts of 1 MiB, each escaped.

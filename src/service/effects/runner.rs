@@ -1,12 +1,12 @@
 //! The loop around the executor and the alerts, for a process that has other things to do as well.
 
 use std::{
+    borrow::Cow,
     thread,
     time::{Duration, Instant},
 };
 
-use super::Config;
-use super::{Effects, alerts, executor::Executor};
+use super::{Config, Effects, alerts, executor::Executor};
 use crate::{
     Error, Result,
     domains::common::{Receipt, operations::Host},
@@ -14,7 +14,6 @@ use crate::{
     service::host::Service,
     system::cancel::Cancel,
 };
-use std::borrow::Cow;
 
 /// How soon a program's end is noticed.
 const RESULT_POLL: Duration = Duration::from_millis(10);

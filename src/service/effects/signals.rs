@@ -5,7 +5,7 @@
 
 use std::{
     io::{self, IsTerminal, Write},
-    sync::{Arc, LazyLock, Mutex, MutexGuard, Once, PoisonError, Weak},
+    sync::{Arc, LazyLock, Mutex, MutexGuard, Once, OnceLock, PoisonError, Weak},
     thread,
     time::Duration,
 };
@@ -19,7 +19,6 @@ use tokio::sync::SetOnce;
 
 use super::run::Run;
 use crate::system::{cancel::Cancel, signal_relay::is_ignored};
-use std::sync::OnceLock;
 
 /// `timeout` signals its child and then its group, which is one request.
 const REPEAT_WINDOW: Duration = Duration::from_millis(50);
