@@ -80,7 +80,7 @@ fn erased_text_is_in_no_file_and_all_else_holds() {
     assert_eq!(found["erasures"][0]["actor"], events[0]["actor"]);
     bench.ok("replay --reread");
     bench.write("proof", bench.ok("prove 3 --checkpoint checkpoint").stdout);
-    assert_says(&bench.run("verify --proof proof --key key"), 0, "[erased]");
+    assert_says(&bench.run("verify --proof proof --key key"), 0, "[not in this proof]");
     bench.ok("export --output out.jsonl");
     bench.ok("verify --checkpoint checkpoint --key key --ledger out.jsonl");
 
