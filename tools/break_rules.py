@@ -157,8 +157,9 @@ FAULTS = [
     Fault(
         "a held grant authorises",
         DELEGATION,
-        "grant.committed.as_ref()",
-        "grant.committed.as_ref().or(Some(&grant.granted))",
+        "grant.committed.as_ref().filter(|_| covers && grant.is_in_force(cx))",
+        "Some(&grant.granted).filter(|_| covers && grant.state(cx.now) == GrantState::Held)"
+        ".or(grant.committed.as_ref().filter(|_| covers && Grant::is_in_force(grant, cx)))",
     ),
     Fault(
         "a revoked grant authorises",
