@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from debian_packages import apt_install
 from synapse import PATIENCE_SECS, eventually, free_port
 
 IS_ROOT = os.geteuid() == 0
@@ -43,10 +44,7 @@ def find_programs() -> Path | None:
 def programs() -> Path:
     """The directory of PostgreSQL's server programs, which are installed if need be."""
     if not find_programs():
-        sudo = [] if IS_ROOT else ["sudo"]
-        apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
-        subprocess.run([*apt, "update"], check=True)
-        subprocess.run([*apt, "install", "-y", "postgresql"], check=True)
+        apt_install("postgresql")
     found = find_programs()
     assert found, "PostgreSQL's initdb is not installed"
     return found

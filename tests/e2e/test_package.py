@@ -18,10 +18,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from debian_packages import SUDO, apt_install
 from synapse import DIRECT, PATIENCE_SECS, eventually, free_port
 
 REPO = Path(__file__).resolve().parents[2]
-SUDO = [] if os.geteuid() == 0 else ["sudo"]
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 UNIT = Path("/usr/lib/systemd/system/weftlog.service")
 HOME = Path("/var/lib/weftlog")
@@ -77,11 +77,7 @@ def install(package: Path) -> None:
 def install_missing_tools() -> None:
     missing = [it for name, it in TOOLS.items() if not shutil.which(name, path=PATH)]
     if missing:
-        apt = [*SUDO, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
-        subprocess.run([*apt, "update"], check=True)
-        subprocess.run(
-            [*apt, "install", "-y", "--no-install-recommends", *missing], check=True
-        )
+        apt_install("--no-install-recommends", *missing)
 
 
 def traces() -> list[str]:

@@ -1,7 +1,6 @@
 """`serve` with TLS, and its readiness under a wrong clock or a full disk."""
 
 import json
-import os
 import resource
 import shutil
 import signal
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from certificates import certify
+from debian_packages import apt_install
 from fleet import Fleet, Host, note
 from installation import BINARY
 from synapse import PATIENCE_SECS, eventually
@@ -87,11 +87,7 @@ def test_a_reload_takes_a_new_certificate_and_not_a_broken_one(host: Host) -> No
 
 def test_it_is_not_ready_while_the_clock_is_behind(host: Host) -> None:
     if not shutil.which("faketime"):
-        sudo = [] if os.geteuid() == 0 else ["sudo"]
-        subprocess.run([*sudo, "apt-get", "-qq", "update"], check=True)
-        subprocess.run(
-            [*sudo, "apt-get", "-qq", "install", "-y", "faketime"], check=True
-        )
+        apt_install("faketime")
     ahead = ["faketime", "-f", "+1h", BINARY, *note("from a clock that is fast")]
     environment = host.environment | {"FAKETIME_DONT_FAKE_MONOTONIC": "1"}
     subprocess.run(
