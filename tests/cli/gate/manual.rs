@@ -7,7 +7,7 @@ use super::room::Room;
 
 const POLICY: &str = include_str!("../../../docs/policy.md");
 const RUNNING: &str = include_str!("../../../docs/running.md");
-const GATE: &str = include_str!("../../../docs/gate.md");
+const GATE: &str = include_str!("../../../docs/concierge.md");
 const PROMPT: &str = include_str!("../../../docs/agent-prompt.md");
 const SCHEMA: &str = include_str!("../../../schema/policy.json");
 
