@@ -1,4 +1,4 @@
-//! Which files each provider reads. The sources are in `docs/providers.md`.
+//! Which files each provider reads. The sources are in `docs/desk.md`.
 //!
 //! Many providers read only the first of several names, so a new file can hide an old one. The
 //! file that is already in force is therefore preferred to a new one.
