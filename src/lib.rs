@@ -1,4 +1,4 @@
-//! An approval gate for chat-room agents, and the append-only ledger that proves what it decided.
+//! An approval gate for AI agents, and the append-only ledger that proves what it decided.
 //!
 //! Open a [`Ledger`] and [`submit`](Ledger::submit) a [`Request`]. The request becomes an input
 //! event, pure rules derive its outcomes, and both are on disk before the call returns. Then

@@ -4,10 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
-use super::{
-    App, Done,
-    output::{Output, count},
-};
+use super::{App, Done, output::Output};
 use crate::{
     Error,
     adapters::import::{self, Source, read_text},
@@ -22,6 +19,7 @@ use crate::{
         },
     },
     engine::Seq,
+    text::count,
 };
 
 /// Record a message, a note, or a file of them

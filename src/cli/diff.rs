@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     App, Done,
-    output::{BAD, BOLD, CHANGED, GOOD, Output, count},
+    output::{BAD, BOLD, CHANGED, GOOD, Output},
     replay::print_divergences,
     succeed_if,
 };
@@ -17,6 +17,7 @@ use crate::{
         common::operations::{Host, Operation},
     },
     engine::Relation,
+    text::count,
 };
 
 #[derive(Args)]

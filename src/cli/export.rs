@@ -5,7 +5,7 @@ use std::{io::ErrorKind, path::PathBuf};
 use clap::Args;
 use serde_json::json;
 
-use super::{App, Done, output::count};
+use super::{App, Done};
 use crate::{
     Error,
     domains::{
@@ -13,9 +13,10 @@ use crate::{
         common::{Weftlog, describe, operations::Host},
     },
     engine::{Seq, export},
+    text::count,
 };
 
-/// Write the whole log to one file, which is also the backup
+/// Write the whole log to one file, without the signing key or the tokens
 #[derive(Args)]
 #[command(after_help = "Examples:
   weftlog export --output backup.jsonl

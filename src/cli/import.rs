@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{App, Done, output::count};
+use super::{App, Done};
 use crate::{
     adapters::import::{Comms, History, HistoryOptions},
     domains::common::operations::Host,
+    text::count,
 };
 
 /// Load chat history, which can be queried and read but authorises nothing

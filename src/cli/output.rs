@@ -200,10 +200,6 @@ pub(super) fn shortened(text: &str, columns: usize) -> String {
     }
 }
 
-pub(super) fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 /// A JSON value as a table shows it.
 pub(super) fn plain(value: &serde_json::Value) -> String {
     match value {

@@ -280,7 +280,8 @@ impl Actions {
             if action["proposed_by_agent"] == true {
                 action["asker"] = format!("the agent, citing {}", plain(&action["asker"])).into();
             }
-            if action["entered_by"].is_null() {
+            // A call that rules let through was in no room.
+            if action["entered_by"].is_null() && !action["room"].is_null() {
                 action["entered_by"] = "the chat".into();
             }
             if table.len() > TABLE_ROWS_MAX {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{
     App, Done,
     app::read_policy,
-    output::{BOLD, count, shortened},
+    output::{BOLD, shortened},
 };
 use crate::{
     Result,
@@ -21,6 +21,7 @@ use crate::{
         policy::Policy,
         requests::{self, Said},
     },
+    text::count,
 };
 
 /// More matches than this are counted, and left out of the JSON.

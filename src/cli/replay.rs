@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::{
     App, Done,
-    output::{BAD, BOLD, DIM, GOOD, Output, PLAIN, count, note, shortened},
+    output::{BAD, BOLD, DIM, GOOD, Output, PLAIN, note, shortened},
     show::budget_line,
     succeed_if,
 };
@@ -26,6 +26,7 @@ use crate::{
     },
     engine::{Divergence, OutputFile},
     server::console,
+    text::count,
     time::Day,
 };
 

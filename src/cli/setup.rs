@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{
     App, Done,
     app::read_policy,
-    output::{BAD, CHANGED, GOOD, Output, count, note},
+    output::{BAD, CHANGED, GOOD, Output, note},
     succeed_if,
 };
 use crate::{
@@ -29,7 +29,7 @@ use crate::{
     },
     engine::Clock,
     service::{ServiceSource, doctor},
-    text::escape,
+    text::{count, escape},
     time::Timestamp,
 };
 
@@ -103,7 +103,7 @@ impl Init {
             format!("Made a ledger at {shown}."),
         );
         if !policy.concierge_is_on() && !policy.has_people_for_requests() && !app.globals.json {
-            app.out().line("The concierge is off until a policy lists who may address it.");
+            app.out().line("Nobody can ask or approve yet. Name people with `init --allow NAME`, or in a policy.");
         } else if policy.concierge_is_on() && !policy.daemon_takes_relays() {
             note(RELAYS_TURNED_AWAY);
         }

@@ -5,14 +5,10 @@ use std::path::Path;
 use clap::Args;
 use serde_json::json;
 
-use super::{
-    Done,
-    app::App,
-    output::{count, note},
-};
+use super::{Done, app::App, output::note};
 use crate::{
     Error, Result, adapters::postgres::Target, client::Presence, domains::common::Ledger,
-    service::sharing,
+    service::sharing, text::count,
 };
 
 /// Move this ledger into an empty PostgreSQL database, so that other hosts can join it

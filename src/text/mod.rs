@@ -12,3 +12,8 @@ pub(crate) mod shell;
 pub(crate) mod token;
 pub(crate) mod wildcard;
 pub(crate) mod words;
+
+/// Such as `1 event` or `2 events`.
+pub(crate) fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

@@ -47,8 +47,7 @@ fn asker(action: &Action) -> String {
 impl Report {
     /// Its answer in one sentence.
     pub(crate) fn finding(&self) -> String {
-        let actions =
-            format!("{} action{}", self.actions, if self.actions == 1 { "" } else { "s" });
+        let actions = crate::text::count(self.actions as u64, "action");
         let kinds: Vec<String> =
             self.exceptions_by_kind.iter().map(|(kind, count)| format!("{count} {kind}")).collect();
         let found = match (self.actions, &kinds[..]) {

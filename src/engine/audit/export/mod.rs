@@ -1,4 +1,4 @@
-//! The JSON Lines export, which is also the backup. `schema/format.md` defines it.
+//! The JSON Lines export. `schema/format.md` defines it.
 
 pub(super) mod line;
 mod restore;

@@ -18,6 +18,7 @@ use crate::{
         machine::Machine,
         record::Head,
     },
+    text::count,
     time::Timestamp,
 };
 
@@ -111,8 +112,6 @@ impl Verification {
         if !self.ok {
             return self.problems.iter().map(|problem| format!("FAILED: {problem}")).collect();
         }
-        let count =
-            |number: u64, noun| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
         let (events, decisions) = (count(self.events, "event"), count(self.decisions, "decision"));
         let verified =
             format!("Verified {events} and {decisions}. The head's hash is {}.", self.head_hash);
