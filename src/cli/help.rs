@@ -42,8 +42,7 @@ pub(super) fn matches_or_exit() -> ArgMatches {
 }
 
 fn page() -> StyledStr {
-    let mut cli = Cli::command();
-    cli.build();
+    let cli = Cli::whole();
     let groups: Vec<_> = GROUPS.iter().map(|(heading, names)| list(&cli, heading, names)).collect();
     let usage = "weftlog [OPTIONS] <COMMAND>";
     let cli = cli.mut_subcommands(|command| command.hide(true)).override_usage(usage);
@@ -70,8 +69,7 @@ mod tests {
 
     #[test]
     fn every_command_is_in_exactly_one_group() {
-        let mut cli = Cli::command();
-        cli.build();
+        let cli = Cli::whole();
         let mut commands: Vec<_> = cli.get_subcommands().map(Command::get_name).collect();
         let mut grouped: Vec<_> = GROUPS.iter().flat_map(|(_, names)| names.to_vec()).collect();
         commands.sort_unstable();

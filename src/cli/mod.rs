@@ -38,7 +38,7 @@ mod ui;
 
 use std::{io::IsTerminal, process::ExitCode};
 
-use clap::{FromArgMatches, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::{
     app::{App, Globals},
@@ -59,9 +59,10 @@ use crate::{
     max_term_width = 100,
     after_help = "\
 Examples:
-  weftlog demo                               see the gate and the ledger at work
-  weftlog init --allow @alice:example.org    make a ledger here
-  weftlog chat                               ask for something, and approve it
+  weftlog demo                                       see the gate and the ledger at work
+  weftlog init --starter coding-agent --allow ada    make a ledger here, with rules for an agent
+  weftlog hook install claude-code                   put that agent behind the gate
+  weftlog request watch --by ada                     approve or deny each call as it comes
 
 A position is a number, head, head~N, a time, turn:ID (its end) or turn:ID^ (just before it).
 Exit codes: 0 done; 1 refused, different or not verified; 2 bad usage or input;
@@ -75,7 +76,17 @@ struct Cli {
     command: Command,
 }
 
+impl Cli {
+    /// [`Self::command`] gives a command its arguments only when it parses one.
+    fn whole() -> clap::Command {
+        let mut cli = Self::command();
+        cli.build();
+        cli
+    }
+}
+
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     Demo(demo::Demo),
     Init(setup::Init),
@@ -238,12 +249,6 @@ pub fn run_command_line() -> ExitCode {
     if let Some(code) = effects::supervisor::run_if_asked() {
         return code;
     }
-    if let Some((globals, hook)) = hook::parse_alone() {
-        logging::start(globals.verbose, LogFormat::Text);
-        let mut app = App::new(globals);
-        let done = hook.run(&mut app);
-        return conclude(&mut app.into_output(), done).into();
-    }
     let matches = help::matches_or_exit();
     let Cli { globals, command } =
         Cli::from_arg_matches(&matches).unwrap_or_else(|usage| usage.exit());
@@ -306,13 +311,12 @@ fn is_interactive() -> bool {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
 
     #[test]
     fn every_command_has_an_example_that_parses() {
-        let cli = super::Cli::command();
+        let cli = super::Cli::whole();
         cli.clone().debug_assert();
-        for command in cli.get_subcommands() {
+        for command in cli.get_subcommands().filter(|it| it.get_name() != "help") {
             let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
             let examples: Vec<&str> =
                 help.lines().filter_map(|line| line.strip_prefix("  weftlog ")).collect();

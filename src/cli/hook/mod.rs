@@ -7,10 +7,10 @@ use std::{
     time::Duration,
 };
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Subcommand};
 
 pub(super) use self::install::usual_dirs;
-use super::{App, Done, Failure, app::Globals, output::note};
+use super::{App, Done, Failure, output::note};
 use crate::{
     Error, Result,
     adapters::hooks::{self, CodingAgent, DEADLINE_SECS, HookEvent, SKIP_PROMPT},
@@ -54,24 +54,6 @@ pub(super) struct Options {
     /// Have Claude Code run what the gate lets through, without its own permission prompt
     #[arg(long)]
     skip_agent_prompt: bool,
-}
-
-#[derive(Parser)]
-struct Alone {
-    #[command(flatten)]
-    globals: Globals,
-    #[command(subcommand)]
-    command: HookCommand,
-}
-
-/// A hook runs twice for each tool call, so it does not wait for the parser of every other command.
-pub(super) fn parse_alone() -> Option<(Globals, HookCommand)> {
-    let words: Vec<_> = std::env::args_os().skip(1).collect();
-    let Alone { globals, command } =
-        Alone::try_parse_from(Some(&words).filter(|it| it.first().is_some_and(|it| it == "hook"))?)
-            .ok()?;
-    matches!(command, HookCommand::ClaudeCode(_) | HookCommand::Codex(_) | HookCommand::Gemini(_))
-        .then_some((globals, command))
 }
 
 impl HookCommand {

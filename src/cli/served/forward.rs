@@ -110,13 +110,15 @@ fn needs_no_ledger(matches: &ArgMatches) -> bool {
 
 /// The files that the command reads, and the one that it writes.
 fn paths_in(matches: &ArgMatches) -> (Vec<PathBuf>, Option<PathBuf>) {
-    let (cli, mut inputs, mut output) = (Cli::command(), Vec::new(), None);
+    let (mut cli, mut inputs, mut output) = (Cli::command(), Vec::new(), None);
+    // Parsing is what gives the named command its arguments.
+    let _ = cli.try_get_matches_from_mut(std::env::args_os());
     let (mut command, mut matches) = (&cli, matches);
     while let Some((name, given)) = matches.subcommand()
         && let Some(inner) = command.find_subcommand(name)
     {
         (command, matches) = (inner, given);
-        for arg in command.get_arguments().filter(|arg| is_path(arg)) {
+        for arg in command.get_arguments().filter(|arg| is_path(arg) && !arg.is_global_set()) {
             let mut paths =
                 matches.get_raw(arg.get_id().as_str()).into_iter().flatten().map(PathBuf::from);
             if is_output(arg) {

@@ -12,7 +12,7 @@ use std::{
     rc::Rc,
 };
 
-use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches};
+use clap::{Arg, ArgMatches, FromArgMatches};
 pub(super) use forward::{find_server, forward, named_server};
 pub(super) use table::only_reads;
 
@@ -100,7 +100,7 @@ fn parse(args: &[String], uploads: &Uploads) -> Result<(String, Cli), clap::Erro
         }
     };
     let words = ["weftlog"].into_iter().chain(args.iter().map(String::as_str));
-    let mut matches = change_path_args(Cli::command(), &confine).try_get_matches_from(words)?;
+    let mut matches = change_path_args(Cli::whole(), &confine).try_get_matches_from(words)?;
     Ok((name_of(&matches), Cli::from_arg_matches_mut(&mut matches)?))
 }
 

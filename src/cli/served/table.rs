@@ -78,20 +78,19 @@ pub(super) fn check(name: &str, caller: &Caller) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
 
     use super::*;
 
     #[test]
     fn every_operation_is_a_command_with_the_same_summary() {
-        let cli = crate::cli::Cli::command();
+        let cli = crate::cli::Cli::whole();
         let command =
             |name: &str| name.split(' ').try_fold(&cli, |outer, it| outer.find_subcommand(it));
         for entry in registry::all() {
             let about = command(entry.spec.name).and_then(|it| it.get_about());
             assert_eq!(
                 about.map(ToString::to_string).as_ref(),
-                Some(&entry.about),
+                Some(&*entry.about),
                 "{}",
                 entry.spec.name
             );

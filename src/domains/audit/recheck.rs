@@ -7,7 +7,7 @@ use crate::{
         common::{Fact, FactKind, Outcome, Record, Weftlog},
         gate::read::message_and_stop,
         policy::Policy,
-        requests::{recheck_message, reread_message},
+        requests::{Call, recheck_message, reread_message},
     },
     engine::{Decided, InputCheck, RestingCommand, Seq, Source, Verification, push_bounded},
 };
@@ -18,7 +18,7 @@ pub(crate) struct ReadingCheck {
     policy: Policy,
     policy_seq: Seq,
     first: Seq,
-    /// For each event from `first` on, whether it is a message whose text gives its reading.
+    /// For each event from `first` on, whether it is a message or a call whose text gives its reading.
     is_well_read: Vec<bool>,
 }
 
@@ -34,6 +34,9 @@ impl InputCheck<Weftlog> for ReadingCheck {
             return;
         }
         let is_well_read = |record: &Record| {
+            if let Some(call) = record.event.fact().and_then(Fact::extension::<Call>) {
+                return call.read_again(record, &self.policy).as_ref() == Some(call);
+            }
             record.event.utterance().zip(record.text()).is_some_and(|(said, text)| {
                 let (reading, stop) =
                     message_and_stop(text, Some(said.to.as_str()), self.policy.vocabulary());

@@ -20,6 +20,7 @@ use crate::{
             unexpected, writes,
         },
     },
+    engine::Caller,
     time::parse_span,
 };
 
@@ -90,7 +91,7 @@ impl Operation for Authorize {
         decided(host.submit(self.request())?)
     }
 
-    fn submission(&self) -> Option<Submission<Decided>> {
+    fn submission(&self, _: &Caller) -> Option<Submission<Decided>> {
         Some((self.clone().request(), decided))
     }
 }

@@ -75,10 +75,16 @@ impl FactKind for Call {
     }
 
     fn reread(&self, record: &Record, state: &State) -> Option<Fact> {
-        let reading =
-            read::call(&state.policy, &self.name, self.is_tool, &CallText::of(record).args?);
+        self.read_again(record, &state.policy).map(Into::into)
+    }
+}
+
+impl Call {
+    /// As its texts read under `policy`, unless they are erased.
+    pub(crate) fn read_again(&self, record: &Record, policy: &Policy) -> Option<Self> {
+        let reading = read::call(policy, &self.name, self.is_tool, &CallText::of(record).args?);
         let has_reason = record.text_at(1).is_some_and(|it| !it.is_empty());
-        Some(Self { reading, has_reason, ..self.clone() }.into())
+        Some(Self { reading, has_reason, ..self.clone() })
     }
 }
 

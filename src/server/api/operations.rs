@@ -16,7 +16,10 @@ use super::{Answered, Gateway, Shared, parse_json, query_string, read_body};
 use crate::{
     Error, Result,
     client::NOW_HEADER,
-    domains::common::operations::registry::{self, Call},
+    domains::common::{
+        Code,
+        operations::registry::{self, Call},
+    },
     engine::Caller,
     time::Timestamp,
 };
@@ -33,16 +36,15 @@ pub(super) fn router() -> Router<Arc<Gateway>> {
                 let is_quick = body.len() <= QUICK_BODY_BYTES_MAX && now.is_none();
                 let text_bytes = if entry.spec.may_write { body.len() } else { 0 };
                 let parse = move |caller: &Caller| entry.call(caller, body_arguments(&body)?);
-                match is_quick
-                    .then(|| parse(&caller))
-                    .transpose()?
-                    .and_then(|it| it.submission_to_json())
+                let quick = is_quick.then(|| parse(&caller)).transpose()?;
+                if let Some((request, reply)) = quick.and_then(|it| it.submission_to_json(&caller))
                 {
-                    Some((request, reply)) => {
-                        Ok(json(reply(gateway.shared.submit(caller, request).await??)?))
+                    match gateway.shared.submit(caller.clone(), request).await? {
+                        Err(refusal) if refusal.code == Code::TransportUnavailable => {}
+                        verdict => return Ok(json(reply(verdict?)?)),
                     }
-                    None => run(&gateway, caller, (now, text_bytes), parse).await,
                 }
+                run(&gateway, caller, (now, text_bytes), parse).await
             };
         let got =
             async move |State(gateway): Shared, caller: Caller, headers: HeaderMap, uri: Uri| {

@@ -22,7 +22,10 @@ use super::{
     receipt::{Receipt, Refusal},
     request::Request,
 };
-use crate::{Error, Result, engine::Role};
+use crate::{
+    Error, Result,
+    engine::{Caller, Role},
+};
 
 /// Its fields are declared once, with clap's attributes. A flag `--dry-run` is the field `dry_run` in JSON.
 pub(crate) trait Operation: clap::Args + DeserializeOwned + Send + 'static {
@@ -31,9 +34,9 @@ pub(crate) trait Operation: clap::Args + DeserializeOwned + Send + 'static {
 
     fn run(self, host: &mut dyn Host) -> Answer<Self::Reply>;
 
-    /// Set if [`Self::run`] is one request that needs nothing of the room, so that a server can queue it
-    /// without giving it a thread.
-    fn submission(&self) -> Option<Submission<Self::Reply>> {
+    /// Set if [`Self::run`] is one request, so that a server can queue it without giving it a thread.
+    /// If it turns out to need the room, it is refused with no event, and the server then runs it.
+    fn submission(&self, _caller: &Caller) -> Option<Submission<Self::Reply>> {
         None
     }
 }

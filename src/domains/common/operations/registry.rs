@@ -42,8 +42,9 @@ pub(crate) struct Entry {
     pub spec: Spec,
     /// Set in [`all`].
     pub domain: &'static str,
-    pub about: String,
-    pub fields: Fields,
+    /// These two are made when they are first used, since most processes use one operation.
+    pub about: LazyLock<String>,
+    pub fields: LazyLock<Fields>,
     pub reply_schema: fn(&mut SchemaGenerator) -> Schema,
     parse: Parser,
 }
@@ -59,7 +60,7 @@ pub(crate) trait ErasedOperation: Send {
     fn run_to_json(self: Box<Self>, host: &mut dyn Host) -> Answer<Vec<u8>>;
 
     /// See [`Operation::submission`].
-    fn submission_to_json(&self) -> Option<(Request, Encoder)>;
+    fn submission_to_json(&self, caller: &Caller) -> Option<(Request, Encoder)>;
 }
 
 impl<O: Operation> ErasedOperation for O {
@@ -70,8 +71,8 @@ impl<O: Operation> ErasedOperation for O {
         encode_write(&reply?, ledger.masked_writes > masked_before)
     }
 
-    fn submission_to_json(&self) -> Option<(Request, Encoder)> {
-        let (request, reply) = self.submission()?;
+    fn submission_to_json(&self, caller: &Caller) -> Option<(Request, Encoder)> {
+        let (request, reply) = self.submission(caller)?;
         Some((
             request,
             Box::new(move |receipt: Receipt| {
@@ -82,14 +83,22 @@ impl<O: Operation> ErasedOperation for O {
     }
 }
 
-pub(crate) fn entry<O: Operation>() -> Entry {
+fn command<O: Operation>() -> clap::Command {
     let mut command = O::augment_args(clap::Command::new("")).disable_help_flag(true);
     command.build();
+    command
+}
+
+pub(crate) fn entry<O: Operation>() -> Entry {
     Entry {
         spec: O::SPEC,
         domain: "",
-        about: command.get_about().map(ToString::to_string).unwrap_or_default(),
-        fields: Fields::of(&command, O::SPEC.may_write && O::SPEC.roles == AGENTS),
+        about: LazyLock::new(|| {
+            command::<O>().get_about().map(ToString::to_string).unwrap_or_default()
+        }),
+        fields: LazyLock::new(|| {
+            Fields::of(&command::<O>(), O::SPEC.may_write && O::SPEC.roles == AGENTS)
+        }),
         reply_schema: SchemaGenerator::subschema_for::<O::Reply>,
         parse: |fields, arguments, agent| Ok(Box::new(fields.parse::<O>(arguments, agent)?)),
     }

@@ -1,6 +1,6 @@
 //! What a rule asks of one value in a call's arguments.
 
-use std::cmp::Ordering;
+use std::{borrow::Cow, cmp::Ordering};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -65,7 +65,7 @@ impl Condition {
             (None, _) | (Some(_), Some(true)) => return Fit::No,
             (Some(_), _) if *self == only_absent => return Fit::Yes,
             (Some(value), _) if let Some(texts) = &self.mentions => {
-                let texts: Vec<String> = texts.iter().map(|it| bare(it)).collect();
+                let texts: Vec<Cow<str>> = texts.iter().map(|it| bare(it)).collect();
                 return Some(mentions(value, &texts, self.except.as_deref().unwrap_or_default()))
                     .into();
             }
@@ -119,20 +119,25 @@ impl Condition {
 }
 
 /// As a shell, or a file system that ignores case, may take it.
-fn bare(text: &str) -> String {
+fn bare(text: &str) -> Cow<'_, str> {
+    let changes = |byte: u8| matches!(byte, b'"' | b'\'' | b'\\' | b'\t' | b'\n' | b'A'..=b'Z');
+    if !text.bytes().any(changes) && !text.contains("/./") && !text.contains("//") {
+        return text.into();
+    }
     text.replace(['"', '\'', '\\'], "")
         .replace(['\t', '\n'], " ")
         .to_ascii_lowercase()
         .replace("/./", "/")
         .replace("//", "/")
+        .into()
 }
 
-fn mentions(value: &Value, texts: &[String], except: &[String]) -> bool {
+fn mentions(value: &Value, texts: &[Cow<str>], except: &[String]) -> bool {
     match value {
         Value::String(own) => {
             // A text that starts with a space then matches at the start too.
             Some(format!(" {}", bare(own)))
-                .is_some_and(|own| texts.iter().any(|it| own.contains(it)))
+                .is_some_and(|own| texts.iter().any(|it| own.contains(&**it)))
         }
         Value::Array(items) => items.iter().any(|it| mentions(it, texts, except)),
         Value::Object(fields) => {

@@ -13,8 +13,8 @@ use crate::{
         common::{
             Code, Outcome, Receipt,
             operations::{
-                AGENTS, Answer, Host, JsonText, Operation, Spec, True, parsed, parsed_if_given,
-                unexpected, writes,
+                AGENTS, Answer, Host, JsonText, Operation, Spec, Submission, True, parsed,
+                parsed_if_given, unexpected, writes,
             },
         },
         policy::{Effect, OWN_PREFIX},
@@ -23,7 +23,7 @@ use crate::{
             events::{RequestId, RequestState, Used},
         },
     },
-    engine::{Role, Seq},
+    engine::{Caller, Role, Seq},
     text::excerpt::quoted,
 };
 
@@ -64,14 +64,13 @@ impl Asked {
 }
 
 /// Whoever lends an agent their own token answers for it.
-fn agent(host: &mut dyn Host, name: Option<String>) -> Result<Asker> {
-    let caller = &host.ledger()?.caller;
+fn agent(caller: &Caller, name: Option<String>) -> Asker {
     let owner = caller.owner.clone().or(caller.person.clone());
-    Ok(Asker::Agent { name: name.unwrap_or_else(|| caller.name.clone()), owner })
+    Asker::Agent { name: name.unwrap_or_else(|| caller.name.clone()), owner }
 }
 
 /// Ask whether a tool may be called now, with exactly these arguments; exit 1 if not
-#[derive(Args, Deserialize)]
+#[derive(Args, Clone, Deserialize)]
 pub(crate) struct RequestTool {
     /// Such as shell
     pub name: String,
@@ -100,21 +99,30 @@ pub(crate) struct RequestTool {
     pub call_id: Option<String>,
 }
 
+impl RequestTool {
+    fn into_call(self, caller: &Caller) -> Result<NewCall> {
+        let Self { name, args, agent: own_name, session, reason, resume, call_id, .. } = self;
+        if name.starts_with(OWN_PREFIX) {
+            return Err(Error::invalid(format!(
+                "names that start with `{OWN_PREFIX}` are weftlog's own"
+            )));
+        }
+        let (args, asker) = (args.map_or("{}".into(), |it| it.0), agent(caller, own_name));
+        Ok(NewCall { name, is_tool: true, asker, session, args, reason, resumes: resume, call_id })
+    }
+}
+
 impl Operation for RequestTool {
     const SPEC: Spec = writes("request tool", AGENTS);
     type Reply = Asked;
 
+    fn submission(&self, caller: &Caller) -> Option<Submission<Asked>> {
+        let call = (self.wait == 0).then(|| self.clone().into_call(caller).ok())??;
+        Some((RequestsAsk::Call(call).into(), |receipt| Ok(Asked::of(&receipt)?)))
+    }
+
     fn run(self, host: &mut dyn Host) -> Answer<Asked> {
-        let Self { name, args, agent: own_name, session, reason, wait, resume, call_id } = self;
-        if name.starts_with(OWN_PREFIX) {
-            return Err(Error::invalid(format!(
-                "names that start with `{OWN_PREFIX}` are weftlog's own"
-            ))
-            .into());
-        }
-        let (args, asker) = (args.map_or("{}".into(), |it| it.0), agent(host, own_name)?);
-        let mut call =
-            NewCall { name, is_tool: true, asker, session, args, reason, resumes: resume, call_id };
+        let (wait, mut call) = (self.wait, self.into_call(&host.ledger()?.caller)?);
         let (started, limit) = (Instant::now(), Duration::from_secs(wait));
         loop {
             let refusal = match host.submit_request(RequestsAsk::Call(call.clone()).into())? {
@@ -197,7 +205,7 @@ impl Operation for RequestAction {
         let own = super::calling_agent(host)?;
         let asker = match (by, own_name.or(own), host.ledger()?.caller.person.clone()) {
             (Some(person), ..) => Asker::Person(person),
-            (_, Some(name), _) => agent(host, Some(name))?,
+            (_, Some(name), _) => agent(&host.ledger()?.caller, Some(name)),
             (.., Some(person)) => Asker::Person(person.to_string()),
             _ => return Err(Error::invalid("say who asks, with --by or --agent").into()),
         };
