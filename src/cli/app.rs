@@ -237,7 +237,7 @@ impl App {
             open_ledger(path, self.lock_timeout())?
         };
         ledger.progress = self.progress();
-        ledger.only_reads = self.only_reads;
+        (ledger.only_reads, ledger.is_brief) = (self.only_reads, true);
         Ok(ledger)
     }
 

@@ -18,12 +18,12 @@ use super::{
 use crate::{Result, system::mutex::locked};
 
 /// Raise it when the engine's own part of a snapshot, the archive or the index changes.
-const ENGINE_CACHE_VERSION: u32 = 10;
+const ENGINE_CACHE_VERSION: u32 = 11;
 
 pub(crate) const BLOCK_EVENTS: usize = 1024;
 /// Long messages close a block early, which bounds the memory that reading one takes.
 const BLOCK_BYTES: usize = 4 << 20;
-/// In a server a stop can wait for a seal, so blocks are smaller there.
+/// In a server a stop that reads sled waits for a seal, so blocks are smaller there.
 const SHARED_BLOCK_BYTES: usize = 1 << 20;
 
 pub(crate) type Archived<M> = BTreeMap<<M as Machine>::Key, Vec<u8>>;
@@ -79,6 +79,8 @@ pub(crate) struct Fold<M: Machine> {
     /// How many blocks lie wholly before the position.
     sealed: usize,
     unsealed: Unsealed<M>,
+    /// The archive of the block that it sealed last, which can be read while that seal is under way.
+    newest: Archived<M>,
     last_read: LastRead<M>,
 }
 
@@ -92,7 +94,8 @@ impl<M: Machine> Fold<M> {
             Some(last) => decode("a snapshot", &blocks.snapshot(last)?)?,
             None => M::State::default(),
         };
-        Ok(Self { state, sealed, unsealed: Unsealed::default(), last_read: Mutex::default() })
+        let (unsealed, newest, last_read) = Default::default();
+        Ok(Self { state, sealed, unsealed, newest, last_read })
     }
 
     /// The fold of the log up to and including `seq`.
@@ -100,7 +103,7 @@ impl<M: Machine> Fold<M> {
         let block = blocks.block_of(seq);
         let mut fold = Self::after_blocks(blocks, block)?;
         let sealed = (block < blocks.spans().len()).then(|| blocks.block(block)).transpose()?;
-        let records = sealed.as_deref().unwrap_or(blocks.tail());
+        let records = sealed.as_deref().map(Vec::as_slice).unwrap_or(blocks.tail());
         for record in records.iter().take_while(|record| record.seq() <= seq) {
             fold.apply(blocks, &record.event)?;
         }
@@ -109,8 +112,14 @@ impl<M: Machine> Fold<M> {
 
     pub(crate) fn apply(&mut self, blocks: &Blocks<M>, event: &Event<M>) -> Result<()> {
         let archived = &mut self.unsealed.archived;
-        let mut past =
-            Past { blocks, sealed: self.sealed, staged: &[], archived, last_read: &self.last_read };
+        let mut past = Past {
+            blocks,
+            sealed: self.sealed,
+            staged: &[],
+            archived,
+            newest: &self.newest,
+            last_read: &self.last_read,
+        };
         apply(&mut self.state, &mut past, event)
     }
 
@@ -128,14 +137,17 @@ impl<M: Machine> Fold<M> {
         self.unsealed.events >= BLOCK_EVENTS || self.unsealed.bytes >= BLOCK_BYTES
     }
 
-    pub(super) fn fills_a_shared_block(&self) -> bool {
-        self.fills_a_block() || self.unsealed.bytes >= SHARED_BLOCK_BYTES
+    pub(super) fn fills_shared_blocks(&self, count: usize) -> bool {
+        let Unsealed { events, bytes, .. } = self.unsealed;
+        events >= count * BLOCK_EVENTS || bytes >= count * SHARED_BLOCK_BYTES
     }
 
     /// Closes the block, and gives its caches.
     pub(super) fn seal(&mut self) -> Caches {
-        self.sealed += 1;
-        std::mem::take(&mut self.unsealed).caches(&self.state)
+        let (caches, unsealed) =
+            (self.unsealed.caches(&self.state), std::mem::take(&mut self.unsealed));
+        (self.sealed, self.newest) = (self.sealed + 1, unsealed.archived);
+        caches
     }
 
     pub(super) fn has_unsealed(&self, term: Term) -> bool {
@@ -154,6 +166,7 @@ impl<M: Machine> Fold<M> {
             sealed: self.sealed,
             staged,
             archived: &self.unsealed.archived,
+            newest: &self.newest,
             last_read: &self.last_read,
         }
     }
@@ -164,6 +177,7 @@ struct Past<'a, M: Machine, A> {
     sealed: usize,
     staged: &'a [Record<M>],
     archived: A,
+    newest: &'a Archived<M>,
     last_read: &'a LastRead<M>,
 }
 
@@ -176,7 +190,7 @@ impl<M: Machine, A: Borrow<Archived<M>>> Lookup<M> for Past<'_, M, A> {
     }
 
     fn archived(&self, key: &M::Key) -> Result<Option<Vec<u8>>> {
-        if let Some(value) = self.archived.borrow().get(key) {
+        if let Some(value) = self.archived.borrow().get(key).or_else(|| self.newest.get(key)) {
             return Ok(Some(value.clone()));
         }
         let among = self.blocks.block_of(key.not_before())..self.sealed;
@@ -212,6 +226,7 @@ pub(crate) fn archived_after<M: Machine>(
         sealed,
         staged: &[],
         archived: Archived::<M>::new(),
+        newest: &Archived::<M>::new(),
         last_read: &Mutex::default(),
     }
     .archived(key)

@@ -32,11 +32,9 @@ pub(super) struct Fixture {
 /// Decides a request, a second after the one before. It is durable only once its block is full.
 pub(super) fn stage(ledger: &mut Ledger, request: Request) -> Result<Receipt> {
     tick(ledger)?;
-    let receipt = ledger.stage(request)??;
-    if ledger.session()?.needs_tidying() {
-        ledger.make_durable()?.or_busy()?;
-    }
-    Ok(receipt)
+    let verdict = ledger.stage(request)?;
+    ledger.tidy()?;
+    Ok(verdict?)
 }
 
 pub(super) fn tick(ledger: &mut Ledger) -> Result {

@@ -314,8 +314,8 @@ fn verify_sealed(forge: impl FnOnce(&mut State, &mut Unsealed<Weftlog>)) -> Veri
     ledger.release();
     let mut store =
         Store::<Weftlog>::open(&ledger.dir.store(), cache_version::<Weftlog>()).unwrap();
-    store.blocks.seal(records.len(), &unsealed.caches(&state)).unwrap();
-    store.close().unwrap();
+    store.blocks.seal(records.len(), unsealed.caches(&state)).unwrap();
+    store.close(false).unwrap();
     ledger.verify().unwrap()
 }
 

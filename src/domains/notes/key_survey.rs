@@ -52,7 +52,8 @@ impl Survey {
                     survey.is_known.push(true);
                 }
                 Ok(false) => {
-                    hash.into_iter().for_each(|(shard, rest)| new_keys[shard].push(rest));
+                    hash.into_iter()
+                        .for_each(|(shard, rest)| push_sparingly(&mut new_keys[shard], rest));
                 }
                 Err(refusal) => {
                     let message = format!("{unit} {number}: {}", refusal.message);
@@ -134,4 +135,12 @@ fn is_in(ledger: &mut Ledger, entry: Entry) -> Result<Verdict<bool>> {
     ledger.give_way();
     let draft = entry_draft(&policy, entry)?;
     Ok(if draft.repeats(&earlier) { Ok(true) } else { Err(key_conflict(&earlier)) })
+}
+
+/// The shards fill evenly, so they would all double at once.
+fn push_sparingly(shard: &mut Vec<u32>, rest: u32) {
+    if shard.len() == shard.capacity() {
+        shard.reserve_exact(shard.len() / 4 + 4);
+    }
+    shard.push(rest);
 }

@@ -105,7 +105,7 @@ impl<M: Machine> Ledger<M> {
         let wall = self.wall_time()?;
         // The erasure and its record take effect together, at the swap.
         doomed.record(&mut rewritten, Writer { caller: &self.caller, wall }, &subject, reason)?;
-        self.swap_in(rewritten).map(|()| doomed.events)
+        self.swap_then(rewritten, || Ok(())).map(|()| doomed.events)
     }
 
     /// The shared log destroys its own texts as it takes the record.
@@ -181,10 +181,6 @@ impl<M: Machine> Ledger<M> {
         self.session()?
             .each_from(first, |record| rewrite.push(record.clone(), doomed).map(|()| true))?;
         rewrite.builder.finish()
-    }
-
-    fn swap_in(&mut self, rewritten: Session<M>) -> Result<()> {
-        self.swap_then(rewritten, || Ok(()))
     }
 
     /// `last_step` runs after the swap, before any other process gets in.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Ledger, Session};
+use super::Ledger;
 use crate::{
     Error, Result,
     engine::{
@@ -87,16 +87,13 @@ impl<M: Machine> Ledger<M> {
 
     /// The inner error is the shared log's.
     fn try_catch_up(&mut self, wants_turn: bool) -> Result<Result<()>> {
-        while self.upstream.is_some() {
-            let caught_up =
-                self.opened()?.session.catch_up(wants_turn).inspect_err(|_| self.close())?;
-            self.is_stale = false;
-            match caught_up {
-                Ok(false) => self.replace_session(Session::reopen)?,
-                done => return Ok(done.map(drop)),
-            }
+        if self.upstream.is_none() {
+            return Ok(Ok(()));
         }
-        Ok(Ok(()))
+        let caught_up =
+            self.opened()?.session.catch_up(wants_turn).inspect_err(|_| self.close())?;
+        self.is_stale = false;
+        Ok(caught_up)
     }
 
     /// Every key that may have signed a checkpoint, with this directory's own last.

@@ -124,10 +124,15 @@ pub(super) fn run<M: Machine>(
         ledger.release();
         if looked.elapsed() >= LOOK_EVERY {
             probes.retain(|reply| !reply.is_closed());
-            if !probes.is_empty() && is_within_reach(&mut ledger, stats) {
+            if !probes.is_empty() && probe(&mut ledger, stats) {
                 probes.drain(..).for_each(|reply| _ = reply.send(()));
             }
             lend_if_wanted(&mut ledger, wanted);
+            // With no writes, nothing else would learn that a seal has failed.
+            if ledger.acquire_store(Duration::ZERO).is_ok() {
+                ledger.tidy_after_commit();
+                ledger.release();
+            }
             ledger.latest_seq().filter(|_| ledger.upstream.is_none()).map(announce);
             looked = Instant::now();
         }
@@ -154,8 +159,8 @@ fn take_in_others<M: Machine>(ledger: &mut Ledger<M>, known: Head) -> Head {
     ledger.open.as_ref().map_or(known, |open| open.session.head())
 }
 
-/// Whether no other thread keeps the store, and no other process the lock.
-fn is_within_reach<M: Machine>(ledger: &mut Ledger<M>, stats: &CommitStats) -> bool {
+/// Brings `stats` up to date. Says whether no other thread keeps the store, and no other process the lock.
+fn probe<M: Machine>(ledger: &mut Ledger<M>, stats: &CommitStats) -> bool {
     let is_free = ledger.acquire_store(LOOK_EVERY).is_ok()
         && (ledger.open.is_some() || ledger.dir.lock(LOOK_EVERY).is_ok());
     // A balancer sends no write to a server that is failing, so it has to find out by itself.
@@ -234,7 +239,7 @@ impl<M: Machine> Group<'_, M> {
                 let _ = sender.send(Err(cause));
             }
         }
-        if ledger.open.as_ref().is_some_and(|open| open.session.needs_tidying()) {
+        if ledger.open.as_ref().is_some_and(|open| open.session.is_shared_seal_due()) {
             self.commit(ledger);
         }
     }
@@ -243,7 +248,7 @@ impl<M: Machine> Group<'_, M> {
         if self.answers.is_empty() {
             return;
         }
-        match ledger.make_durable() {
+        match ledger.flush_staged() {
             Ok(Append::Done) => {
                 self.stats.groups.fetch_add(1, Ordering::Relaxed);
                 self.stats.is_failing.store(false, Ordering::Relaxed);
@@ -255,6 +260,7 @@ impl<M: Machine> Group<'_, M> {
             })),
             Err(cause) => self.fail(ledger, &cause),
         }
+        ledger.tidy_after_commit();
     }
 
     fn fail(&mut self, ledger: &Ledger<M>, cause: &Error) {

@@ -102,8 +102,9 @@ impl<M: Machine> Session<M> {
 
     /// A salt that binds event `seq` to `text`. Without the key, it tells nothing of that text.
     pub(crate) fn keyed_salt(&self, seq: Seq, text: &str) -> Result<Salt> {
-        let key = self.digest_key()?;
-        let (mut hasher, mut salt) = (blake3::Hasher::new_keyed(&key), [0; 16]);
+        let key = self.digest_key.get().copied().map_or_else(|| self.digest_key(), Ok)?;
+        let key = self.digest_key.get_or_init(|| key);
+        let (mut hasher, mut salt) = (blake3::Hasher::new_keyed(key), [0; 16]);
         hasher.update(&seq.0.to_le_bytes()).update(text.as_bytes()).finalize_xof().fill(&mut salt);
         Ok(Bytes(salt))
     }

@@ -80,7 +80,7 @@ impl<M: Machine> Ledger<M> {
     /// Closes the store even if it is shared, which drops what is staged and sled's cache.
     pub(crate) fn close(&mut self) {
         if let Some(Open { session, lock, .. }) = self.open.take() {
-            if let Err(cause) = session.close() {
+            if let Err(cause) = session.close_after(self.is_brief) {
                 tracing::warn!("{cause}; the journal still has every event");
             }
             drop(lock);

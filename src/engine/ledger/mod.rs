@@ -71,6 +71,8 @@ pub(crate) struct Ledger<M: Machine> {
     pub(crate) lock_timeout: Duration,
     /// Its user neither writes nor waits for changes, so on a full disk a copy will do.
     pub(crate) only_reads: bool,
+    /// It is one of many short processes, so it leaves a few events for a later one to give to sled.
+    pub(crate) is_brief: bool,
     /// How many writes through this handle had text masked, so that its user can be told.
     pub(crate) masked_writes: u64,
     /// When it took the store, or last looked whether others want it.
@@ -126,6 +128,7 @@ impl<M: Machine> Ledger<M> {
             manual_time: None,
             lock_timeout: LOCK_TIMEOUT,
             only_reads: false,
+            is_brief: false,
             masked_writes: 0,
             held_since: Instant::now(),
             progress: Box::new(|_, _| ()),
@@ -241,11 +244,14 @@ impl<M: Machine> Ledger<M> {
 
     /// For a long run of writes, which goes on while a block is sealed.
     pub(crate) fn tidy(&mut self) -> Result<()> {
+        self.session()?;
         self.tidy_by(Session::tidy)
     }
 
-    fn tidy_by(&mut self, tidy: fn(Session<M>) -> Result<Session<M>>) -> Result<()> {
-        if self.session()?.needs_tidying() { self.replace_session(tidy) } else { Ok(()) }
+    /// After an error, the store is dropped with no further write.
+    fn tidy_by(&mut self, tidy: fn(&mut Session<M>) -> Result<()>) -> Result<()> {
+        let tidied = self.open.as_mut().map_or(Ok(()), |open| tidy(&mut open.session));
+        tidied.inspect_err(|_| self.open = None)
     }
 
     /// Keeps the lock throughout.

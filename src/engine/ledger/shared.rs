@@ -169,6 +169,7 @@ impl<M: Machine> SharedLedger<M> {
         caller: Caller,
         mut request: M::Request,
     ) -> Result<ReplyOf<M>> {
+        caller.check_token()?;
         caller.check_write_rate()?;
         // Counted first, since a client that leaves never comes to the end of this.
         caller.count_write(request.text_bytes());

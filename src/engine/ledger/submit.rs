@@ -124,9 +124,15 @@ impl<M: Machine> Ledger<M> {
     }
 
     pub(crate) fn make_durable(&mut self) -> Result<Append> {
-        let append = self.opened()?.session.try_flush().inspect_err(|_| self.close())?;
+        self.flush_staged().inspect(|_| self.tidy_after_commit())
+    }
+
+    pub(super) fn flush_staged(&mut self) -> Result<Append> {
+        self.opened()?.session.try_flush().inspect_err(|_| self.close())
+    }
+
+    pub(super) fn tidy_after_commit(&mut self) {
         let tidy = if self.is_shared() { Session::tidy_shared } else { Session::tidy_and_settle };
         self.after_commit(|ledger| ledger.tidy_by(tidy));
-        Ok(append)
     }
 }

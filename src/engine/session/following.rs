@@ -52,10 +52,9 @@ impl<M: Machine> Session<M> {
 
     /// Copies and folds what other hosts have appended. Nothing may be staged.
     ///
-    /// It stops early if the store should be reopened, and says whether it got to the head. The inner
-    /// error is the shared log's, and leaves the session fit for reading.
-    pub(in crate::engine) fn catch_up(&mut self, wants_turn: bool) -> Result<Result<bool>> {
-        let Some(upstream) = self.upstream.clone() else { return Ok(Ok(true)) };
+    /// The inner error is the shared log's, and leaves the session fit for reading.
+    pub(in crate::engine) fn catch_up(&mut self, wants_turn: bool) -> Result<Result<()>> {
+        let Some(upstream) = self.upstream.clone() else { return Ok(Ok(())) };
         let mut takes_turn = wants_turn;
         loop {
             self.has_turn = takes_turn;
@@ -76,14 +75,11 @@ impl<M: Machine> Session<M> {
                 if self.fold.fills_a_block() && record.event.input().is_some() {
                     self.store_staged()?;
                     self.seal()?;
-                    if self.store.should_reopen() && !self.has_turn {
-                        return Ok(Ok(false));
-                    }
                 }
                 self.stage(record)?;
             }
             if is_last && takes_turn == wants_turn {
-                return self.store_staged().map(|()| Ok(true));
+                return self.store_staged().map(Ok);
             }
             takes_turn = wants_turn && is_last;
         }

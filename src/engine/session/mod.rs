@@ -3,6 +3,7 @@
 mod following;
 
 use std::{
+    cell::OnceCell,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -19,6 +20,9 @@ use super::{
 };
 use crate::{Error, Result};
 
+/// How many blocks' worth of events may wait for a seal that is under way.
+const BLOCKS_PUT_OFF_MAX: usize = 4;
+
 /// After an error from a method that takes `&mut self`, the fold may be ahead of the log, and
 /// the session has to be dropped.
 pub(crate) struct Session<M: Machine> {
@@ -33,6 +37,8 @@ pub(crate) struct Session<M: Machine> {
     upstream: Option<Arc<Upstream<M>>>,
     /// It keeps the other hosts from writing.
     has_turn: bool,
+    /// Once it has been read.
+    pub(super) digest_key: OnceCell<[u8; 32]>,
 }
 
 impl<M: Machine> Session<M> {
@@ -58,6 +64,7 @@ impl<M: Machine> Session<M> {
             labelled: 1,
             upstream: None,
             has_turn: false,
+            digest_key: OnceCell::new(),
         };
         session.fold_tail()?;
         session.labelled = session.meta().format.max(1);
@@ -71,7 +78,7 @@ impl<M: Machine> Session<M> {
         let (blocks, fold) = (&mut self.store.blocks, &mut self.fold);
         while let Some(record) = blocks.tail().get(fold.unsealed_events()) {
             if fold.fills_a_block() && record.event.input().is_some() {
-                blocks.seal(fold.unsealed_events(), &fold.seal())?;
+                blocks.seal(fold.unsealed_events(), fold.seal())?;
             } else {
                 fold.push(blocks, record)?;
             }
@@ -167,7 +174,7 @@ impl<M: Machine> Session<M> {
     ) -> Result<()> {
         for block in sealed.into_iter().map(Some).chain([None]) {
             let block = block.map(|block| self.blocks().block(block)).transpose()?;
-            for record in block.as_deref().unwrap_or(self.blocks().tail()) {
+            for record in block.as_deref().map(Vec::as_slice).unwrap_or(self.blocks().tail()) {
                 if record.seq() >= first && !visit(record)? {
                     return Ok(());
                 }
@@ -216,35 +223,31 @@ impl<M: Machine> Session<M> {
     }
 
     fn seal(&mut self) -> Result<()> {
-        self.store.sync()?;
-        self.store.blocks.seal(self.fold.unsealed_events(), &self.fold.seal())
+        self.store.seal(self.fold.unsealed_events(), self.fold.seal())
     }
 
-    /// Between commits: begins to seal a full block, and reopens the store when it asks for that.
-    pub(super) fn tidy(self) -> Result<Self> {
-        if self.fold.fills_a_block() { self.seal_and_reopen() } else { Ok(self) }
-    }
-
-    fn seal_and_reopen(mut self) -> Result<Self> {
-        self.flush()?;
-        self.seal()?;
-        if self.store.should_reopen() { self.reopen() } else { Ok(self) }
+    /// Between commits: begins to seal a full block.
+    pub(super) fn tidy(&mut self) -> Result<()> {
+        if self.fold.fills_a_block() { self.flush().and_then(|()| self.seal()) } else { Ok(()) }
     }
 
     /// Waits for the seal as well, so that no later request is the one to learn that it failed.
-    pub(super) fn tidy_and_settle(self) -> Result<Self> {
-        let session = self.tidy()?;
-        session.blocks().settle().map(|()| session)
+    pub(super) fn tidy_and_settle(&mut self) -> Result<()> {
+        self.tidy().and_then(|()| self.store.settle())
     }
 
-    /// The same, for a store that threads share.
-    pub(super) fn tidy_shared(self) -> Result<Self> {
-        let session = if self.fold.fills_a_shared_block() { self.seal_and_reopen()? } else { self };
-        session.tidy_and_settle()
+    /// For a store that threads share, where no request should wait for a seal. Nothing may be staged.
+    pub(super) fn tidy_shared(&mut self) -> Result<()> {
+        if self.is_shared_seal_due() {
+            return self.seal();
+        }
+        if self.blocks().is_sealing() { Ok(()) } else { self.store.settle() }
     }
 
-    pub(crate) fn needs_tidying(&self) -> bool {
-        self.fold.fills_a_block()
+    /// While the last seal is under way, the next block grows, up to a limit.
+    pub(super) fn is_shared_seal_due(&self) -> bool {
+        self.fold.fills_shared_blocks(1)
+            && (!self.blocks().is_sealing() || self.fold.fills_shared_blocks(BLOCKS_PUT_OFF_MAX))
     }
 
     pub(crate) fn reopen(self) -> Result<Self> {
@@ -257,9 +260,14 @@ impl<M: Machine> Session<M> {
     }
 
     /// Drops whatever is still staged.
-    pub(crate) fn close(mut self) -> Result<()> {
+    pub(crate) fn close(self) -> Result<()> {
+        self.close_after(false)
+    }
+
+    /// After a brief call, a few events may stay in the journal alone.
+    pub(super) fn close_after(mut self, is_brief: bool) -> Result<()> {
         self.end_turn();
-        self.store.close()
+        self.store.close(is_brief)
     }
 }
 
@@ -268,7 +276,7 @@ fn fold_blocks<M: Machine>(blocks: &mut Blocks<M>) -> Result<Fold<M>> {
     let mut fold = Fold::after_blocks(blocks, blocks.cached_blocks())?;
     for block in blocks.cached_blocks()..blocks.spans().len() {
         blocks.block(block)?.iter().try_for_each(|record| fold.push(blocks, record))?;
-        blocks.cache_next(&fold.seal())?;
+        blocks.cache_next(fold.seal())?;
     }
     Ok(fold)
 }
@@ -288,7 +296,7 @@ impl<M: Machine> StoreBuilder<M> {
     pub(crate) fn push(&mut self, record: Record<M>) -> Result<()> {
         let mut session = self.take()?;
         if record.event.input().is_some() {
-            session = session.tidy()?;
+            session.tidy()?;
         }
         session.stage(record)?;
         self.0 = Some(session);

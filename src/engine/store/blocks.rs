@@ -1,6 +1,12 @@
 //! The log as sled holds it: sealed blocks with their caches, then a tail of recent events.
 
-use std::{cell::RefCell, collections::VecDeque, ops::Range, path::Path, sync::Arc};
+use std::{
+    cell::RefCell,
+    collections::VecDeque,
+    ops::Range,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +14,7 @@ use super::{
     KeyFilter,
     batch::{self, Links},
     index::{self, Term},
-    kv::{Changes, Key, Kv, Table},
+    kv::{BackgroundKv, Changes, Key, Kv, Table},
 };
 use crate::{
     Error, Result,
@@ -97,10 +103,10 @@ impl Packed {
     }
 }
 
-type NumberedBlock<M> = (usize, Arc<[Record<M>]>);
+type NumberedBlock<M> = (usize, Arc<Vec<Record<M>>>);
 
 pub(crate) struct Blocks<M: Machine> {
-    kv: Kv,
+    kv: BackgroundKv,
     manifest: Manifest,
     spans: Vec<Span>,
     /// Every event after the last block. sled has those up to `manifest.head`.
@@ -108,6 +114,7 @@ pub(crate) struct Blocks<M: Machine> {
     /// The key and length of each value that sled holds the tail in.
     tail_values: Vec<(Key, usize)>,
     decoded: RefCell<VecDeque<NumberedBlock<M>>>,
+
     /// It may be moved to a later opening of the same store, if the lock is held in between.
     pub key_filter: RefCell<KeyFilter>,
 }
@@ -131,11 +138,12 @@ impl<M: Machine> Blocks<M> {
             return Err(Error::damaged("the list of blocks disagrees with the manifest"));
         }
         let (tail, tail_values, decoded, key_filter) = Default::default();
-        let mut blocks = Self { kv, manifest, spans, tail, tail_values, decoded, key_filter };
+        let mut blocks =
+            Self { kv: kv.into(), manifest, spans, tail, tail_values, decoded, key_filter };
         while blocks.head().seq < manifest.head.seq {
             let first = blocks.head().seq.next();
             let (key, what) = (Key(Table::Tail, first.0, 0), format!("event {first}"));
-            let bytes = blocks.kv.require(key, &what)?;
+            let bytes = blocks.kv.settled()?.require(key, &what)?;
             blocks.extend(batch::decode(&what, &bytes)?)?;
             blocks.tail_values.push((key, bytes.len()));
             if blocks.head().seq < first {
@@ -147,7 +155,7 @@ impl<M: Machine> Blocks<M> {
 
     /// Fails if sled finds damage in anything that it holds.
     pub(super) fn check_all(&self) -> Result<()> {
-        self.kv.read_all()
+        self.kv.settled()?.read_all()
     }
 
     /// Fails unless sled can give back every event after `base`. Opening has read the tail.
@@ -176,6 +184,10 @@ impl<M: Machine> Blocks<M> {
         (self.manifest.head.seq.0.saturating_sub(self.manifest.sealed.seq.0)) as usize
     }
 
+    pub(super) fn unsaved_events(&self) -> usize {
+        self.tail.len().saturating_sub(self.saved_events())
+    }
+
     pub(super) fn save_tail(&mut self) -> Result<()> {
         let unsaved = self.saved_events()..self.tail.len();
         if unsaved.is_empty() {
@@ -185,64 +197,92 @@ impl<M: Machine> Blocks<M> {
         let value = put_tail(&mut changes, &self.tail[unsaved]);
         self.commit(changes, Manifest { head: self.head(), ..self.manifest })?;
         self.tail_values.extend(value);
-        self.settle()
+        Ok(())
     }
 
-    fn commit(&mut self, mut changes: Changes, manifest: Manifest) -> Result<()> {
-        changes.put(MANIFEST, &encode(&manifest));
-        self.kv.start(changes)?;
+    fn commit(&mut self, changes: Changes, manifest: Manifest) -> Result<()> {
+        store(self.kv.settled()?, changes, &manifest)?;
         self.manifest = manifest;
         Ok(())
     }
 
-    /// Returns once sled has on disk all that it was given. Until then, a write may yet fail.
+    /// Returns once sled has on disk all that it was given. Until then, a seal may yet fail.
     pub(crate) fn settle(&self) -> Result<()> {
-        self.kv.settle()
+        self.kv.settled().map(drop)
+    }
+
+    /// Whether a use of sled would have to wait for a seal.
+    pub(crate) fn is_sealing(&self) -> bool {
+        self.kv.is_busy()
     }
 
     /// Turns the first `count` events of the tail into a block, in one transaction, which another
-    /// core carries out. After an error, the store has to be dropped.
-    pub(crate) fn seal(&mut self, count: usize, caches: &Caches) -> Result<()> {
+    /// thread carries out. After an error, the store has to be dropped.
+    pub(crate) fn seal(&mut self, count: usize, caches: Caches) -> Result<()> {
+        self.seal_then(count, caches, Ok)
+    }
+
+    /// The same, and then that thread opens sled again, and reads back the events after `base`.
+    pub(super) fn seal_and_reopen(
+        &mut self,
+        (count, caches): (usize, Caches),
+        dir: PathBuf,
+        base: Seq,
+    ) -> Result<()> {
+        let later = self.block_of(base.next())..=self.spans.len();
+        self.seal_then(count, caches, move |kv| {
+            let manifest = kv.get(MANIFEST)?;
+            drop(kv);
+            let kv = Kv::open(&dir)?;
+            if kv.get(MANIFEST)? != manifest {
+                return Err(Error::damaged("sled has rolled back"));
+            }
+            later.into_iter().try_for_each(|it| kv.require(block_key(it), "a block").map(drop))?;
+            Ok(kv)
+        })
+    }
+
+    fn seal_then(
+        &mut self,
+        count: usize,
+        caches: Caches,
+        next: impl FnOnce(Kv) -> Result<Kv> + Send + 'static,
+    ) -> Result<()> {
         let block = self.spans.len();
         if block + 1 >= index::BLOCKS_MAX {
             return Err(Error::Unavailable("the ledger is full; start a new one".into()));
         }
-        let sealed: Arc<[Record<M>]> = self.tail.drain(..count).collect();
+        let rest = self.tail.split_off(count);
+        let sealed = Arc::new(std::mem::replace(&mut self.tail, rest));
         let still_saved = &self.tail[..self.saved_events().saturating_sub(count)];
         let Some(last) = sealed.last().map(Record::head) else { return Ok(()) };
-        let hashes = sealed.iter().map(|record| record.hash).collect();
-        let mut changes = self.cache_changes(block, caches, hashes)?;
-        let (key, records) = (Key(Table::Block, block as u64, 0), Arc::clone(&sealed));
-        changes.put_with(key, move || batch::compress(&batch::encode(&records)));
-        let (page, span) = (block / SPANS_PER_PAGE, Span::of(&sealed));
-        let spans = [&self.spans[page * SPANS_PER_PAGE..], &[span]].concat();
+        let mut changes = Changes::default();
+        self.spans.push(Span::of(&sealed));
+        let page = block / SPANS_PER_PAGE;
+        let spans = &self.spans[page * SPANS_PER_PAGE..];
         changes.put(Key(Table::Directory, page as u64, 0), &encode(&spans));
         for &(key, bytes) in &self.tail_values {
             changes.remove(key, bytes);
         }
-        let value = put_tail(&mut changes, still_saved);
+        self.tail_values = put_tail(&mut changes, still_saved).into_iter().collect();
         let head = still_saved.last().map_or(last, Record::head);
         let (blocks, cached_blocks) = (block + 1, block + 1);
-        self.commit(
-            changes,
-            Manifest { blocks, sealed: last, head, cached_blocks, ..self.manifest },
-        )?;
-        tracing::debug!(block, last = last.seq.0, "sealed");
-        self.spans.push(span);
-        self.tail_values = value.into_iter().collect();
-        self.keep_decoded(block, sealed);
-        Ok(())
+        let manifest = Manifest { blocks, sealed: last, head, cached_blocks, ..self.manifest };
+        self.manifest = manifest;
+        self.key_filter.get_mut().add(&caches.terms);
+        self.keep_decoded(block, Arc::clone(&sealed));
+        self.kv.start(move |kv| {
+            changes.put(block_key(block), &batch::compress(&batch::encode(&sealed))?);
+            put_caches(&kv, &mut changes, block, caches, &sealed)?;
+            store(&kv, changes, &manifest)?;
+            tracing::debug!(block, last = last.seq.0, "sealed");
+            next(kv)
+        })
     }
 
-    fn cache_changes(&self, block: usize, caches: &Caches, hashes: Vec<Hash>) -> Result<Changes> {
-        let mut changes = Changes::default();
-        let before = self.tree_before(block)?;
-        changes.put_with(tree_key(block), move || Ok(encode(&before.grown_by(hashes))));
-        changes.put(Key(Table::Snapshot, block as u64, 0), &batch::compress(&caches.snapshot)?);
-        changes.put(Key(Table::Archive, block as u64, 0), &batch::compress(&caches.archive)?);
-        index::add(&self.kv, &mut changes, block, &caches.terms)?;
-        self.key_filter.borrow_mut().add(&caches.terms);
-        Ok(changes)
+    /// The head of the last block.
+    pub(super) fn sealed(&self) -> Head {
+        self.manifest.sealed
     }
 
     /// The blocks before this number have caches.
@@ -256,9 +296,10 @@ impl<M: Machine> Blocks<M> {
     }
 
     /// Stores the caches of the first block that has none.
-    pub(crate) fn cache_next(&mut self, caches: &Caches) -> Result<()> {
-        let block = self.cached_blocks();
-        let changes = self.cache_changes(block, caches, self.hashes(block)?)?;
+    pub(crate) fn cache_next(&mut self, caches: Caches) -> Result<()> {
+        let (block, mut changes) = (self.cached_blocks(), Changes::default());
+        self.key_filter.get_mut().add(&caches.terms);
+        put_caches(self.kv.settled()?, &mut changes, block, caches, &self.block(block)?)?;
         self.commit(changes, Manifest { cached_blocks: block + 1, ..self.manifest })
     }
 
@@ -280,15 +321,15 @@ impl<M: Machine> Blocks<M> {
         let first = before.map(|span| span.last).unwrap_or_default().next();
         let last = self.spans.get(block).map_or(first, |span| span.last);
         let what = format!("the block of events {first} to {last}");
-        let bytes = self.kv.require(Key(Table::Block, block as u64, 0), &what)?;
+        let bytes = self.kv.settled()?.require(block_key(block), &what)?;
         Ok(Packed { bytes, first, last })
     }
 
-    pub(crate) fn block(&self, block: usize) -> Result<Arc<[Record<M>]>> {
+    pub(crate) fn block(&self, block: usize) -> Result<Arc<Vec<Record<M>>>> {
         if let Some((_, records)) = self.decoded.borrow().iter().find(|kept| kept.0 == block) {
             return Ok(Arc::clone(records));
         }
-        let records: Arc<[Record<M>]> = self.packed(block)?.unpack()?.into();
+        let records = Arc::new(self.packed(block)?.unpack()?);
         self.keep_decoded(block, Arc::clone(&records));
         Ok(records)
     }
@@ -300,7 +341,7 @@ impl<M: Machine> Blocks<M> {
         }
     }
 
-    fn keep_decoded(&self, block: usize, records: Arc<[Record<M>]>) {
+    fn keep_decoded(&self, block: usize, records: Arc<Vec<Record<M>>>) {
         let mut decoded = self.decoded.borrow_mut();
         decoded.truncate(DECODED_BLOCKS_KEPT - 1);
         decoded.push_front((block, records));
@@ -315,40 +356,80 @@ impl<M: Machine> Blocks<M> {
     }
 
     pub(crate) fn tree(&self, block: usize) -> Result<BlockTree> {
-        let what = "part of the tree";
-        decode(what, &self.kv.require(tree_key(block), what)?)
+        tree(self.kv.settled()?, block)
     }
 
     /// The tree over the events before a block.
     pub(crate) fn tree_before(&self, block: usize) -> Result<Tree> {
-        block.checked_sub(1).map_or(Ok(Tree::default()), |last| Ok(self.tree(last)?.after))
+        tree_before(self.kv.settled()?, block)
     }
 
     /// The hashes of a block's events. Past the last block, those of the tail.
     pub(super) fn hashes(&self, block: usize) -> Result<Vec<Hash>> {
         let sealed = (block < self.spans.len()).then(|| self.block(block)).transpose()?;
-        Ok(sealed.as_deref().unwrap_or(&self.tail).iter().map(|record| record.hash).collect())
+        Ok(sealed
+            .as_deref()
+            .map(Vec::as_slice)
+            .unwrap_or(&self.tail)
+            .iter()
+            .map(|record| record.hash)
+            .collect())
     }
 
     fn cache(&self, table: Table, block: usize, what: &str) -> Result<Vec<u8>> {
-        batch::decompress(what, &self.kv.require(Key(table, block as u64, 0), what)?)
+        batch::decompress(what, &self.kv.settled()?.require(Key(table, block as u64, 0), what)?)
     }
 
     /// The blocks within `among` that may hold `term`, in order.
     pub(crate) fn find(&self, term: Term, among: Range<usize>) -> Result<Vec<usize>> {
+        if among.is_empty() {
+            return Ok(Vec::new());
+        }
         if term.is_key() {
             let filter = &mut self.key_filter.borrow_mut();
             if filter.rules_out(term) {
                 return Ok(Vec::new());
             }
-            index::tend(filter, &self.kv, self.cached_blocks())?;
+            index::tend(filter, self.kv.settled()?, self.cached_blocks())?;
         }
-        index::find(&self.kv, self.cached_blocks(), term, among)
+        index::find(self.kv.settled()?, self.cached_blocks(), term, among)
     }
 
     pub(crate) fn each_index_entry(&self, visit: impl FnMut(u64)) -> Result<()> {
-        index::each(&self.kv, self.cached_blocks(), visit)
+        index::each(self.kv.settled()?, self.cached_blocks(), visit)
     }
+}
+
+fn store(kv: &Kv, mut changes: Changes, manifest: &Manifest) -> Result<()> {
+    changes.put(MANIFEST, &encode(manifest));
+    kv.apply(changes)
+}
+
+fn put_caches<M: Machine>(
+    kv: &Kv,
+    changes: &mut Changes,
+    block: usize,
+    caches: Caches,
+    records: &[Record<M>],
+) -> Result<()> {
+    let grown = tree_before(kv, block)?.grown_by(records.iter().map(|record| record.hash));
+    changes.put(tree_key(block), &encode(&grown));
+    changes.put(Key(Table::Snapshot, block as u64, 0), &batch::compress(&caches.snapshot)?);
+    changes.put(Key(Table::Archive, block as u64, 0), &batch::compress(&caches.archive)?);
+    index::add(kv, changes, block, &caches.terms)
+}
+
+fn tree(kv: &Kv, block: usize) -> Result<BlockTree> {
+    let what = "part of the tree";
+    decode(what, &kv.require(tree_key(block), what)?)
+}
+
+fn tree_before(kv: &Kv, block: usize) -> Result<Tree> {
+    block.checked_sub(1).map_or(Ok(Tree::default()), |last| Ok(tree(kv, last)?.after))
+}
+
+fn block_key(block: usize) -> Key {
+    Key(Table::Block, block as u64, 0)
 }
 
 /// Next to the snapshot, so that a seal rewrites no more of sled's pages.

@@ -18,7 +18,8 @@ use crate::{Result, engine::codec::encode};
 
 const BLOCK_BITS: u32 = 24;
 pub(super) const BLOCKS_MAX: usize = 1 << BLOCK_BITS;
-/// Idempotency keys have the upper half of each run to themselves, so they can be read alone.
+/// Idempotency keys and the keys of the archive have the upper half of each run to themselves, so they
+/// can be read alone.
 const KEY_BIT: u64 = 1 << 63;
 const FANOUT_BITS: u32 = 3;
 /// Keeps the largest merge to about 10 MB.
@@ -31,6 +32,8 @@ const BUCKETS_CLEARED_PER_BLOCK: usize = 4;
 pub(crate) struct Term(u64);
 
 impl Term {
+    pub(super) const FIRST_KEY: Self = Self(KEY_BIT);
+
     /// `field` keeps equal values of different fields apart. The engine uses 0 and 1.
     pub(crate) fn new(field: u8, parts: &[&[u8]]) -> Self {
         let hash = parts.iter().fold(field.into(), |seed, part| xxh3_64_with_seed(part, seed));
@@ -42,7 +45,7 @@ impl Term {
     }
 
     pub(crate) fn archived(key: &impl Serialize) -> Self {
-        Self::new(1, &[&encode(key)])
+        Self(Self::new(1, &[&encode(key)]).0 | KEY_BIT)
     }
 
     pub(crate) fn key(key: &str) -> Self {
@@ -55,6 +58,10 @@ impl Term {
 
     pub(super) fn of_entry(entry: u64) -> Self {
         Self(entry >> BLOCK_BITS << BLOCK_BITS)
+    }
+
+    pub(super) fn next(self) -> Option<Self> {
+        self.0.checked_add(1 << BLOCK_BITS).map(Self)
     }
 
     pub(crate) fn entry(self, block: usize) -> u64 {
@@ -80,10 +87,6 @@ impl Run {
 
     fn buckets(self) -> Range<u32> {
         0..1 << self.bucket_bits()
-    }
-
-    fn buckets_of_keys(self) -> Range<u32> {
-        self.bucket_of(KEY_BIT)..self.buckets().end
     }
 
     fn bucket_of(self, entry: u64) -> u32 {
@@ -188,25 +191,18 @@ pub(super) fn each(kv: &Kv, blocks: usize, mut visit: impl FnMut(u64)) -> Result
     Ok(())
 }
 
-/// Builds the filter of keys, if it is due after one more lookup.
+/// Gives the filter the keys of one more bucket of the largest run, which takes about one lookup.
 pub(super) fn tend(filter: &mut KeyFilter, kv: &Kv, blocks: usize) -> Result<()> {
+    let Some(first) = filter.next_wanted() else { return Ok(()) };
     let runs = runs(blocks);
-    if !filter.is_due_after(runs.len(), runs.iter().map(|run| run.buckets_of_keys().len()).sum()) {
-        return Ok(());
+    let bits = runs.first().map_or(1, |largest| largest.bucket_bits());
+    let wanted = first.0..=first.0 | u64::MAX >> bits;
+    let mut keys = Vec::new();
+    for run in runs {
+        let bucket = run.read(kv, run.bucket_of(first.0))?;
+        keys.extend(entries(&bucket).filter(|entry| wanted.contains(entry)).map(Term::of_entry));
     }
-    let mut count = 0;
-    for run in &runs {
-        let buckets = run.buckets_of_keys();
-        count += entries(&run.read(kv, buckets.start)?).count() * buckets.len();
-    }
-    *filter = KeyFilter::build(count, |visit| {
-        for run in &runs {
-            for bucket in run.buckets_of_keys() {
-                entries(&run.read(kv, bucket)?).map(Term::of_entry).for_each(&mut *visit);
-            }
-        }
-        Ok(())
-    })?;
+    filter.fill(&keys, Term::of_entry(*wanted.end()), keys.len() << (bits - 1));
     Ok(())
 }
 
@@ -233,6 +229,27 @@ mod tests {
         let mut count = 0;
         each(&kv, blocks, |_| count += 1).unwrap();
         assert_eq!(count, 2 * blocks);
+    }
+
+    #[test]
+    fn a_filter_that_is_filled_across_merges_rules_out_only_new_keys() {
+        let dir = tempfile::tempdir().unwrap();
+        let kv = Kv::open(&dir.path().join("sled")).unwrap();
+        let keys = |block: usize| (0..20).map(move |it| Term::key(&format!("{block}/{it}")));
+        let mut filter = KeyFilter::default();
+        // It is begun at 56 blocks, with 16 buckets of keys, and is half full when they become 128.
+        for block in 0..140 {
+            let (mut changes, terms) = (Changes::default(), Vec::from_iter(keys(block)));
+            add(&kv, &mut changes, block, &terms).unwrap();
+            kv.apply(changes).unwrap();
+            filter.add(&terms);
+            if block >= 39 {
+                tend(&mut filter, &kv, block + 1).unwrap();
+            }
+            assert!((0..=block).flat_map(keys).all(|key| !filter.rules_out(key)), "{block}");
+        }
+        assert_eq!(filter.next_wanted(), None);
+        assert!(keys(999).all(|key| filter.rules_out(key)));
     }
 
     #[test]

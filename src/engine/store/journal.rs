@@ -13,6 +13,7 @@ use std::{
     ops::Range,
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
+    thread,
 };
 
 use super::mark::{CHECKSUM_BYTES, HEAD_BYTES, checked, head_bytes, head_from, with_checksum};
@@ -90,28 +91,59 @@ impl Contents {
     }
 }
 
+fn frame(key: &[u8; 32], head: Head, payload: &[u8]) -> Vec<u8> {
+    let length = (payload.len() as u32).to_le_bytes();
+    with_checksum(key, [&length[..], &head_bytes(head), payload].concat())
+}
+
 pub(super) struct Journal {
     file: File,
-    dir: PathBuf,
+    path: PathBuf,
+    /// The head before its first frame.
+    pub base: Head,
     key: [u8; 32],
     end: u64,
     allocated: u64,
+    /// Whoever made the journal may have died before its name was durable.
+    is_name_synced: bool,
 }
 
 impl Journal {
-    /// Replaces any journal at `path` with an empty one.
-    pub(super) fn create(path: &Path, base: Head) -> Result<Self> {
+    /// Replaces any journal at `path` with one that has these frames after `base`.
+    pub(super) fn create(
+        path: &Path,
+        base: Head,
+        frames: impl IntoIterator<Item = (Head, Vec<u8>)>,
+    ) -> Result<Self> {
         let key = random()?;
         let mut bytes = with_checksum(&[0; 32], [&MAGIC[..], &head_bytes(base), &key].concat());
-        bytes.resize(GROWTH_BYTES as usize, 0);
+        bytes.resize(HEADER_BYTES, 0);
+        frames.into_iter().for_each(|(head, payload)| bytes.extend(frame(&key, head, &payload)));
+        let end = bytes.len() as u64;
+        bytes.resize(end.next_multiple_of(GROWTH_BYTES) as usize, 0);
         replace_file(path, &bytes, 0o666)?;
-        Self::resume(path, &Contents { base, key, bytes, frames: Vec::new() })
+        let empty = Self::resume(path, &Contents { base, key, bytes, frames: Vec::new() })?;
+        Ok(Self { end, is_name_synced: true, ..empty })
     }
 
     pub(super) fn resume(path: &Path, contents: &Contents) -> Result<Self> {
         let file = File::options().write(true).open(path).doing("open the journal")?;
         let (end, allocated) = (contents.end() as u64, contents.bytes.len() as u64);
-        Ok(Self { file, dir: path.with_file_name(""), key: contents.key, end, allocated })
+        let Contents { base, key, .. } = *contents;
+        Ok(Self { file, path: path.into(), base, key, end, allocated, is_name_synced: false })
+    }
+
+    /// Carries on in a new file. After an error, it must not be written again.
+    pub(super) fn start_afresh(
+        &mut self,
+        base: Head,
+        frames: impl IntoIterator<Item = (Head, Vec<u8>)>,
+    ) -> Result<()> {
+        let new = Self::create(&self.path, base, frames)?;
+        let old = std::mem::replace(self, new);
+        // Closing the old file frees its blocks, which takes milliseconds.
+        drop(thread::Builder::new().spawn(move || drop(old)));
+        Ok(())
     }
 
     pub(super) fn used_bytes(&self) -> u64 {
@@ -124,13 +156,11 @@ impl Journal {
 
     /// With `syncs`, it returns once the frame is on disk.
     pub(super) fn append(&mut self, head: Head, payload: &[u8], syncs: bool) -> Result<()> {
-        if self.end == HEADER_BYTES as u64 {
-            // Whoever made this journal may have died before its name was durable.
-            sync_dir(&self.dir)?;
+        if !self.is_name_synced {
+            sync_dir(&self.path.with_file_name(""))?;
+            self.is_name_synced = true;
         }
-        let length = (payload.len() as u32).to_le_bytes();
-        let mut frame =
-            with_checksum(&self.key, [&length[..], &head_bytes(head), payload].concat());
+        let mut frame = frame(&self.key, head, payload);
         let end = self.end + frame.len() as u64;
         if end > self.allocated {
             frame.resize((end.next_multiple_of(GROWTH_BYTES) - self.end) as usize, 0);

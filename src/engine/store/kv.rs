@@ -2,6 +2,7 @@
 //!
 //! Values of any size are stored in chunks, every write is synced, and a panic is an error.
 
+mod background;
 mod changes;
 mod write;
 
@@ -17,11 +18,14 @@ use std::{
     time::Duration,
 };
 
+pub(super) use background::BackgroundKv;
 pub(super) use changes::Changes;
 pub(crate) use changes::{Key, Table};
 
-use self::write::Write;
-use super::{sled_files, sled_tip::Tip};
+use super::{
+    sled_files,
+    sled_tip::{Tip, Wiped},
+};
 use crate::{
     Error, Result,
     error::Doing,
@@ -40,7 +44,10 @@ const CACHE_BYTES: u64 = 16 << 20;
 const HANDOVER_WAIT: Duration = Duration::from_secs(10);
 /// Each of the 256 shards of sled's cache evicts only after 64 lookups, so a scan, which looks at
 /// a page a few times, would keep hundreds of megabytes. Looking again costs little.
-const LOOKUPS_PER_FULL_CHUNK: usize = 2;
+const LOOKUPS_PER_LARGE_CHUNK: usize = 6;
+const LARGE_CHUNK_BYTES: usize = 1 << 10;
+/// Enough for one failed read, and one header that misleads sled.
+const OPENS_MAX: usize = 6;
 
 thread_local! {
     static INSIDE_SLED: Cell<bool> = const { Cell::new(false) };
@@ -56,54 +63,56 @@ pub(super) struct Kv {
     db: Option<Arc<sled::Db>>,
     /// sled's `db` file, for the `fdatasync` that its own flush leaves out.
     file: Arc<File>,
-    /// The write that was started last, until something has waited for it.
-    underway: Cell<Option<Write>>,
+
     /// After a failed write or a panic, it is not used again.
     wedged: Cell<bool>,
-    /// sled finished its last write, and only the sync after it failed.
+    /// The write that failed left sled between two batches.
     is_flushed: Cell<bool>,
     /// The removals of the last changes.
     needless: Cell<BTreeSet<Vec<u8>>>,
 }
 
 impl Kv {
+    /// sled wipes a segment that it cannot read, just as it does one that is torn or no longer used.
+    /// So whatever it wipes is put back, until it has done the same twice.
     pub(super) fn open(dir: &Path) -> Result<Self> {
-        // After a power cut, sled's first try can wipe what misled it along with what it needed.
-        Self::try_open(dir)?.or_else(|_| Self::try_open(dir)?)
-    }
-
-    /// The inner error says that sled wiped events, which are back in place.
-    fn try_open(dir: &Path) -> Result<Result<Self>> {
-        let is_new = !exists(&dir.join("db"))?;
-        fs::create_dir_all(dir).doing(format_args!("create {}", dir.display()))?;
         let path = dir.join("db");
+        let is_new = !exists(&path)?;
+        fs::create_dir_all(dir).doing(format_args!("create {}", dir.display()))?;
         let file = File::options().create(true).truncate(false).read(true).write(true).open(&path);
         let file = file.doing(format_args!("open {}", path.display()))?;
-        lock_within(&file, HANDOVER_WAIT, &path)?;
-        file.unlock().doing("unlock sled")?;
+        let await_sled = || {
+            lock_within(&file, HANDOVER_WAIT, &path)?;
+            file.unlock().doing("unlock sled")
+        };
+        await_sled()?;
         // Opening takes a snapshot, which must not point at what a killed writer left unsynced.
         file.sync_data().doing("sync sled")?;
-        let snapshot = sled_files::prepare(dir)?;
-        let tip = snapshot.map(|snapshot| Tip::read(&snapshot, &file)).transpose()?.flatten();
-
-        let config = sled::Config::new().path(dir).flush_every_ms(None).cache_capacity(CACHE_BYTES);
-        let wedged = Cell::new(false);
-        let db = guarded(&wedged, || config.open());
-        if let Some(tip) = tip
-            && tip.is_wiped(&file)?
-        {
-            drop(db);
-            tip.put_back(&file)?;
-            return Ok(Err(Error::damaged("sled cannot read the end of its log")));
+        let mut seen: Vec<Wiped> = Vec::new();
+        for _ in 0..OPENS_MAX {
+            let snapshot = sled_files::prepare(dir)?;
+            let tip = snapshot.map(|snapshot| Tip::read(&snapshot, &file)).transpose()?.flatten();
+            let config = sled::Config::new().path(dir).flush_every_ms(None);
+            let db = guarded(&Cell::default(), || config.cache_capacity(CACHE_BYTES).open());
+            let Some(tip) = tip else { return Self::new(db?, file, dir, is_new) };
+            // If it cannot be told what was wiped, it is all put back.
+            let wiped = tip.wiped(&file);
+            let is_meant = wiped.as_ref().is_ok_and(|it| it.is_nothing() || seen.contains(it));
+            if is_meant && wiped.as_ref().is_ok_and(|it| !it.is_below_the_snapshot) {
+                return Self::new(db?, file, dir, is_new);
+            }
+            close(db)?;
+            await_sled()?;
+            // After a power cut, sled can wipe what misled it along with what it needed.
+            if is_meant { tip.put_back_covered(&file) } else { tip.put_back(&file) }?;
+            seen.push(wiped?);
         }
-        let kv = Self {
-            db: Some(db?.into()),
-            file: file.into(),
-            underway: Cell::default(),
-            wedged,
-            is_flushed: Cell::new(false),
-            needless: Cell::default(),
-        };
+        Err(Error::damaged("sled cannot read the end of its log"))
+    }
+
+    fn new(db: sled::Db, file: File, dir: &Path, is_new: bool) -> Result<Self> {
+        let (wedged, is_flushed, needless) = Default::default();
+        let kv = Self { db: Some(db.into()), file: file.into(), wedged, is_flushed, needless };
         // Opening renames a snapshot and wipes segments for reuse, and syncs neither.
         sync_dir(dir)?;
         if is_new {
@@ -112,32 +121,23 @@ impl Kv {
         } else {
             kv.file.sync_data().doing("sync sled")?;
         }
-        Ok(Ok(kv))
+        Ok(kv)
     }
 
-    /// sled, with every write so far on disk.
-    fn settled(&self) -> Result<&Arc<sled::Db>> {
-        let db = self.db.as_ref().filter(|_| !self.wedged.get());
-        let unusable = || Error::Unavailable("sled failed earlier, and is no longer in use".into());
-        let db = db.ok_or_else(unusable)?;
-        if let Some(Err(failure)) = self.underway.take().map(|write| write.finish(db)) {
-            self.wedged.set(true);
-            self.is_flushed.set(failure.is_flushed);
-            return Err(failure.cause);
-        }
-        Ok(db)
+    fn db(&self) -> Result<&Arc<sled::Db>> {
+        self.db.as_ref().filter(|_| !self.wedged.get()).ok_or_else(failed_earlier)
     }
 
     fn with_db<T>(&self, call: impl FnOnce(&sled::Db) -> sled::Result<T>) -> Result<T> {
-        let db = self.settled()?;
+        let db = self.db()?;
         guarded(&self.wedged, || call(db))
     }
 
     fn chunk(&self, key: &[u8]) -> Result<Option<sled::IVec>> {
         self.with_db(|db| {
             let chunk = db.get(key)?;
-            if chunk.as_ref().is_some_and(|chunk| chunk.len() == CHUNK_BYTES_MAX) {
-                (1..LOOKUPS_PER_FULL_CHUNK).try_for_each(|_| db.get(key).map(drop))?;
+            if chunk.as_ref().is_some_and(|chunk| chunk.len() >= LARGE_CHUNK_BYTES) {
+                (1..LOOKUPS_PER_LARGE_CHUNK).try_for_each(|_| db.get(key).map(drop))?;
             }
             Ok(chunk)
         })
@@ -167,33 +167,39 @@ impl Kv {
         self.with_db(|db| db.iter().try_for_each(|entry| entry.map(drop)))
     }
 
-    /// Begins to store the changes. Whatever uses sled next waits for that, and fails if it did.
-    pub(super) fn start(&self, mut changes: Changes) -> Result<()> {
-        let handles = (Arc::clone(self.settled()?), Arc::clone(&self.file));
-        let needless = self.needless.replace(std::mem::take(&mut changes.removals));
-        // Its removals must not follow a write that never was.
-        let write =
-            Write::start(handles, needless, changes).inspect_err(|_| drop(self.needless.take()))?;
-        self.underway.set(Some(write));
+    /// Returns once the changes are on disk.
+    pub(super) fn apply(&self, mut changes: Changes) -> Result<()> {
+        let handles = (Arc::clone(self.db()?), Arc::clone(&self.file));
+        let removals = std::mem::take(&mut changes.removals);
+        write::watched(handles, self.needless.take(), changes).map_err(|failure| {
+            self.wedged.set(true);
+            self.is_flushed.set(failure.is_flushed);
+            failure.cause
+        })?;
+        self.needless.set(removals);
         Ok(())
     }
+}
 
-    /// Returns once all changes so far are on disk.
-    pub(super) fn settle(&self) -> Result<()> {
-        self.settled().map(drop)
-    }
+/// sled panics if its last sync fails.
+fn close<T>(db: T) -> Result<()> {
+    guarded(&Cell::default(), || {
+        drop(db);
+        Ok(())
+    })
+}
 
-    pub(super) fn apply(&self, changes: Changes) -> Result<()> {
-        self.start(changes).and_then(|()| self.settle())
-    }
+fn failed_earlier() -> Error {
+    Error::Unavailable("sled failed earlier, and is no longer in use".into())
 }
 
 impl Drop for Kv {
     fn drop(&mut self) {
-        if !self.wedged.get() {
-            let has_removals = !self.needless.get_mut().is_empty();
-            let closed = if has_removals { self.apply(Changes::default()) } else { self.settle() };
-            closed.unwrap_or_else(|cause| tracing::warn!("closing sled: {cause}"));
+        if !self.wedged.get()
+            && !self.needless.get_mut().is_empty()
+            && let Err(cause) = self.apply(Changes::default())
+        {
+            tracing::warn!("closing sled: {cause}");
         }
         let db = self.db.take();
         // Dropping it in the middle of a batch could hang, or flush half. But it holds sled's lock,
@@ -201,10 +207,7 @@ impl Drop for Kv {
         let has_stopped = db.as_ref().is_some_and(|db| db.context.global_error().is_err());
         if self.wedged.get() && !has_stopped && !self.is_flushed.get() {
             std::mem::forget(db);
-        } else if let Err(cause) = guarded(&self.wedged, || {
-            drop(db);
-            Ok(())
-        }) {
+        } else if let Err(cause) = close(db) {
             tracing::warn!("closing sled: {cause}");
         }
     }

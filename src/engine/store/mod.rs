@@ -19,7 +19,10 @@ mod sled_files;
 mod sled_tip;
 mod tree;
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 pub(crate) use batch::Links;
 pub(crate) use blocks::{Blocks, Caches, Packed, Span};
@@ -43,11 +46,19 @@ const HEAD_FILE: &str = "head";
 const SLED_DIR: &str = "sled";
 const SLED_DAMAGED_DIR: &str = "sled.damaged";
 
+/// Up to this size the journal keeps what sled already has, to repair sled with.
+const JOURNAL_KEPT_BYTES: u64 = 1 << 20;
 /// Only reopening lets the journal start afresh, and gives back the memory of sled's cache.
 const REOPEN_AFTER_JOURNAL_BYTES: u64 = 16 << 20;
 
+/// A write to sled costs a brief call a fifth of its time, and the next call a snapshot.
+const UNSAVED_EVENTS_MAX: usize = 64;
+
 pub(crate) struct Store<M: Machine> {
+    dir: PathBuf,
     pub blocks: Blocks<M>,
+    /// The last seal also reopens sled, and the journal starts afresh once that is done.
+    is_reopening: bool,
     journal: Journal,
     mark: Mark,
     has_written: bool,
@@ -62,8 +73,27 @@ impl<M: Machine> Store<M> {
         recovery::open(dir, cache_version)
     }
 
-    pub(crate) fn should_reopen(&self) -> bool {
-        self.journal.used_bytes() > REOPEN_AFTER_JOURNAL_BYTES
+    /// Begins to seal the first `count` events of the tail. After an error here or in
+    /// [`Self::settle`], the store has to be dropped.
+    pub(crate) fn seal(&mut self, count: usize, caches: Caches) -> Result<()> {
+        self.sync()?;
+        self.settle()?;
+        if self.journal.used_bytes() <= REOPEN_AFTER_JOURNAL_BYTES {
+            return self.blocks.seal(count, caches);
+        }
+        self.is_reopening = true;
+        self.blocks.seal_and_reopen((count, caches), self.dir.join(SLED_DIR), self.journal.base.seq)
+    }
+
+    /// Waits for the last seal.
+    pub(crate) fn settle(&mut self) -> Result<()> {
+        self.blocks.settle()?;
+        if std::mem::take(&mut self.is_reopening) {
+            let commits = self.blocks.tail().chunk_by(|_, next| next.event.input().is_none());
+            let frames = commits.filter_map(|it| Some((it.last()?.head(), batch::encode(it))));
+            self.journal.start_afresh(self.blocks.sealed(), frames)?;
+        }
+        Ok(())
     }
 
     pub(crate) fn sync(&mut self) -> Result<()> {
@@ -74,10 +104,13 @@ impl<M: Machine> Store<M> {
         Ok(())
     }
 
-    /// Gives sled the events that so far only the journal has.
-    pub(crate) fn close(mut self) -> Result<()> {
+    /// Gives sled the events that only the journal has, unless the call is brief and they are few.
+    pub(crate) fn close(mut self, is_brief: bool) -> Result<()> {
         self.sync()?;
-        self.blocks.save_tail()?;
+        let can_wait = is_brief
+            && self.blocks.unsaved_events() <= UNSAVED_EVENTS_MAX
+            && self.journal.used_bytes() <= JOURNAL_KEPT_BYTES;
+        if can_wait { self.blocks.settle() } else { self.blocks.save_tail() }?;
         if self.has_written { self.mark.sync() } else { Ok(()) }
     }
 }
@@ -119,7 +152,7 @@ impl<M: Machine> Log<M> for Store<M> {
 pub(crate) fn create_store(dir: &Path) -> Result<()> {
     fs::create_dir(dir).doing(format_args!("create {}", dir.display()))?;
     Mark::open(&dir.join(HEAD_FILE))?;
-    Journal::create(&dir.join(JOURNAL_FILE), Head::default())?;
+    Journal::create(&dir.join(JOURNAL_FILE), Head::default(), [])?;
     dir.parent().map_or(Ok(()), files::sync_dir)
 }
 

@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use super::{
-    HEAD_FILE, JOURNAL_FILE, SLED_DAMAGED_DIR, SLED_DIR, Store, batch,
+    HEAD_FILE, JOURNAL_FILE, JOURNAL_KEPT_BYTES, SLED_DAMAGED_DIR, SLED_DIR, Store, batch,
     blocks::Blocks,
     journal::{Contents, Journal},
     mark::Mark,
@@ -17,9 +17,6 @@ use crate::{
     engine::{machine::Machine, record::Head},
     system::files::{remove_dir_if_present, rename},
 };
-
-/// Up to this size the journal keeps what sled already has, to repair sled with.
-const JOURNAL_KEPT_BYTES: usize = 1 << 20;
 
 pub(super) fn open<M: Machine>(dir: &Path, cache_version: u32) -> Result<Store<M>> {
     let journal_path = dir.join(JOURNAL_FILE);
@@ -44,7 +41,7 @@ pub(super) fn open<M: Machine>(dir: &Path, cache_version: u32) -> Result<Store<M
         if journal.base.seq > in_sled.seq {
             return Err(missing(in_sled, journal.base));
         }
-        tracing::info!(after = in_sled.seq.0, "taking events from the journal");
+        tracing::debug!(after = in_sled.seq.0, "taking events from the journal");
         for payload in journal.payloads_after(in_sled) {
             let records = batch::decode("a journal frame", payload)?;
             blocks.extend(records.into_iter().filter(|record| record.seq() > in_sled.seq))?;
@@ -61,13 +58,13 @@ pub(super) fn open<M: Machine>(dir: &Path, cache_version: u32) -> Result<Store<M
     let is_worth_keeping = |journal: &Contents| {
         journal.head() == head
             && (in_sled != head
-                || journal.end() <= JOURNAL_KEPT_BYTES
+                || journal.end() as u64 <= JOURNAL_KEPT_BYTES
                 || !can_do_without(&blocks, journal))
     };
     let journal = match contents.filter(is_worth_keeping) {
         Some(contents) => Journal::resume(&journal_path, &contents)?,
         // sled has just reopened and taken a snapshot with everything in it.
-        None => Journal::create(&journal_path, head)?,
+        None => Journal::create(&journal_path, head, [])?,
     };
     let mark = Mark::open(&dir.join(HEAD_FILE))?;
     if marked != Some(head) {
@@ -76,6 +73,8 @@ pub(super) fn open<M: Machine>(dir: &Path, cache_version: u32) -> Result<Store<M
         mark.set(head)?;
     }
     Ok(Store {
+        dir: dir.into(),
+        is_reopening: false,
         blocks,
         journal,
         mark,
@@ -139,13 +138,13 @@ mod tests {
     fn add_block(dir: &Path) {
         let mut store = open::<Counter>(dir, 0).unwrap();
         let outcome = CounterOutcome::OverCap {};
-        let text = Text { salt: Bytes::default(), words: "x".repeat(JOURNAL_KEPT_BYTES) };
+        let text = Text { salt: Bytes::default(), words: "x".repeat(JOURNAL_KEPT_BYTES as usize) };
         let (head, body) = (store.head().unwrap(), Body::Outcome { cause: Seq(0), outcome });
         let record = Record::after(head, Timestamp::default(), body, vec![text]);
         store.append(head, vec![record]).and_then(Append::or_busy).unwrap();
         let (snapshot, archive, terms) = Default::default();
-        store.blocks.seal(1, &Caches { snapshot, archive, terms }).unwrap();
-        store.close().unwrap();
+        store.blocks.seal(1, Caches { snapshot, archive, terms }).unwrap();
+        store.close(false).unwrap();
     }
 
     #[test]

@@ -11,24 +11,25 @@ use super::{
 use crate::bench::Bench;
 
 #[test]
-fn after_a_normal_exit_sled_alone_holds_every_event() {
+fn after_a_normal_exit_sled_lacks_at_most_64_events() {
     let bench = Bench::with_new_ledger();
     let new = Image::of(&bench.ledger_dir());
-    bench.write("rows.jsonl", note_lines("k", 0..BLOCK_EVENTS + 9));
-    for line in [
-        format!("append message --sender {ALICE} --body '@loom_daemon status'"),
-        "append --file rows.jsonl".into(),
-        "concierge budget --begin-turn --turn t1".into(),
-        "concierge relay --turn t1 --verb status --sender nobody --body status".into(),
-    ] {
-        let head = bench.verified_head();
-        assert!(bench.run(&line).code < 2, "{line}");
+    let head_in_sled = || {
         let (closed, copy) = (Image::of(&bench.ledger_dir()), Bench::empty());
         closed.with(JOURNAL, new.file(JOURNAL)).without(HEAD).write_to(&copy.ledger_dir());
-        let report = copy.ok("verify --json").json();
-        assert!(report["head"].as_u64() > Some(head), "{line}");
-        assert_eq!(report, bench.ok("verify --json").json(), "{line}");
+        copy.verified_head()
+    };
+    for (rows, head, in_sled) in [(0..64, 66, 2), (64..65, 67, 67), (65..BLOCK_EVENTS, 1026, 1026)]
+    {
+        bench.write("rows.jsonl", note_lines("k", rows));
+        bench.ok("append --file rows.jsonl");
+        assert_eq!((head_in_sled(), bench.verified_head()), (in_sled, head));
     }
+    bench.ok(&format!("append message --sender {ALICE} --body hello"));
+    assert_eq!(head_in_sled(), 1026);
+    // A program that uses the library leaves none.
+    bench.open_ledger().head().unwrap();
+    assert_eq!(head_in_sled(), 1027);
 }
 
 #[test]

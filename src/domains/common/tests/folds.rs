@@ -163,12 +163,13 @@ fn spoil_caches(ledger: &mut Ledger, snapshot_bytes: usize, terms: usize) {
         Store::<Weftlog>::open(&ledger.dir.store(), cache_version::<Weftlog>() ^ 1).unwrap();
     let mut snapshot = vec![0; snapshot_bytes];
     Rng::with_seed(0).fill(&mut snapshot);
-    let terms = (0..terms).map(|n| Term::new(0, &[&n.to_le_bytes()])).collect();
-    let caches = Caches { archive: snapshot.clone(), snapshot, terms };
+    let terms: Vec<Term> = (0..terms).map(|n| Term::new(0, &[&n.to_le_bytes()])).collect();
+    let caches =
+        || Caches { archive: snapshot.clone(), snapshot: snapshot.clone(), terms: terms.clone() };
     while store.blocks.cached_blocks() < store.blocks.spans().len() {
-        store.blocks.cache_next(&caches).unwrap();
+        store.blocks.cache_next(caches()).unwrap();
     }
-    store.close().unwrap();
+    store.close(false).unwrap();
 }
 
 #[test]

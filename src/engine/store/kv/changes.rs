@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use sled::IVec;
 
 use super::{CHUNK_BYTES_MAX, LENGTH_BYTES};
-use crate::Result;
 
 /// The address of one value: a table, and two numbers that order it there.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,7 +32,6 @@ impl Key {
 }
 
 pub(super) type Chunk = (Vec<u8>, IVec);
-type Maker = Box<dyn FnOnce() -> Result<Vec<u8>> + Send>;
 
 /// Values that are stored all together or not at all, and others that they make needless.
 ///
@@ -43,7 +41,7 @@ type Maker = Box<dyn FnOnce() -> Result<Vec<u8>> + Send>;
 pub(in crate::engine::store) struct Changes {
     pub(super) together: Vec<Chunk>,
     pub(super) early: Vec<Chunk>,
-    pub(super) unmade: Vec<(Key, Maker)>,
+
     pub(super) removals: BTreeSet<Vec<u8>>,
 }
 
@@ -57,15 +55,6 @@ impl Changes {
     pub(in crate::engine::store) fn put_early(&mut self, key: Key, value: &[u8]) {
         let chunks = self.chunks(key, value);
         self.early.extend(chunks);
-    }
-
-    /// For a value that is dear to make, which is left to the thread that writes it.
-    pub(in crate::engine::store) fn put_with(
-        &mut self,
-        key: Key,
-        make: impl FnOnce() -> Result<Vec<u8>> + Send + 'static,
-    ) {
-        self.unmade.push((key, Box::new(make)));
     }
 
     pub(in crate::engine::store) fn remove(&mut self, key: Key, value_bytes: usize) {

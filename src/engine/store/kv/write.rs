@@ -1,4 +1,4 @@
-//! One write to sled. It has a thread of its own, so that its caller can carry on, or watch it.
+//! One write to sled. It has a thread of its own, so that its caller can wake it.
 
 use std::{
     cell::Cell,
@@ -6,9 +6,9 @@ use std::{
     fs::File,
     sync::{
         Arc,
-        mpsc::{self, Receiver, RecvTimeoutError},
+        mpsc::{self, RecvTimeoutError},
     },
-    thread::{self, JoinHandle},
+    thread,
     time::Duration,
 };
 
@@ -22,7 +22,7 @@ const EARLY_CHUNKS_MAX: usize = 64;
 
 pub(super) struct Failure {
     pub cause: Error,
-    /// sled finished its batch, and only the sync after it failed.
+    /// sled is not in the middle of a batch.
     pub is_flushed: bool,
 }
 
@@ -32,49 +32,36 @@ impl From<Error> for Failure {
     }
 }
 
-pub(super) struct Write {
-    thread: JoinHandle<Result<(), Failure>>,
-    /// Nothing is sent. It is closed when the thread ends.
-    running: Receiver<()>,
-}
-
-impl Write {
-    /// `needless` are the removals of the write before.
-    pub(super) fn start(
-        (db, file): (Arc<sled::Db>, Arc<File>),
-        needless: BTreeSet<Vec<u8>>,
-        changes: Changes,
-    ) -> Result<Self> {
-        let (is_running, running) = mpsc::channel();
-        let thread = thread::Builder::new().name("sled-write".into()).spawn(move || {
-            let _is_running = is_running;
-            write(&db, &file, needless, changes)
-        });
-        Ok(Self { thread: thread.doing("start a thread")?, running })
-    }
-
-    /// Returns once the changes are on disk.
-    pub(super) fn finish(self, db: &sled::Db) -> Result<(), Failure> {
-        while self.running.recv_timeout(FAILURE_POLL) == Err(RecvTimeoutError::Timeout) {
-            // When the write of a batch fails, sled's I/O thread wakes nobody. Another flush does.
-            if db.context.global_error().is_err() {
-                let _ = guarded(&Cell::default(), || db.flush());
-            }
+/// Returns once the changes are on disk. `needless` are the removals of the write before.
+pub(super) fn watched(
+    (db, file): (Arc<sled::Db>, Arc<File>),
+    needless: BTreeSet<Vec<u8>>,
+    changes: Changes,
+) -> Result<(), Failure> {
+    // Nothing is sent. It is closed when the thread ends.
+    let ((is_running, running), own) = (mpsc::channel::<()>(), Arc::clone(&db));
+    let thread = thread::Builder::new().name("sled-write".into()).spawn(move || {
+        let _is_running = is_running;
+        write(&own, &file, needless, changes)
+    });
+    let thread =
+        thread.doing("start a thread").map_err(|cause| Failure { cause, is_flushed: true })?;
+    while running.recv_timeout(FAILURE_POLL) == Err(RecvTimeoutError::Timeout) {
+        // When the write of a batch fails, sled's I/O thread wakes nobody. Another flush does.
+        if db.context.global_error().is_err() {
+            let _ = guarded(&Cell::default(), || db.flush());
         }
-        let panicked = |_| Err(Error::Unavailable("the write to sled broke off".into()).into());
-        self.thread.join().unwrap_or_else(panicked)
     }
+    let panicked = |_| Err(Error::Unavailable("the write to sled broke off".into()).into());
+    thread.join().unwrap_or_else(panicked)
 }
 
 fn write(
     db: &sled::Db,
     file: &File,
     needless: BTreeSet<Vec<u8>>,
-    mut changes: Changes,
+    changes: Changes,
 ) -> Result<(), Failure> {
-    for (key, make) in std::mem::take(&mut changes.unmade) {
-        changes.put(key, &make()?);
-    }
     let stored = |(key, chunk)| (key, Some(chunk));
     let mut batch: Vec<_> = needless.into_iter().map(|key| (key, None)).collect();
     let mut early = changes.early.into_iter().map(stored).peekable();

@@ -68,6 +68,22 @@ impl<'a> Campaign<'a> {
         self.inject(Fault::Kill, self.calls.iter().rposition(is_wanted).unwrap() + 2);
     }
 
+    /// Fails each read of the start of a segment in turn. None may even call for a repair.
+    pub fn fail_each_read_of_a_segment(&self) {
+        let storage = self.calls.iter().filter(|call| !call.is_answer());
+        let is_wanted = |call: &Call| {
+            call.name == "pread64"
+                && call.path.ends_with("sled/db")
+                && call.offset.is_multiple_of(SEGMENT_BYTES)
+        };
+        for (at, _) in (1..).zip(storage).filter(|(_, call)| is_wanted(call)) {
+            self.start.write_to(&self.root());
+            let (ran, _) = self.run_scene(Some((Fault::Fail, at)));
+            assert!([0, 3].contains(&ran.code), "call {at}: {ran:?}");
+            self.carry_on(if ran.code == 0 { self.last_head() } else { self.scene.heads[0] });
+        }
+    }
+
     /// Runs every trial before it fails, so that one bug does not hide the next.
     pub fn run(&self) {
         let (mut failed, mut tally) = (Vec::new(), Vec::new());
@@ -133,10 +149,10 @@ impl<'a> Campaign<'a> {
         assert_eq!(self.verified_head(), head, "after a power cut");
     }
 
-    /// If the ledger is damaged, `repair` has to save every event, or name those that sled wiped.
+    /// If the ledger is damaged, `repair` has to save every event.
     fn needed_repair(&self, promised: u64, calls: &mut Vec<Call>) -> bool {
         let run = |line| shim::run(self.bench, &format!("{line} --json --ledger {LEDGER}"), None);
-        let may_have_wiped = has_failed_to_reread_a_segment(calls);
+
         let (verified, verifying) = run("verify");
         calls.extend(verifying);
         if !verified.stderr.contains("weftlog repair") {
@@ -145,15 +161,6 @@ impl<'a> Campaign<'a> {
         let report = run("repair --output disk/repaired").0.json();
         let recovered = report["recovered"].as_u64().unwrap();
         let promised = promised.max(self.scene.heads[0]);
-        if may_have_wiped && report["ok"] == false {
-            assert!(
-                report["missing"][0]["first"] == recovered + 1
-                    && report["acknowledged"].as_u64() >= Some(promised),
-                "{report}"
-            );
-            println!("a failed read made sled wipe events, and repair named them");
-            return true;
-        }
         assert!(report["ok"] == true && recovered >= promised, "{report}");
         println!("a failed read damaged sled, and repair saved every event");
         true
@@ -223,21 +230,6 @@ impl<'a> Campaign<'a> {
 fn has_failed_in_sled(calls: &[Call]) -> bool {
     let mut failed = calls.iter().filter(|call| call.effect == "fault");
     failed.any(|call| call.name == "pread64" && call.path.ends_with("sled/db"))
-}
-
-/// sled takes a segment that it cannot read at open for an unused one. weftlog reads it just
-/// before, so on a real system this second read comes from memory.
-fn has_failed_to_reread_a_segment(calls: &[Call]) -> bool {
-    let Some(at) = calls.iter().position(|call| call.effect == "fault") else { return false };
-    let is_same = |call: &Call| {
-        (&call.name, &call.path, call.offset)
-            == (&calls[at].name, &calls[at].path, calls[at].offset)
-    };
-    let mut since_open = calls[..at]
-        .iter()
-        .rev()
-        .take_while(|call| !call.name.starts_with("open") || !call.path.ends_with("store/journal"));
-    calls[at].offset.is_multiple_of(SEGMENT_BYTES) && since_open.any(is_same)
 }
 
 fn seq_of(ran: &Ran) -> u64 {

@@ -111,6 +111,61 @@ fn a_bulk_append() {
         .run();
 }
 
+/// Leaves the files as a kill would, so that sled has neither the tail nor a recent snapshot.
+fn kill(bench: &Bench, ledger: Ledger) {
+    let dir = bench.dir().join(LEDGER);
+    let killed = Image::of(&dir);
+    drop(ledger);
+    killed.write_to(&dir);
+}
+
+#[test]
+fn an_append_that_gives_sled_the_tail() {
+    let bench = Bench::empty();
+    kill(&bench, old(&bench, 99));
+    let campaign = Campaign::rehearse(&bench, scene(APPEND, &[99, 100]));
+    let mut from_commit = campaign
+        .calls
+        .iter()
+        .skip_while(|call| !call.path.ends_with("store/journal") || call.data.is_empty());
+    assert!(from_commit.any(|call| call.path.ends_with("sled/db") && !call.data.is_empty()));
+    campaign.run();
+}
+
+/// Since its last snapshot, sled has moved the only copy of the first events, and reused their place.
+#[test]
+fn a_failed_read_as_sled_opens_loses_nothing() {
+    const LAST: u64 = 3 * BLOCK_EVENTS + 8;
+    let (bench, mut rng) = (Bench::empty(), rng().fork().fork());
+    let mut ledger = old(&bench, 8);
+    (8..LAST).for_each(|_| append(&mut ledger, note(&mut rng, 200)));
+    kill(&bench, ledger);
+    let campaign = Campaign::rehearse(&bench, scene(APPEND, &[LAST, LAST + 1]));
+    // The first opening wipes segments that are no longer used, so it is undone and made again.
+    let snapshots =
+        campaign.calls.iter().filter(|call| call.name == "rename" && call.path.contains("snap."));
+    assert_eq!(snapshots.count(), 2);
+    campaign.fail_each_read_of_a_segment();
+    campaign.run();
+}
+
+/// The first seal finds a long journal, and reopens sled. The second starts the journal afresh.
+#[test]
+fn reopening_beside_a_load() {
+    let bench = Bench::empty();
+    let (mut ledger, long) = (young(&bench), |tenths| "x ".repeat(MIB / 20 * tenths));
+    (0..19).for_each(|_| append(&mut ledger, Entry::note("t", json!(long(9)))));
+    kill(&bench, ledger);
+    let first = json!({"kind": "note", "topic": "t", "data": long(5)});
+    bench.write("rows.jsonl", format!("{first}\n{}", note_lines("k", 0..BLOCK_EVENTS + 1)));
+    let heads = [21, 22, 22 + BLOCK_EVENTS, 23 + BLOCK_EVENTS];
+    let campaign =
+        Campaign::rehearse(&bench, scene("append --file rows.jsonl --ledger disk/ledger", &heads));
+    assert_eq!(journal_base(&bench.dir().join(LEDGER)), 22);
+    campaign.kill_after("rename", "journal.draft");
+    campaign.run();
+}
+
 #[test]
 fn a_kill_before_a_rename_is_synced() {
     let bench = Bench::empty();

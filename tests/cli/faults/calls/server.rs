@@ -29,9 +29,11 @@ fn a_server_carries_on_once_the_disk_has_room() {
 
         let full = bench.write("full", "");
         assert_eq!(append().code, code, "{root}");
+        // The journal takes writes until the server has learnt that the seal failed.
+        let meanwhile = (0..100).take_while(|_| append().code == 0).count() as u64;
         assert_eq!(append().code, 3, "{root}");
         fs::remove_file(full).unwrap();
-        let (ran, head) = (append(), BLOCK_EVENTS + u64::from(code == 0));
+        let (ran, head) = (append(), BLOCK_EVENTS + u64::from(code == 0) + meanwhile);
         assert_eq!(ran.json()["seq"], head, "{root}: {ran:?}");
         assert_eq!(bench.verified_head(), head);
         assert_eq!(server.child().try_wait().unwrap(), None);
