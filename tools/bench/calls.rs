@@ -9,11 +9,14 @@ use super::{
     report::{Goal, median, short},
     workload::Approved,
 };
-use crate::{domains::audit::Query, engine::Seq};
+use crate::{
+    domains::{audit::Query, requests::NewCall},
+    engine::Seq,
+};
 
 /// A round adds some 30 events, so these meet every length of the 1,024-event tail, three times.
 const ROUNDS: u64 = 101;
-const WRITES: [&str; 2] = ["`relay`", "A keyed `append`"];
+const WRITES: [&str; 3] = ["`relay`", "A keyed `append`", "`request tool`"];
 const LOOKUPS: [&str; 4] = ["`replay --turn`", "`why`", "`show --at`", "`query --target`"];
 const PROOFS: [&str; 3] = ["`checkpoint`", "`prove`", "`receipt`"];
 const SQLITE: &str = "a SQLite process";
@@ -21,6 +24,8 @@ const SQLITE: &str = "a SQLite process";
 type Times = BTreeMap<&'static str, Vec<Duration>>;
 
 pub(super) fn measure(fixtures: &mut [Fixture], binary: &Binary, report: &mut Report) -> Result {
+    // What the benchmark itself writes between two calls stands for other calls.
+    fixtures.iter_mut().for_each(|it| it.ledger.is_brief = true);
     let mut times = vec![Times::new(); fixtures.len()];
     for round in 0..ROUNDS {
         for (fixture, times) in fixtures.iter_mut().zip(&mut times) {
@@ -28,14 +33,15 @@ pub(super) fn measure(fixtures: &mut [Fixture], binary: &Binary, report: &mut Re
             look_up_once(fixture, Seq(fixture.size * round / ROUNDS), binary, times)?;
         }
     }
+    fixtures.iter_mut().for_each(|it| it.ledger.is_brief = false);
     let (Some(smallest), Some(last)) = (fixtures.first(), fixtures.last()) else { return Ok(()) };
     let at_smallest = format!("at {}", short(smallest.size));
     for name in WRITES {
         for (Fixture { size, .. }, own) in fixtures.iter().zip(&times) {
             let (beside_sqlite, beside_smallest) = match size {
-                1_000_000 => (Goal::AtMost(6.0), Goal::AtMost(2.0)),
-                10_000_000 => (Goal::None, Goal::AtMost(4.0)),
-                _ => (Goal::None, Goal::None),
+                1_000_000 => (Goal::AtMost(2.5), Goal::AtMost(2.0)),
+                10_000_000 => (Goal::AtMost(4.0), Goal::AtMost(4.0)),
+                _ => (Goal::AtMost(2.5), Goal::None),
             };
             let (measure, time) = ((name, *size), median(&own[name]));
             report.row(measure, time, (SQLITE, median(&own[SQLITE])), beside_sqlite);
@@ -75,6 +81,11 @@ fn write_once(fixture: &mut Fixture, binary: &Binary, times: &mut Times) -> Resu
     let mut append = binary.on(&path, &["append", "message", "--sender", &sender, "--room", &room]);
     append.args(["--body", &body, "--key", &key]);
     time(times, WRITES[1], append)?;
+
+    let NewCall { name, args, session, call_id, .. } = workload.allowed_call();
+    let mut call = binary.on(&path, &["request", "tool", &name, "--agent", "ada", "--args", &args]);
+    call.arg("--session").args(session).arg("--call-id").args(call_id);
+    time(times, WRITES[2], call)?;
 
     let mut sqlite = Command::new(std::env::current_exe()?);
     sqlite.arg("--sqlite-call").arg(database).env_clear();

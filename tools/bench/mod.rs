@@ -1,5 +1,6 @@
-//! weftlog beside SQLite and a plain file, in one run.
+//! weftlog beside SQLite, UmaDB and a plain file, in one run.
 
+mod build;
 mod calls;
 mod client;
 mod erasure;
@@ -7,6 +8,7 @@ mod fixture;
 mod hook;
 mod hosts;
 mod http;
+mod latency;
 mod mail;
 mod process;
 mod report;
@@ -57,6 +59,7 @@ enum Measure {
     Memory,
     Calls,
     Decision,
+    Latency,
     Erasure,
     Bulk,
     Hook,
@@ -65,6 +68,7 @@ enum Measure {
     Mail,
     Requests,
     Stop,
+    Build,
 }
 
 /// `scratch` is beside the build, since the system's temporary directory may be in memory.
@@ -88,7 +92,12 @@ fn measure(options: Options, binary: &Binary, scratch: &str) -> Result {
     let has_own_ledger = |measure: &Measure| {
         matches!(
             measure,
-            Measure::Hook | Measure::Hosts | Measure::Mail | Measure::Requests | Measure::Stop
+            Measure::Hook
+                | Measure::Hosts
+                | Measure::Mail
+                | Measure::Requests
+                | Measure::Stop
+                | Measure::Build
         )
     };
     let needs_none = !options.only.is_empty() && options.only.iter().all(has_own_ledger);
@@ -108,6 +117,10 @@ fn measure(options: Options, binary: &Binary, scratch: &str) -> Result {
             Measure::Memory => each.last().map_or(Ok(()), |it| scans::memory(it, binary, report)),
             Measure::Calls => calls::measure(&mut fixtures, binary, report),
             Measure::Decision => each.try_for_each(|it| writes::decision(it, report)),
+            Measure::Latency => {
+                each.last().map_or(Ok(()), |it| latency::measure(it, binary, report))
+            }
+            Measure::Build => build::measure(temporary.path(), report),
             Measure::Bulk => each.try_for_each(|it| writes::bulk(it, report)),
             Measure::Http => each.last().map_or(Ok(()), |it| http::measure(it, binary, report)),
             Measure::Hook => hook::measure(temporary.path(), binary, report),

@@ -72,7 +72,7 @@ impl Report {
     }
 
     pub(super) fn memory(&mut self, command: &str, events: u64, peak_bytes: u64) {
-        let (measure, limit) = (format!("Peak memory of {command}"), Figure::bytes(200_000_000));
+        let (measure, limit) = (format!("Peak memory of {command}"), Figure::bytes(128_000_000));
         self.row(
             (&measure, events),
             Figure::bytes(peak_bytes),
@@ -107,5 +107,5 @@ pub(super) fn median(times: &[Duration]) -> Figure {
 pub(super) fn percentile(times: &[Duration], percent: usize) -> Figure {
     let mut times = times.to_vec();
     times.sort();
-    Figure::time(times[times.len() * percent / 100])
+    Figure::time(times[(times.len() * percent / 100).min(times.len() - 1)])
 }

@@ -46,9 +46,15 @@ pub(super) fn verify(fixture: &mut Fixture, binary: &Binary, report: &mut Report
     }
     let [sqlite, hashes, whole] = times.map(|times| median(&times));
     let rate = |time: Figure| Figure(size as f64 / time.0, "/s");
-    let sqlite = ("SQLite", rate(sqlite));
-    report.row(("`verify --hashes-only`", size), rate(hashes), sqlite, Goal::AtLeast(1.4));
-    report.row(("`verify`", size), whole, ("`--hashes-only`", hashes), Goal::AtMost(3.0));
+
+    report.row(
+        ("`verify --hashes-only`", size),
+        rate(hashes),
+        ("SQLite", rate(sqlite)),
+        Goal::AtLeast(1.4),
+    );
+    let goal = if size < 1_000_000 { Goal::None } else { Goal::AtMost(2.0) };
+    report.row(("`verify`", size), whole, ("SQLite's check of hashes", sqlite), goal);
     Ok(())
 }
 

@@ -1,16 +1,18 @@
-//! A seeded, made-up team at work: chat, gated commands, grants and mail.
+//! A seeded, made-up team at work: chat, tool calls, gated commands, grants and mail.
 
 use fastrand::Rng;
+use serde_json::json;
 
 use super::Result;
 use crate::{
     domains::{
-        common::{Receipt, Request},
+        common::{Receipt, Refusal, Request},
         delegation::{DelegationAsk, DelegationId, Mode, Ruling},
         gate::{CommandResult, GateAsk},
         mail::{Address, MailAsk, MailFact, MailId, ProfileEdit, Response, RunEnd},
         notes::{Entry, Message},
         policy::Policy,
+        requests::{Asker, NewCall, RequestId, RequestsAsk, about},
     },
     engine::Seq,
 };
@@ -32,7 +34,7 @@ const ALLOWED: usize = 5;
 const ROOMS: [&str; 4] = ["ops", "dev", "support", "random"];
 const AGENTS: [&str; 4] = ["ada", "bo", "cy", "di"];
 
-/// Sends a request, which has to be accepted.
+/// Sends a request. A refusal is an error.
 pub(super) type Send<'a> = &'a mut dyn FnMut(Request) -> Result<Receipt>;
 
 /// What a relay cites.
@@ -93,9 +95,11 @@ impl Workload {
     }
 
     pub(super) fn policy() -> Result<Policy> {
-        Ok("concierge.maxTurnsPerDay = 100000"
-            .parse::<Policy>()?
-            .allow((0..ALLOWED).map(person))?)
+        let rules = include_str!("../../src/cli/starter/coding-agent.toml")
+            .replace("{people}", &format!("people.approver.ids = [\"{}\"]", person(0)))
+            .replace("{ledger}", "\".weftlog\"");
+        let policy: Policy = format!("concierge.maxTurnsPerDay = 100000\n{rules}").parse()?;
+        Ok(policy.allow((0..ALLOWED).map(person))?)
     }
 
     /// From 0 to `count`, by Zipf's law.
@@ -125,7 +129,7 @@ impl Workload {
 
     pub(super) fn chat_json(&mut self) -> String {
         let [sender, room, body, key] = self.chat_fields();
-        serde_json::json!({"sender": sender, "room": room, "body": body, "key": key}).to_string()
+        json!({"sender": sender, "room": room, "body": body, "key": key}).to_string()
     }
 
     /// A sender, a room, a text and a key. Keys rise, as Slack's do, which suits a B-tree best.
@@ -151,8 +155,60 @@ impl Workload {
             }
             25..40 => self.request_and_reply(send),
             40..42 => self.grant(send),
+            42..72 => {
+                let call = self.allowed_call();
+                self.make_call(call, send)
+            }
+            72..75 => self.approved_call(send),
             _ => send(Request::append(self.chat())).map(drop),
         }
+    }
+
+    /// A shell line that the rules allow, as a coding agent's hook passes it on.
+    pub(super) fn allowed_call(&mut self) -> NewCall {
+        let (word, file) = (self.zipf(VOCABULARY), self.zipf(VOCABULARY));
+        let [word, file] = [word, file].map(|it| self.words[it].replace('\'', ""));
+        self.call(format!("git status && grep -n {word} src/{file}.rs | head"))
+    }
+
+    fn call(&mut self, command: String) -> NewCall {
+        let name = AGENTS[self.random.usize(..AGENTS.len())].into();
+        NewCall {
+            name: "shell".into(),
+            is_tool: true,
+            asker: Asker::Agent { name, owner: None },
+            session: Some(format!("session-{}", self.serial / 1000)),
+            args: json!({"command": command, "cwd": "/srv/app"}).to_string(),
+            reason: String::new(),
+            resumes: None,
+            call_id: Some(format!("call-{}", self.next_serial())),
+        }
+    }
+
+    pub(super) fn allowed_call_json(&mut self) -> String {
+        let NewCall { name, session, args, call_id, .. } = self.allowed_call();
+        let (name, session, call_id) = (json!(name), json!(session), json!(call_id));
+        format!(r#"{{"name":{name},"session":{session},"call_id":{call_id},"args":{args}}}"#)
+    }
+
+    /// Makes a call that may go through, and reports its result.
+    fn make_call(&mut self, call: NewCall, send: Send) -> Result {
+        let receipt = send(RequestsAsk::Call(call).into())?;
+        let request = receipt.outcomes().find_map(about).ok_or("no request was used")?;
+        let (result, output) = (CommandResult::Ok, self.text());
+        send(RequestsAsk::Done { request, agent: None, result, output }.into()).map(drop)
+    }
+
+    fn approved_call(&mut self, send: Send) -> Result {
+        let call = self.call(format!("git push origin fix-{}", self.serial));
+        let refused =
+            send(RequestsAsk::Call(call.clone()).into()).err().ok_or("nobody was asked")?;
+        let waiting = refused.downcast::<Refusal>()?;
+        let RequestId(id) = waiting.request.as_deref().ok_or("no request was opened")?.parse()?;
+        send(
+            RequestsAsk::Vote { id, by: person(0), approves: true, reason: String::new() }.into(),
+        )?;
+        self.make_call(call, send)
     }
 
     pub(super) fn up_to_a_yes(&mut self, send: Send) -> Result<Approved> {
