@@ -17,7 +17,7 @@ use super::common::Domain;
 
 pub(crate) const ROOM: Domain = Domain {
     name: "room",
-    snapshot_version: 2,
+    snapshot_version: 3,
     apply: |state, archive, event| state.delivery.apply(archive, event),
     operations: &[],
 };

@@ -1,10 +1,10 @@
 use super::*;
 use crate::{
     domains::{
-        gate::GateAsk,
+        gate::{GateAsk, Room},
         notes::Message,
         policy::Policy,
-        room::{RoomAsk, RoomFact},
+        room::{Carrier, LinkedRoom, RoomAsk, RoomFact},
     },
     engine::Seq,
 };
@@ -88,6 +88,34 @@ fn a_caption_a_retraction_and_a_gap_drop_a_command_only_under_version_2() {
             assert_eq!(it.next_command().as_deref(), left);
             it.assert_verifies();
         }
+    }
+}
+
+#[test]
+fn an_ask_is_withdrawn_when_its_room_is_left() {
+    let link = |it: &mut Fixture, rooms: &[(&str, Carrier)]| {
+        let linked = |&(name, carrier): &(&str, Carrier)| LinkedRoom {
+            name: Room::new("room", name).unwrap(),
+            carrier,
+        };
+        it.submit(RoomAsk::Link(rooms.iter().map(linked).collect())).unwrap();
+    };
+    let (main, other) = (("main", Carrier::Embedded), ("other", Carrier::Embedded));
+    let withdrawn = Some(Code::OriginWithdrawn);
+    for (first, changes, refusal) in [
+        (main, vec![vec![main]], None),
+        (main, vec![vec![other]], withdrawn),
+        (("main", Carrier::Matrix), vec![vec![main, other]], withdrawn),
+        (main, vec![vec![other], vec![main, other]], withdrawn),
+    ] {
+        let (mut it, ask) = (Fixture::new(""), "@loom_concierge unblock #7");
+        link(&mut it, &[first, other]);
+        it.say(ask);
+        changes.iter().for_each(|rooms| link(&mut it, rooms));
+        it.submit(Request::begin_turn("t")).unwrap();
+        let relay = Request::relay("t", "unblock", Some("7"), Message::new(ANN, ask), None);
+        assert_eq!(it.submit(relay).err().map(|it| it.code), refusal, "{changes:?}");
+        it.assert_verifies();
     }
 }
 

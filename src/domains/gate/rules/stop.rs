@@ -401,6 +401,21 @@ fn gap_in(cx: Context, room: &Room, is_reached: impl Fn(Open) -> bool) -> Result
 }
 
 impl State {
+    /// Like [`Stops::after`]. Leaving the room counts too, since a stop there would go unheard.
+    pub(crate) fn stop_after(
+        &self,
+        command: &Command,
+        room: &Room,
+        seq: Seq,
+        at: Timestamp,
+    ) -> Option<Seq> {
+        let left = self
+            .delivery
+            .left_after(room, seq)
+            .filter(|_| self.policy.rules().stops_reach_commands());
+        self.stops.after(command, room, seq, at).or(left)
+    }
+
     /// Whether a nonce, or a command that has not finished, rests on this message.
     pub(crate) fn rests_on(&self, lookup: &Lookup, message: Seq) -> Result<bool> {
         let waiting = self.outbox.all_waiting(lookup)?;

@@ -43,6 +43,8 @@ pub(crate) struct Channel {
     pub attached_at: Timestamp,
     /// The last try at reaching the room failed.
     pub is_lost: bool,
+    /// The change of rooms since which it has been heard without a break.
+    heard_since: Seq,
     outgoing: Backlog<Outgoing>,
 }
 
@@ -71,7 +73,13 @@ impl Default for Delivery {
 
 impl Channel {
     fn new(carrier: Carrier, attached_at: Timestamp, queue: Queue) -> Self {
-        Self { carrier, attached_at, is_lost: false, outgoing: Backlog::new(queue) }
+        Self {
+            carrier,
+            attached_at,
+            is_lost: false,
+            heard_since: Seq(0),
+            outgoing: Backlog::new(queue),
+        }
     }
 
     fn is_external(&self) -> bool {
@@ -122,6 +130,11 @@ impl Delivery {
     /// `None` for a room that is not among several.
     pub(crate) fn channel_to(&self, room: &Room) -> Option<&Channel> {
         self.channel(self.has_several().then_some(room))
+    }
+
+    /// A change of rooms after `seq` that left this one, or moved it to another chat.
+    pub(crate) fn left_after(&self, room: &Room, seq: Seq) -> Option<Seq> {
+        Some(self.channel_to(room).unwrap_or(&self.only).heard_since).filter(|since| *since > seq)
     }
 
     fn named_mut(&mut self, room: &Room) -> Option<&mut Channel> {
@@ -232,11 +245,19 @@ impl Delivery {
         let channel = |room: &LinkedRoom| {
             let kept = self.channel(Some(&room.name)).filter(|_| self.has(room)).cloned();
             let new = || {
-                Channel::new(room.carrier, event.recorded_at, Queue::OutgoingTo(room.name.clone()))
+                let queue = Queue::OutgoingTo(room.name.clone());
+                Channel {
+                    heard_since: event.seq,
+                    ..Channel::new(room.carrier, event.recorded_at, queue)
+                }
             };
             (room.name.clone(), kept.unwrap_or_else(new))
         };
-        (self.several, self.daemon) = (rooms.iter().map(channel).collect(), daemon);
+        let several = rooms.iter().map(channel).collect();
+        if self.has_several() || !rooms.is_empty() {
+            self.only.heard_since = event.seq;
+        }
+        (self.several, self.daemon) = (several, daemon);
         (self.only.carrier, self.only.attached_at, self.only.is_lost) =
             (carrier, event.recorded_at, false);
         self.only.outgoing.pop_while(archive, |_| carrier == Carrier::Embedded)

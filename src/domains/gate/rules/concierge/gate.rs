@@ -176,7 +176,7 @@ impl<'a> Case<'a> {
             return Some(last);
         }
         // The agent may have echoed it in another room than the asker's.
-        state.stops.after(command, &ask.message.room, echo.seq, yes.at)
+        state.stop_after(command, &ask.message.room, echo.seq, yes.at)
     }
 
     fn command(&self) -> Option<&Command> {

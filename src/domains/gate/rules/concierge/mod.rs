@@ -82,7 +82,7 @@ impl Sent {
 
     /// The stop that has withdrawn it as an ask for this command. A `status` starts nothing.
     fn stopped(&self, cx: Context, command: &Command) -> Option<Seq> {
-        let stop = cx.state.stops.after(command, &self.message.room, self.seq, self.at);
+        let stop = cx.state.stop_after(command, &self.message.room, self.seq, self.at);
         stop.filter(|_| command.verb != Verb::Status)
     }
 }
