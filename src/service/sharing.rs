@@ -26,11 +26,10 @@ pub(crate) fn open_ledger(path: &Path, lock_timeout: Duration) -> Result<Ledger>
     if let Some(address) = ledger.dir.address()? {
         let target = Target::parse(&address.url)?;
         link(&mut ledger, &address, target);
-        // Before anything is read, so that no text is shown which another host has erased.
         ledger.head()?;
-        ledger.purge_if_due()?;
     }
-    Ok(ledger)
+    // Before anything is read, so that no text is shown which was erased elsewhere.
+    ledger.purge_if_due().map(|()| ledger)
 }
 
 fn link(ledger: &mut Ledger, address: &Address, target: Target) {

@@ -14,8 +14,9 @@ use crate::{
         policy::Policy,
     },
     engine::{
-        Anchor, Depth, Dir, Head, LOCK_TIMEOUT, Label, Log, Sender, Seq, Source, Store,
+        Anchor, Depth, Dir, Head, LOCK_TIMEOUT, Label, Log, Progress, Sender, Seq, Source, Store,
         StoreBuilder, Text, Trusted, Unsealed, Verification, cache_version, encode, export,
+        repair_ledger,
     },
 };
 
@@ -348,6 +349,33 @@ fn no_changed_byte_on_a_fresh_chain_makes_an_audit_panic_or_err() {
         tried += 1;
     }
     assert!(caught > 20, "{caught}");
+}
+
+/// Such is the copy of a host that has heard of an erasure, and has yet to carry it out.
+#[test]
+fn restore_and_repair_destroy_a_text_that_outlived_its_erasure() {
+    let (_dir, mut ledger) = new_ledger();
+    let said = ledger.submit(Request::append(Message::new("bob", YES))).unwrap().unwrap().seq();
+    let original = ledger.session().unwrap().record(said).unwrap();
+    ledger.erase(&Erasure::Sender("bob".into()), "they asked").unwrap();
+    let mut history =
+        History(ledger.query(&Query::default()).unwrap().map(|row| row.unwrap().record).collect());
+    *history.at(said) = original;
+    let ((behind, mut ledger), scratch) = (history.forge().unwrap(), tempfile::tempdir().unwrap());
+    let [file, restored, repaired] =
+        ["export", "restored", "repaired"].map(|it| scratch.path().join(it));
+    ledger.write_lines(std::fs::File::create(&file).unwrap(), true).unwrap();
+    assert_eq!(ledger.session().unwrap().record(said).unwrap().text(), Some(YES));
+    drop(ledger);
+
+    let silent = || -> Progress { Box::new(|_, _| ()) };
+    export::restore::<Weftlog>(&file, &restored, &silent()).unwrap();
+    assert!(repair_ledger::<Weftlog>(behind.path(), &repaired, LOCK_TIMEOUT, silent()).unwrap().ok);
+    for path in [restored, repaired] {
+        let mut ledger = Ledger::open(path).unwrap();
+        assert_eq!(ledger.session().unwrap().record(said).unwrap().text(), None);
+        assert!(ledger.verify().unwrap().ok);
+    }
 }
 
 #[test]

@@ -39,6 +39,7 @@ const COLUMNS: [&str; 14] = [
 
 impl Ledger {
     pub(super) fn write_sqlite(&mut self, path: &Path, with_text: bool) -> Result<Seq> {
+        self.finish_any_purge()?;
         let head = self.head()?;
         let projections = self.show(None, Some(&head.into()))?;
         let database = sql(Connection::open(path))?;

@@ -7,6 +7,7 @@ use crate::{
     engine::{
         event::{Body, FORMAT},
         id::Seq,
+        ledger::Dir,
         machine::{Lifecycle, Machine},
         record::{Head, Record},
         store::Links,
@@ -24,6 +25,8 @@ pub(super) struct Chain {
     textless_through: Seq,
     /// Events whose text is gone, and that no erasure has named yet.
     unexplained: BTreeSet<Seq>,
+    /// An erasure has named a text that is still there, as on a host that had yet to destroy it.
+    keeps_erased_text: bool,
 }
 
 impl Chain {
@@ -46,7 +49,8 @@ impl Chain {
         }
         if let Some(Lifecycle::Erased { events, .. }) = record.event.lifecycle() {
             for erased in events {
-                self.unexplained.remove(&erased);
+                let is_gone = self.unexplained.remove(&erased) || erased <= self.textless_through;
+                self.keeps_erased_text |= !is_gone;
             }
         }
         (self.head, self.commit, self.recorded_at) =
@@ -92,6 +96,11 @@ impl Chain {
             }
             _ => return None,
         })
+    }
+
+    /// For a new ledger that is made of the events so far.
+    pub(super) fn mark_any_purge(&self, dir: &Dir) -> Result<()> {
+        if self.keeps_erased_text { dir.mark_purge_due() } else { Ok(()) }
     }
 
     pub(super) fn unexplained(&self) -> impl Iterator<Item = Seq> {

@@ -30,6 +30,7 @@ use crate::{
     Error, Result,
     engine::{
         ledger::{address::ADDRESS, keys::DIGEST_KEY},
+        log::PURGE_DUE,
         store::create_store,
     },
     error::Doing,
@@ -47,7 +48,9 @@ const STORE_OLD: &str = "store.old";
 const STORE_ERASING: &str = "store.erasing";
 const ERASE_LOCK: &str = "erase.lock";
 /// What a crash while making a ledger can leave behind.
-const BEFORE_STORE: [&str; 16] = [
+const BEFORE_STORE: [&str; 18] = [
+    PURGE_DUE,
+    "purge.draft",
     ADDRESS,
     "shared.draft",
     "shared.seen",

@@ -4,7 +4,7 @@
 
 use std::{collections::BTreeSet, fs::File};
 
-use super::{Caller, Ledger, Session};
+use super::{Caller, Dir, Ledger, Session};
 use crate::{
     Result,
     engine::{
@@ -62,6 +62,12 @@ impl<M: Machine> Doomed<'_, M> {
 
 pub(in crate::engine) fn erasure_term<M: Machine>() -> Term {
     Term::kind(M::fact_kind(&Lifecycle::Erased { events: Vec::new(), subject: None }.into()))
+}
+
+impl Dir {
+    pub(in crate::engine) fn mark_purge_due(&self) -> Result<()> {
+        files::replace_file(&self.path().join(PURGE_DUE), b"", 0o666)
+    }
 }
 
 /// A second store, on its way to the first one's head.
@@ -128,9 +134,9 @@ impl<M: Machine> Ledger<M> {
         }
     }
 
-    /// On a copy of a shared log, destroys the texts that any host has erased.
+    /// Destroys the texts that were erased elsewhere, such as on another host.
     pub(crate) fn purge_if_due(&mut self) -> Result<()> {
-        if self.upstream.is_none() || !files::exists(&self.dir.path().join(PURGE_DUE))? {
+        if !self.is_purge_due()? {
             return Ok(());
         }
         self.release();
@@ -141,9 +147,22 @@ impl<M: Machine> Ledger<M> {
         }
     }
 
+    /// The same, but it waits for whoever is doing that already. For what carries text away.
+    pub(crate) fn finish_any_purge(&mut self) -> Result<()> {
+        self.head()?;
+        if self.upstream.is_none() || !self.is_purge_due()? {
+            return Ok(());
+        }
+        self.lock_for_erasing().and_then(|_lock| self.purge())
+    }
+
+    fn is_purge_due(&self) -> Result<bool> {
+        files::exists(&self.dir.path().join(PURGE_DUE))
+    }
+
     fn purge(&mut self) -> Result<()> {
         let marker = self.dir.path().join(PURGE_DUE);
-        while files::exists(&marker)? {
+        while self.is_purge_due()? {
             let (through, mut events) = (self.head()?, BTreeSet::new());
             self.each_near(erasure_term::<M>(), Seq(1), |record| {
                 if let Some(Lifecycle::Erased { events: named, .. }) = record.event.lifecycle() {

@@ -6,13 +6,9 @@ use super::{Address, Dir, LOCK_TIMEOUT, Label, Ledger, Progress};
 use crate::{
     Error, Result,
     engine::{
-        Head, Lifecycle, Machine, Seq,
-        access::tokens,
-        event::FORMAT,
-        log::{PURGE_DUE, Upstream},
+        Head, Lifecycle, Machine, Seq, access::tokens, event::FORMAT, log::Upstream,
         session::StoreBuilder,
     },
-    system::files::replace_file,
 };
 
 /// What every host needs of a shared ledger, besides its events.
@@ -59,7 +55,7 @@ impl<M: Machine> Ledger<M> {
             dir.create_keys(session.meta().id, &[])?;
             session.close()?;
             if has_erasure_come {
-                replace_file(&dir.path().join(PURGE_DUE), b"", 0o666)?;
+                dir.mark_purge_due()?;
             }
             dir.set_digest_key(&charter.digest_key)?;
             dir.verifier_keys()?.last().map_or(Ok(()), |key| enrol(key))?;

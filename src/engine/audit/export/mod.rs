@@ -38,6 +38,7 @@ impl Header {
 
 impl<M: Machine> Ledger<M> {
     pub(crate) fn write_lines(&mut self, out: impl Write, with_text: bool) -> Result<Seq> {
+        self.finish_any_purge()?;
         let mut head = self.session()?.head();
         let header = Header {
             weftlog: "export".into(),

@@ -40,13 +40,17 @@ pub(crate) fn restore<M: Machine>(
     path: &Path,
     progress: &Progress,
 ) -> Result<Ledger<M>> {
-    let (dir, _lock) = Dir::claim(path, LOCK_TIMEOUT)?;
+    let (dir, lock) = Dir::claim(path, LOCK_TIMEOUT)?;
     let restored = fill::<M>(&dir, export, progress).and_then(|(id, keys, label)| {
         dir.create_keys(id, &keys)?;
         dir.install_store(label)
     });
     match restored {
-        Ok(()) => Ok(Ledger::in_dir(dir)),
+        Ok(()) => {
+            drop(lock);
+            let mut ledger = Ledger::in_dir(dir);
+            ledger.purge_if_due().map(|()| ledger)
+        }
         Err(cause) => {
             dir.abandon();
             Err(cause)
@@ -91,6 +95,7 @@ fn fill<M: Machine>(
         return Err(lines.locate(Error::damaged("it comes after the end of the export")));
     }
     chain.finish()?;
+    chain.mark_any_purge(dir)?;
     let session = builder.finish()?;
     let id = session.meta().id;
     session.close()?;

@@ -77,6 +77,7 @@ pub(crate) fn repair_ledger<M: Machine>(
     drop((old_lock, new_lock));
     let mut ledger = Ledger::<M>::in_dir(new);
     ledger.progress = progress;
+    ledger.purge_if_due()?;
     report.problems.extend(ledger.verify()?.problems);
     report.ok = report.acknowledged == Some(report.recovered)
         && report.without_text.is_empty()
@@ -137,6 +138,7 @@ fn rebuild<M: Machine>(old: &Dir, new: &Dir, progress: &Progress) -> Result<Repa
     if report.recovered == Seq(0) {
         return Ok(report);
     }
+    chain.mark_any_purge(new)?;
     report.has_new_key = !new.adopt_keys(old, id)?;
     let textless_through = textless_through.map(|seq| seq.min(report.recovered));
     new.install_store(Label { restored_at: Some(head), textless_through, ..Label::default() })?;
