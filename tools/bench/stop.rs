@@ -150,11 +150,12 @@ fn repeat(url: &str, token: &str, (route, body): &Call) -> Result {
                 Err(_) => return Ok(()),
             }
         };
-        let _ = std::io::copy(&mut answer.body_mut().as_reader(), &mut std::io::sink());
+        let said = answer.body_mut().read_to_string().unwrap_or_default();
         match answer.status().as_u16() {
             200 | 409 => {}
             429 => thread::sleep(RETRY_PAUSE),
-            status => return Err(format!("{route} got the status {status}").into()),
+            503 if said.contains("shutting down") => return Ok(()),
+            status => return Err(format!("{route} got the status {status}: {said}").into()),
         }
     }
 }
