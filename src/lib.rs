@@ -28,6 +28,10 @@ mod error;
 #[cfg(test)]
 #[path = "../tools/fuzz/mod.rs"]
 mod fuzz;
+#[cfg(any(test, feature = "internal-fuzz"))]
+#[doc(hidden)]
+#[path = "../tools/fuzz/checks/mod.rs"]
+pub mod fuzz_checks;
 #[cfg(test)]
 mod schema;
 mod server;

@@ -8,11 +8,12 @@ use std::{
 
 use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
 
-use super::{invalid, project_files, run, scenario_files, seeds};
+use super::{project_files, run, scenario_files, seeds};
 use crate::{
     Result,
     adapters::import::{self, Comms, History, HistoryOptions, Options, Source},
     domains::{common::Ledger, notes::Entry, policy::Policy},
+    fuzz_checks::invalid,
 };
 
 const TABLES: [&str; 6] = [

@@ -3,6 +3,7 @@
 //! A target asserts its invariants on one input, and says what came of it. An input with a new
 //! answer joins the corpus, which stands in for coverage and needs no instrumented build.
 
+mod calls;
 mod files;
 mod mutate;
 mod stored;
@@ -17,10 +18,10 @@ use std::{
 
 use fastrand::Rng;
 
-use crate::{Error, simulator::number_from_env};
-
-/// What an input was read as, in a few words, or why it was turned down.
-pub(crate) type Answer = Result<String, String>;
+use crate::{
+    fuzz_checks::{Answer, TARGETS},
+    simulator::number_from_env,
+};
 
 const CORPUS_MAX: usize = 3000;
 
@@ -59,6 +60,18 @@ pub(crate) fn run(
     assert!(answers.len() > from_seeds, "no mutation took `{name}` anywhere new");
 }
 
+/// The same for a target that cargo-fuzz runs too. `FUZZ_CORPUS` is where that wants its seeds.
+fn run_check(name: &str, rounds: u64, seeds: Vec<Vec<u8>>) {
+    if let Some(corpus) = std::env::var_os("FUZZ_CORPUS") {
+        let folder = Path::new(&corpus).join(name);
+        fs::create_dir_all(&folder).unwrap();
+        for (index, seed) in seeds.iter().enumerate() {
+            fs::write(folder.join(format!("seed-{index}")), seed).unwrap();
+        }
+    }
+    run(name, rounds, seeds, TARGETS.iter().find(|it| it.0 == name).unwrap().1);
+}
+
 /// An answer without its numbers and what it quotes.
 fn shape(answer: Answer) -> Answer {
     let words = |text: String| {
@@ -66,12 +79,6 @@ fn shape(answer: Answer) -> Answer {
         unquoted.filter(char::is_ascii_alphabetic).take(200).collect()
     };
     answer.map(words).map_err(words)
-}
-
-/// A user's file can only be wrong. It is never a fault of the ledger or of the system.
-fn invalid(error: Error) -> String {
-    assert!(matches!(error, Error::Invalid(_)), "{error:?}");
-    error.to_string()
 }
 
 /// The project's files that match a pattern.

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{run, seeds};
+use super::{project_files, run, run_check, seeds};
 use crate::{
     Error,
     domains::{
@@ -92,4 +92,9 @@ fn proofs() {
         assert!(is_real && signed.size == head.0, "a forged proof was accepted");
         Ok(String::new())
     });
+}
+
+#[test]
+fn receipts() {
+    run_check("receipts", 300, project_files("replay/frozen/0.2.0/receipt.json"));
 }

@@ -1,26 +1,20 @@
 //! Targets that take a short text: the readers, policies, times, secrets and tool output.
 
-use crate::domains::desk::{self, translate::translate};
 use serde_json::Value;
 
-use super::{invalid, project_files, project_text, run, scenario_files, seeds};
+use super::{project_files, project_text, run, run_check, scenario_files, seeds};
 use crate::{
     domains::{
-        delegation::DelegationAction,
-        gate::{Command, Intent, Reading, Stance, Typed, Verb, read},
+        desk::{self, translate::translate},
         policy::Policy,
     },
-    text::{secrets::mask, words::keywords},
+    fuzz_checks::{
+        chat::{REQUESTS, TEAM},
+        invalid,
+    },
+    text::secrets::mask,
     time::{Timestamp, parse_time},
 };
-
-const TEAM: &str = r#"
-concierge.allowedSenders = ["@alice:example.org"]
-actions.deploy = { args = ["api", "Web"], cues = ["roll out"], gate = "nonce", maxPerDay = 3 }
-actions.rollback = { argPattern = "[a-z0-9.-]+", approvers = ["@alice:example.org"] }
-actions.restart = {}
-delegation.capabilities.initiate_render = ["render", "start the render"]
-"#;
 
 /// The labelled cases, and all that people say in the scenarios.
 fn chat() -> Vec<Vec<u8>> {
@@ -31,74 +25,44 @@ fn chat() -> Vec<Vec<u8>> {
     seeds(cases.map(|case| case["body"].as_str().unwrap().to_owned()).chain(said))
 }
 
-/// Whether the concierge could act on it, as a yes, an ask or a grant.
-fn gives_leave(reading: &Reading) -> bool {
-    reading.reply.stance == Stance::Yes
-        || matches!(reading.intent, Intent::Asks(_))
-        || reading.delegation.as_ref().is_some_and(|it| it.action == DelegationAction::Grant)
+#[test]
+fn readers() {
+    run_check("readers", 3000, chat());
 }
 
 #[test]
-fn readers() {
-    let policy: Policy = TEAM.parse().unwrap();
-    let read = |text: &str| read::message(text, None, policy.vocabulary());
-    run("readers", 3000, chat(), |input| {
-        let text = String::from_utf8_lossy(input);
-        let (reading, speech) = (read(&text), read::speech(&text, &["42"], policy.vocabulary()));
-        assert!(text.is_char_boundary(reading.mention_bytes as usize));
-        assert!(reading.typed.is_none() || speech.addresses_daemon, "an agent could say this");
-        assert!(reading.injection.is_empty() || !matches!(reading.intent, Intent::Asks(_)));
-        if let Intent::Asks(command) = &reading.intent {
-            assert!(policy.admits(command), "the policy has no `{command}`");
-        }
-        let asked = match (&reading.typed, &reading.intent) {
-            (Some(Typed::Command(command)), _) | (_, Intent::Asks(command)) => Some(command),
-            _ => None,
-        };
-        for command in asked.into_iter().chain(&speech.echoes) {
-            let canonical = Command::new(command.verb.clone(), command.arg.as_deref());
-            assert_eq!(canonical.as_ref(), Some(command));
-        }
+fn request_readers() {
+    let said = "deploy api v1.4.2 to prod|scale web to 8 because the sale has begun|announce text=\"doors open\"\
+        |INC-4412: roll api back|approved: rollback api|deny req-7 too risky|commit grant-3 for 2 hours, 5 times";
+    run_check("request_readers", 2000, [chat(), seeds(said.split('|'))].concat());
+}
 
-        assert_ne!(read(&format!("No, wait.\n{text}")).reply.stance, Stance::Yes);
-        assert!(!gives_leave(&read(&format!("@dave:example.org {text}"))), "it is for Dave");
-        let lines = text.split(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'));
-        let quoted: String = lines.flat_map(|line| ["> ", line, "\n"]).collect();
-        assert!(!gives_leave(&read(&quoted)), "it is only quoted");
-        read::leading_mention(&text, policy.vocabulary());
-        keywords(&text);
-        let Reading { intent, injection, reply, delegation, typed, .. } = reading;
-        Ok(format!("{intent:?} {injection:?} {reply:?} {delegation:?} {typed:?}"))
-    });
+#[test]
+fn slack_text() {
+    let texts = [
+        "<@U1>: deploy <http://api.example.org|api.example.org> :+1::skin-tone-3:",
+        "&gt; <@U1|weftlog> `yes` <!here> <!subteam^S1|@sre> in <#C1|ops> &amp;",
+    ];
+    run_check("slack_text", 3000, seeds(texts));
 }
 
 #[test]
 fn policies() {
-    let mut files = scenario_files("actions/*.txt");
-    files.extend(scenario_files("ledger/*.txt"));
-    files.extend(seeds([TEAM, &TEAM.parse::<Policy>().unwrap().to_json().to_string()]));
-    run("policies", 1500, files, |input| {
-        let policy: Policy = String::from_utf8_lossy(input).parse().map_err(invalid)?;
-        // This is the form that the log holds, and that every later open has to parse.
-        let stored = policy.to_json();
-        assert_eq!(stored.to_string().parse::<Policy>().unwrap().to_json(), stored);
-        let stance = |text: &str| read::message(text, None, policy.vocabulary()).reply.stance;
-        assert_eq!([stance("stop"), stance("no")], [Stance::No; 2], "nobody can say stop");
-        for verb in policy.declared_verbs() {
-            assert_commands_can_be_approved(&policy, &verb);
-        }
-        Ok(format!("{:?}", policy.declared_verbs().collect::<Vec<_>>()))
-    });
+    let mut files =
+        ["actions", "ledger", "requests"].map(|it| scenario_files(&format!("{it}/*.txt"))).concat();
+    for policy in [TEAM, REQUESTS] {
+        files.extend(seeds([policy, &policy.parse::<Policy>().unwrap().to_json().to_string()]));
+    }
+    run_check("policies", 1500, files);
 }
 
-/// The reply that an echo asks for has to count.
-fn assert_commands_can_be_approved(policy: &Policy, verb: &Verb) {
-    let args = policy.action(verb).unwrap().args.iter().flatten().map(|arg| Some(arg.as_str()));
-    let commands = args.chain([None]).map(|arg| Command::new(verb.clone(), arg).unwrap());
-    for command in commands.filter(|command| policy.admits(command)) {
-        let reply = read::message(&format!("yes {command}"), None, policy.vocabulary()).reply;
-        assert!(reply.stance == Stance::Yes && reply.names_only(&command), "{command}: {reply:?}");
-    }
+#[test]
+fn database_urls() {
+    let urls = [
+        "postgres://app:s3%40cret@a:1,b:2/db?sslmode=require&connect_timeout=5",
+        "postgresql://[::1]/db?password=x&sslrootcert=/etc/ca.crt&host=/run/postgresql",
+    ];
+    run_check("database_urls", 3000, seeds(urls));
 }
 
 #[test]

@@ -18,7 +18,7 @@ pub(crate) struct Target {
     /// As given, less any password, and with the path of `sslrootcert` made absolute.
     pub url: String,
     /// One for each host, in the order in which they are tried.
-    pub(super) servers: Vec<Config>,
+    pub servers: Vec<Config>,
     pub(super) root_cert: Option<PathBuf>,
     /// The URL held a password, which only this process will know.
     pub had_password: bool,
@@ -47,7 +47,8 @@ impl Target {
         }
         let (mut kept, mut passed, mut mode, mut root_cert) = (Vec::new(), Vec::new(), None, None);
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-            match pair.split_once('=').ok_or(Error::invalid(form))? {
+            let (name, value) = pair.split_once('=').ok_or(Error::invalid(form))?;
+            match (decoded(name).as_str(), value) {
                 ("password", value) => password = Some(decoded(value)),
                 ("sslrootcert", value) if value != "system" => {
                     let path = std::path::absolute(decoded(value)).map_err(Error::invalid)?;
@@ -64,7 +65,8 @@ impl Target {
                     match name {
                         "sslmode" => mode = Some(decoded(value)),
                         "sslrootcert" => mode = mode.or(Some("verify-full".into())),
-                        _ => passed.push(pair.to_owned()),
+                        // The driver takes all before a URL's first `@` for the login.
+                        _ => passed.push(pair.replace('@', "%40")),
                     }
                 }
             }
@@ -209,6 +211,7 @@ mod tests {
         for url in [
             "postgres://app:s3%40cret@a:1,b:2/db?sslmode=require",
             "postgres://app@a:1,b:2/db?password=s3%40cret&sslmode=require",
+            "postgres://app@a:1,b:2/db?pass%77ord=s3%40cret&sslmode=require",
         ] {
             let target = Target::parse(url).unwrap();
             assert_eq!(target.url, "postgres://app@a:1,b:2/db?sslmode=require");
@@ -221,6 +224,12 @@ mod tests {
             let error = Target::parse(url).err().unwrap().to_string();
             assert!(!error.contains("s3") && !error.contains("cret"), "{error}");
         }
+    }
+
+    #[test]
+    fn an_at_sign_in_a_parameter_names_no_other_host() {
+        let server = &Target::parse("postgres://db:1/x?user=app@corp").unwrap().servers[0];
+        assert_eq!((name_of(server).as_str(), server.get_user()), ("db:1", Some("app@corp")));
     }
 
     #[test]

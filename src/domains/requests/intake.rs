@@ -116,7 +116,7 @@ pub(crate) struct ReadCall {
     exact: Value,
     pub masked: String,
     is_masked: bool,
-    pub(super) reading: super::CallReading,
+    pub reading: super::CallReading,
 }
 
 /// Parses a call's arguments, within their limits.

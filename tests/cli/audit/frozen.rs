@@ -104,6 +104,19 @@ fn so_does_one_that_repair_copies_from_a_frozen_ledger() {
 }
 
 #[test]
+fn a_frozen_receipt_holds_with_no_ledger() {
+    // Release 0.1.0 made none.
+    for release in releases().iter().filter(|it| !it.ends_with("0.1.0")) {
+        let bench = Bench::empty();
+        copy_dir(release, bench.dir());
+        let checked = bench.ok("verify --receipt receipt.json --key verifier.key --json").json();
+        let receipt: Value =
+            fs::read_to_string(release.join("receipt.json")).unwrap().parse().unwrap();
+        assert_keeps(&checked["claims"], &receipt["claims"], "claims");
+    }
+}
+
+#[test]
 fn every_released_kind_of_event_is_frozen() {
     let schema = fs::read_to_string(repository().join("schema/event.json")).unwrap();
     let schema: Value = schema.parse().unwrap();

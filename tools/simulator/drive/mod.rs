@@ -6,12 +6,14 @@ mod desk;
 mod gate;
 mod mail;
 mod operator;
+mod rare;
 mod requests;
 mod requests_policy;
 mod room;
 mod work;
 
 pub(super) use operator::policy;
+pub(super) use rare::play_rare_scenes;
 
 use super::world::World;
 

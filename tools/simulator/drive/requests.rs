@@ -448,9 +448,12 @@ fn edit_policy(world: &mut World, edit: impl FnOnce(&mut Value)) {
 fn leave(world: &mut World, account: &str) {
     let Some((name, ..)) = PEOPLE.iter().find(|it| it.1.contains(&account)) else { return };
     let (before, keeps_account) = (world.ledger.policy().unwrap(), world.one_in(4));
-    edit_policy(world, |policy| match policy["people"].get_mut(name) {
-        Some(person) if keeps_account => person["groups"] = json!([]),
-        _ => drop(policy["people"].as_object_mut().map(|people| people.remove(*name))),
+    edit_policy(world, |policy| {
+        let Some(Value::Object(people)) = policy.get_mut("people") else { return };
+        match people.get_mut(*name) {
+            Some(person) if keeps_account => person["groups"] = json!([]),
+            _ => drop(people.remove(*name)),
+        }
     });
     if world.rng.bool() {
         world.operator(Request::apply_policy(before));

@@ -10,7 +10,7 @@ mod events;
 mod history;
 mod posts;
 mod socket;
-mod text;
+pub(crate) mod text;
 
 use std::{
     collections::BTreeMap,

@@ -28,7 +28,7 @@ const EMOJI: [(&str, &str); 9] = [
 ];
 
 /// Slack then takes none of it for a mention or a link.
-pub(super) fn escaped(text: &str) -> String {
+pub(crate) fn escaped(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
@@ -38,7 +38,7 @@ pub(super) fn without_ids(reason: &str) -> String {
 }
 
 /// What a message's text shows.
-pub(super) fn plain(text: &str) -> String {
+pub(crate) fn plain(text: &str) -> String {
     let shown = |found: &Captures| {
         let Some(target) = found.name("target").map(|it| it.as_str()) else {
             // As in `host:ok:8080`.
@@ -71,7 +71,7 @@ pub(super) fn plain(text: &str) -> String {
 }
 
 /// What it shows without its first mention of a user, if it has one outside a quotation.
-pub(super) fn without_mention(text: &str, user: &str) -> Option<String> {
+pub(crate) fn without_mention(text: &str, user: &str) -> Option<String> {
     let is_quoted = |at: usize| {
         text[..at].rsplit('\n').next().is_some_and(|line| line.starts_with("&gt;"))
             || text[..at].matches('`').count() % 2 == 1

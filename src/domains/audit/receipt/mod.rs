@@ -49,7 +49,7 @@ pub(crate) struct Checked {
 
 impl Ledger {
     /// The events of a receipt, with no text but a request's own.
-    pub(super) fn events_for_receipt(&mut self, id: &str) -> Result<Verdict<Vec<Record>>> {
+    pub(crate) fn events_for_receipt(&mut self, id: &str) -> Result<Verdict<Vec<Record>>> {
         let unknown = || {
             Error::invalid(format!(
                 "{} is neither a request's id nor an `id` or a `seq` in `actions`",
@@ -101,7 +101,7 @@ impl Ledger {
     }
 
     /// It leaves out whatever is later than the checkpoint.
-    pub(super) fn receipt_of(
+    pub(crate) fn receipt_of(
         &mut self,
         mut records: Vec<Record>,
         signed: Signed,

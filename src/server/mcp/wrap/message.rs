@@ -15,7 +15,7 @@ use crate::{
 const PARSE_ERROR: i32 = -32700;
 pub(super) const INVALID_REQUEST: i32 = -32600;
 
-pub(super) enum FromClient {
+pub(crate) enum FromClient {
     Call(Call),
     /// It holds the id of what is cancelled.
     Cancel(Value),
@@ -25,7 +25,7 @@ pub(super) enum FromClient {
 }
 
 #[derive(Clone)]
-pub(super) struct Call {
+pub(crate) struct Call {
     pub id: Value,
     pub tool: String,
     /// As they were sent, since a `Value` would round their numbers.
@@ -55,7 +55,7 @@ fn is_doubtful(message: &Value) -> bool {
             && has_lookalike(&message["params"], &["name", "arguments"])
 }
 
-pub(super) fn from_client(line: &[u8]) -> FromClient {
+pub(crate) fn from_client(line: &[u8]) -> FromClient {
     let parsed = str::from_utf8(line)
         .map_err(|it| it.to_string())
         .and_then(|text| Ok((text, parse_strictly(text).map_err(|it| it.to_string())?)));
@@ -128,7 +128,7 @@ pub(super) fn progress(token: &Value, count: u32, request: &str) -> Value {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Response<'a> {
+pub(crate) struct Response<'a> {
     pub id: Value,
     #[serde(borrow)]
     result: Option<&'a RawValue>,
@@ -137,18 +137,18 @@ pub(super) struct Response<'a> {
 }
 
 impl<'a> Response<'a> {
-    pub(super) fn parse(line: &'a [u8]) -> Option<Self> {
+    pub(crate) fn parse(line: &'a [u8]) -> Option<Self> {
         serde_json::from_slice(line).ok().filter(|it: &Self| it.result.or(it.error).is_some())
     }
 
     /// The server's state, if it wants the call again with some input.
-    pub(super) fn awaited_state(&self) -> Option<Value> {
+    pub(crate) fn awaited_state(&self) -> Option<Value> {
         let body: Value = self.result?.get().parse().ok()?;
         (body["resultType"] == "input_required").then(|| body["requestState"].clone())
     }
 
     /// How its call ended, and its text.
-    pub(super) fn outcome(&self) -> (CommandResult, String) {
+    pub(crate) fn outcome(&self) -> (CommandResult, String) {
         if let Some(error) = self.error {
             return (CommandResult::Failed, error.get().into());
         }

@@ -1,6 +1,6 @@
 //! `mcp --wrap`: a gate in front of another MCP server. All but its tool calls pass byte for byte.
 
-mod message;
+pub(crate) mod message;
 
 use std::{
     collections::BTreeMap,
