@@ -181,12 +181,13 @@ impl Kv {
     }
 }
 
-/// sled panics if its last sync fails.
+/// sled panics if its last sync fails, which is no sign of damage.
 fn close<T>(db: T) -> Result<()> {
-    guarded(&Cell::default(), || {
+    let closed = guarded(&Cell::default(), || {
         drop(db);
         Ok(())
-    })
+    });
+    closed.map_err(|_| Error::Unavailable("sled could not sync its file".into()))
 }
 
 fn failed_earlier() -> Error {

@@ -68,6 +68,16 @@ impl<'a> Campaign<'a> {
         self.inject(Fault::Kill, self.calls.iter().rposition(is_wanted).unwrap() + 2);
     }
 
+    /// Fails each of sled's syncs in turn, at which it may panic.
+    pub fn fail_each_sync_of_sled(&self) {
+        let storage = self.calls.iter().filter(|call| !call.is_answer());
+        let syncs =
+            (1..).zip(storage).filter(|(_, it)| it.name == "fsync" && it.path.ends_with("sled/db"));
+        let places: Vec<usize> = syncs.map(|(at, _)| at).collect();
+        assert!(!places.is_empty());
+        places.into_iter().for_each(|at| self.inject(Fault::Fail, at));
+    }
+
     /// Fails each read of the start of a segment in turn. None may even call for a repair.
     pub fn fail_each_read_of_a_segment(&self) {
         let storage = self.calls.iter().filter(|call| !call.is_answer());

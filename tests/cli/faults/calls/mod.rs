@@ -146,6 +146,7 @@ fn a_failed_read_as_sled_opens_loses_nothing() {
         campaign.calls.iter().filter(|call| call.name == "rename" && call.path.contains("snap."));
     assert_eq!(snapshots.count(), 2);
     campaign.fail_each_read_of_a_segment();
+    campaign.fail_each_sync_of_sled();
     campaign.run();
 }
 
