@@ -55,6 +55,11 @@ pub(super) fn log_recorded(ledger: &mut Ledger, after: Seq) -> Result<(Seq, bool
 
 /// A request that was turned away, or that failed.
 pub(super) fn log_answer(method: &Method, route: &str, status: StatusCode, cause: Option<&str>) {
+    // A client can make up a method, and its words stay out of the log.
+    let method = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
+        .into_iter()
+        .find(|it| method == it)
+        .unwrap_or("other");
     match status.as_u16() {
         _ if !is_wanted() => {}
         status @ 500.. => {

@@ -15,7 +15,7 @@ use crate::{
         requests::{self, Finding},
         room::{Answerer, Carrier},
     },
-    engine::{Sender, is_plain_name},
+    engine::{Dir, Sender, Tokens, is_plain_name},
     system::files::is_runnable,
 };
 
@@ -49,7 +49,7 @@ pub(crate) fn diagnose(ledger: &mut Ledger, config: Option<&Config>) -> Result<D
     found.check_programs(&policy, config);
     found.check_room(ledger, config)?;
     config.into_iter().for_each(|config| found.check_room_names(&policy, config));
-    found.problems.extend(ledger.dir.check_writable().err().map(|cause| cause.to_string()));
+    found.check_files(&ledger.dir);
     if let Err(refusal) = ledger.submit(Request::begin_turn("doctor").dry_run())? {
         match refusal.code {
             Code::ClockBehind => found.problems.push(refusal.message),
@@ -90,6 +90,17 @@ impl Diagnosis {
 
     fn problem_if(&mut self, holds: bool, problem: impl Into<String>) {
         self.problems.extend(holds.then(|| problem.into()));
+    }
+
+    fn check_files(&mut self, dir: &Dir) {
+        if let Err(cause) = dir.check_writable() {
+            return self.problems.push(cause.to_string());
+        }
+        let remedy =
+            "put the key back from a backup, or `weftlog repair` copies the ledger with a new one";
+        let key = dir.signer().and_then(|_| dir.check_digest_key());
+        self.problems.extend(key.err().map(|cause| format!("{cause}; {remedy}")));
+        self.problems.extend(Tokens::of(dir).list().err().map(|cause| cause.to_string()));
     }
 
     fn check_room(&mut self, ledger: &mut Ledger, config: Option<&Config>) -> Result<()> {

@@ -136,6 +136,14 @@ def test_a_backup_beside_writers_has_all_that_was_acknowledged(home: Home) -> No
         assert len(home.site.rows("note")) >= count
 
 
+def test_nothing_is_restored_under_a_running_server(home: Home) -> None:
+    home.agent("coder")
+    done = home.follow("Restore", home.back_up())
+
+    assert (done.returncode, done.stderr) == (1, "stop the server first\n")
+    assert not list(home.site.directory.glob("ledger.*"))
+
+
 def test_a_surviving_directory_decides_which_tokens_work(home: Home) -> None:
     kept, revoked = home.agent("kept"), home.agent("revoked")
     backup = home.back_up()

@@ -37,8 +37,11 @@ macro_rules! fact {
 }
 
 fact!(TokenCreated, &[], |it, row| match it.is_found {
-    true =>
-        format!("found a token that was made at {} with no event: {}", it.created_at, it.words()),
+    true => format!(
+        "found a token in use, as after a restore or an upgrade: {}, made at {}",
+        it.words(),
+        it.created_at
+    ),
     false => format!("{} made the token {}", row.actor(), it.words()),
 });
 

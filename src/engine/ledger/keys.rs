@@ -1,6 +1,6 @@
 //! The key that signs a ledger's checkpoints, and the keys that check them.
 
-use std::fs;
+use std::{fs, path::Path};
 
 use signed_note::{Signer, StandardSigner, StandardVerifier, Verifier, generate_key};
 
@@ -72,6 +72,11 @@ impl Dir {
         Ok(String::from_utf8_lossy(&bytes).split_whitespace().map(Into::into).collect())
     }
 
+    /// Without that key, no call can be decided.
+    pub(crate) fn check_digest_key(&self) -> Result<()> {
+        digest_key_in(self.path()).map(drop)
+    }
+
     /// Read from the original, since a temporary copy never has it.
     pub(crate) fn signer(&self) -> Result<StandardSigner> {
         if !self.shown().is_dir() {
@@ -88,16 +93,18 @@ impl Dir {
     }
 }
 
+fn digest_key_in(dir: &Path) -> Result<[u8; 32]> {
+    if let Some(key) = read_if_present(&dir.join(DIGEST_KEY))? {
+        return key.try_into().map_err(|_| Error::damaged(format!("{DIGEST_KEY} is not 32 bytes")));
+    }
+    let path = dir.join(SIGNING_KEY);
+    let signing = fs::read(&path).doing(format_args!("read {}", path.display()))?;
+    Ok(blake3::derive_key("weftlog keyed salt 1", signing.trim_ascii()))
+}
+
 impl<M: Machine> Session<M> {
     pub(super) fn digest_key(&self) -> Result<[u8; 32]> {
-        if let Some(key) = read_if_present(&self.dir.with_file_name(DIGEST_KEY))? {
-            return key
-                .try_into()
-                .map_err(|_| Error::damaged(format!("{DIGEST_KEY} is not 32 bytes")));
-        }
-        let path = self.dir.with_file_name(SIGNING_KEY);
-        let signing = fs::read(&path).doing(format_args!("read {}", path.display()))?;
-        Ok(blake3::derive_key("weftlog keyed salt 1", signing.trim_ascii()))
+        digest_key_in(&self.dir.with_file_name(""))
     }
 
     /// A salt that binds event `seq` to `text`. Without the key, it tells nothing of that text.

@@ -130,6 +130,9 @@ async fn readiness(State(gateway): Shared) -> Answered<Json<Health>> {
     if gateway.caller("").is_err() {
         return unready("the tokens cannot be read");
     }
+    if gateway.shared.dir().check_digest_key().is_err() {
+        return unready("the ledger's key cannot be read");
+    }
     let healthy = health(State(Arc::clone(&gateway))).await?;
     match gateway.shared.is_clock_behind() {
         true => unready("the clock is behind the ledger"),

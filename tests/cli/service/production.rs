@@ -130,3 +130,18 @@ fn it_is_not_ready_while_its_tokens_cannot_be_read() {
     server.write(".weftlog/tokens.json", tokens);
     server.get("", "/readyz").ok();
 }
+
+#[test]
+fn a_lost_key_or_damaged_tokens_are_told_by_doctor_and_by_readiness() {
+    let server = Server::new(Room::new(""), "");
+    let problems = || server.run("doctor --json").json()["problems"].to_string();
+    assert_eq!(problems(), "[]");
+    std::fs::remove_file(server.dir().join(".weftlog/signing.key")).unwrap();
+    assert_eq!(server.get("", "/readyz").status, 503);
+    server.write(".weftlog/tokens.json", "damaged");
+    assert!(
+        ["signing.key", "tokens.json"].iter().all(|file| problems().contains(file)),
+        "{}",
+        problems()
+    );
+}
