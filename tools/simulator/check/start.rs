@@ -87,10 +87,13 @@ impl Start {
             ("message", "stopped") => match log.meant(cause) {
                 Meant::No => cause["room"] == row["room"],
                 Meant::StopOf(named) if row["command"] != *named => {
+                    // What is left of the name is its verb, and a name reaches every room.
+                    let is_in_reach =
+                        cause["room"] == row["room"] || verb(named) == verb(text(&row["command"]));
                     let named = target(named);
                     let is_undeclared = named.chars().all(char::is_alphabetic)
                         && !log.policy["actions"].to_string().contains(&format!("\"{named}\""));
-                    (named.starts_with('v') || is_undeclared) && cause["room"] == row["room"]
+                    (named.starts_with('v') || is_undeclared) && is_in_reach
                 }
                 _ => reaches(cause, accepted, log),
             },
