@@ -80,10 +80,10 @@ impl Policy {
     }
 
     /// A bare name that `people` does not have. Lists may still hold it, so that removing someone
-    /// is one edit.
+    /// is one edit. Removing the last person must not bring the others back.
     fn is_leaver(&self, name: &str) -> bool {
         let is_on = |list: &[String]| list.iter().any(|listed| listed == name);
-        !self.settings().people.is_empty()
+        (!self.settings().people.is_empty() || self.requests().is_some())
             && !name.contains(['@', ':'])
             && !is_on(&self.concierge().allowed_senders)
             && !is_on(&self.chatops().allowed_senders)
