@@ -206,6 +206,7 @@ fn bare_answer(
     }
     // The asker's "never mind" is about the card that has just been posted.
     if names_nothing
+        && reading.reply.targets.is_empty()
         && is_unanswered
         && input.fact.stop().is_some()
         && form(input) == Form::Text
