@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{
-    Finding, Invariant, Log, Meant, is_interruption, is_live, millis, number, request_of, require,
-    target, text, verb,
+    Finding, Invariant, Log, Meant, is_interruption, is_live, items, millis, number, request_of,
+    require, target, text, verb,
 };
 
 const RECOVERABLE: [&str; 3] = ["status", "watch", "unblock"];
@@ -63,7 +63,13 @@ impl Invariant for Consent {
                 self.cut_off.retain(|room| !log.has_left(&room.as_str().into()));
                 self.echoes.retain(|_, echo| !log.has_left(&log.row(&echo.seq)["room"]));
             }
-            "room.lost" => drop(self.cut_off.insert(text(&row["room"]).into())),
+            // A host that is behind can report a room that is no longer linked.
+            "room.lost"
+                if row["room"].is_null()
+                    || items(&log.attached["rooms"]).iter().any(|it| it["name"] == row["room"]) =>
+            {
+                self.cut_off.insert(text(&row["room"]).into());
+            }
             "room.reached" => drop(self.cut_off.remove(text(&row["room"]))),
             "room.retracted" => drop(self.spent.insert(number(&row["message"]))),
             "post.failed" => self.echoes.retain(|_, echo| echo.seq != row["post"]),

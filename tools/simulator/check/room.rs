@@ -23,6 +23,8 @@ pub(super) struct Room {
     delivered: BTreeSet<u64>,
     /// Loom answers in the room like anyone else, under the daemon's name.
     has_had_loom: bool,
+    /// They may try to revoke, even after they have left.
+    delegators: BTreeSet<String>,
 }
 
 impl Invariant for Room {
@@ -30,6 +32,9 @@ impl Invariant for Room {
         let allows =
             |section: &str, name| log.is_listed(&log.policy[section]["allowedSenders"], name);
         self.has_had_loom |= log.attached["daemon"] == "loom";
+        if ["delegation.held", "delegation.committed"].contains(&text(&row["kind"])) {
+            self.delegators.insert(text(&row["sender"]).into());
+        }
         if is_live(row) || NOT_FOR_AGENTS.contains(&text(&row["kind"])) {
             return require(row["actor"] != "token:agent", "the agent did a person's part");
         }
@@ -39,7 +44,9 @@ impl Invariant for Room {
             let is_known = allows("concierge", to)
                 || allows("chatops", to)
                 || log.is_operator(to)
-                || log.takes_part_in_requests(to);
+                || log.takes_part_in_requests(to)
+                || self.delegators.contains(text(to))
+                    && log.commit().any(|it| it["kind"] == "revocation.unmatched");
             return require(is_known, "a stranger was answered");
         }
         let Some(messages) = row["messages"].as_array() else { return Ok(()) };
