@@ -4,6 +4,7 @@
 
 mod background;
 mod changes;
+mod torn;
 mod write;
 
 use std::{
@@ -46,8 +47,8 @@ const HANDOVER_WAIT: Duration = Duration::from_secs(10);
 /// a page a few times, would keep hundreds of megabytes. Looking again costs little.
 const LOOKUPS_PER_LARGE_CHUNK: usize = 6;
 const LARGE_CHUNK_BYTES: usize = 1 << 10;
-/// Enough for one failed read, and one header that misleads sled.
-const OPENS_MAX: usize = 6;
+/// Enough for a failed read between two openings that agree.
+const OPENS_MAX: usize = 4;
 
 thread_local! {
     static INSIDE_SLED: Cell<bool> = const { Cell::new(false) };
@@ -81,30 +82,34 @@ impl Kv {
         fs::create_dir_all(dir).doing(format_args!("create {}", dir.display()))?;
         let file = File::options().create(true).truncate(false).read(true).write(true).open(&path);
         let file = file.doing(format_args!("open {}", path.display()))?;
-        let await_sled = || {
-            lock_within(&file, HANDOVER_WAIT, &path)?;
-            file.unlock().doing("unlock sled")
-        };
-        await_sled()?;
+        await_sled(&file, dir)?;
         // Opening takes a snapshot, which must not point at what a killed writer left unsynced.
         file.sync_data().doing("sync sled")?;
         let mut seen: Vec<Wiped> = Vec::new();
         for _ in 0..OPENS_MAX {
             let snapshot = sled_files::prepare(dir)?;
             let tip = snapshot.map(|snapshot| Tip::read(&snapshot, &file)).transpose()?.flatten();
-            let config = sled::Config::new().path(dir).flush_every_ms(None);
-            let db = guarded(&Cell::default(), || config.cache_capacity(CACHE_BYTES).open());
+            let db = open_sled(dir);
             let Some(tip) = tip else { return Self::new(db?, file, dir, is_new) };
             // If it cannot be told what was wiped, it is all put back.
             let wiped = tip.wiped(&file);
             let is_meant = wiped.as_ref().is_ok_and(|it| it.is_nothing() || seen.contains(it));
-            if is_meant && wiped.as_ref().is_ok_and(|it| !it.is_below_the_snapshot) {
+            let is_below = wiped.as_ref().is_ok_and(|it| it.is_below_the_snapshot);
+            if is_meant && !is_below && !matches!(db, Err(Error::Damaged(_))) {
                 return Self::new(db?, file, dir, is_new);
             }
-            close(db)?;
-            await_sled()?;
-            // After a power cut, sled can wipe what misled it along with what it needed.
-            if is_meant { tip.put_back_covered(&file) } else { tip.put_back(&file) }?;
+            let closed = db.map(close);
+            await_sled(&file, dir)?;
+            tip.put_back(&file)?;
+            if is_meant && let Some(db) = torn::open_earlier(dir, &file, &tip)? {
+                return Self::new(db, file, dir, is_new);
+            }
+            match closed {
+                Err(cause) if is_meant => return Err(cause),
+                Ok(_) if is_meant => break,
+                Ok(closed) => closed?,
+                Err(_) => {}
+            }
             seen.push(wiped?);
         }
         Err(Error::damaged("sled cannot read the end of its log"))
@@ -179,6 +184,16 @@ impl Kv {
         self.needless.set(removals);
         Ok(())
     }
+}
+
+fn open_sled(dir: &Path) -> Result<sled::Db> {
+    let config = sled::Config::new().path(dir).flush_every_ms(None).cache_capacity(CACHE_BYTES);
+    guarded(&Cell::default(), || config.open())
+}
+
+fn await_sled(file: &File, dir: &Path) -> Result<()> {
+    lock_within(file, HANDOVER_WAIT, &dir.join("db"))?;
+    file.unlock().doing("unlock sled")
 }
 
 /// sled panics if its last sync fails, which is no sign of damage.

@@ -162,11 +162,18 @@ impl Tip {
         sync_dir(&self.dir())
     }
 
-    /// Puts back only the part of its last segment that the snapshot covers.
-    pub(super) fn put_back_covered(&self, db: &File) -> Result<()> {
-        let written =
-            self.covered()?.map_or(Ok(()), |(offset, bytes)| db.write_all_at(&bytes, offset));
-        written.and_then(|()| db.sync_data()).doing("put back what sled wiped")
+    /// How many segments begin after the snapshot's last.
+    pub(super) fn later_segments(&self) -> usize {
+        self.segments.iter().filter(|it| place_in(&it.start) > self.place).count()
+    }
+
+    /// Wipes the headers of the last segments of the log. [`Self::put_back`] undoes that.
+    pub(super) fn hide_last(&self, count: usize, db: &File) -> Result<()> {
+        let mut segments = Vec::from_iter(&self.segments);
+        segments.sort_by_key(|it| place_in(&it.start));
+        let mut last = segments.iter().rev().take(count);
+        last.try_for_each(|it| db.write_all_at(&[0; HEADER_BYTES], it.offset))
+            .doing("leave out sled's last segments")
     }
 }
 
@@ -179,15 +186,19 @@ fn holds(db: &File, offset: u64, bytes: &[u8]) -> Result<bool> {
     }
 }
 
+/// Where in the log the segment with this header starts.
+fn place_in(header: &[u8]) -> u64 {
+    header[4..].first_chunk().map_or(0, |it| u64::from_le_bytes(*it) ^ PLACE_MASK)
+}
+
 /// The offsets of the segments from `place` in the log on.
 fn segments_from(db: &File, place: u64) -> io::Result<Vec<u64>> {
     let (length, mut offsets) = (db.metadata()?.len(), Vec::new());
     for offset in (0..length.saturating_sub(HEADER_BYTES as u64 - 1)).step_by(SEGMENT_BYTES) {
         let mut header = [0; HEADER_BYTES];
         db.read_exact_at(&mut header, offset)?;
-        let own = header[4..].first_chunk().map_or(0, |it| u64::from_le_bytes(*it) ^ PLACE_MASK);
         // A wiped header gives the mask itself.
-        offsets.extend((place..PLACE_MASK).contains(&own).then_some(offset));
+        offsets.extend((place..PLACE_MASK).contains(&place_in(&header)).then_some(offset));
     }
     Ok(offsets)
 }
