@@ -46,7 +46,9 @@ impl Invariant for Room {
                 || log.is_operator(to)
                 || log.takes_part_in_requests(to)
                 || self.delegators.contains(text(to))
-                    && log.commit().any(|it| it["kind"] == "revocation.unmatched");
+                    && log.rows[number(&row["about"]) as usize..]
+                        .iter()
+                        .any(|it| it["kind"] == "revocation.unmatched");
             return require(is_known, "a stranger was answered");
         }
         let Some(messages) = row["messages"].as_array() else { return Ok(()) };
