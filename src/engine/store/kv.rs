@@ -4,7 +4,8 @@
 
 mod background;
 mod changes;
-mod torn;
+mod db_file;
+mod opening;
 mod write;
 
 use std::{
@@ -16,21 +17,17 @@ use std::{
     path::Path,
     sync::Arc,
     thread,
-    time::Duration,
 };
 
 pub(super) use background::BackgroundKv;
 pub(super) use changes::Changes;
 pub(crate) use changes::{Key, Table};
 
-use super::{
-    sled_files,
-    sled_tip::{Tip, Wiped},
-};
+use self::db_file::DbFile;
 use crate::{
     Error, Result,
     error::Doing,
-    system::files::{exists, lock_within, sync_dir},
+    system::files::{exists, sync_dir},
 };
 
 /// A leaf holds up to 17 values, and one over 128 KB goes to `blobs/`, which sled never syncs.
@@ -40,15 +37,10 @@ pub(super) const LENGTH_BYTES: usize = 4;
 pub(super) const KEY_BYTES: usize = 15;
 /// A damaged length must not decide what is allocated.
 const RESERVED_BYTES_MAX: usize = 8 << 20;
-const CACHE_BYTES: u64 = 16 << 20;
-/// sled's own lock outlives a drop by some milliseconds.
-const HANDOVER_WAIT: Duration = Duration::from_secs(10);
 /// Each of the 256 shards of sled's cache evicts only after 64 lookups, so a scan, which looks at
 /// a page a few times, would keep hundreds of megabytes. Looking again costs little.
 const LOOKUPS_PER_LARGE_CHUNK: usize = 6;
 const LARGE_CHUNK_BYTES: usize = 1 << 10;
-/// Enough for a failed read between two openings that agree.
-const OPENS_MAX: usize = 4;
 
 thread_local! {
     static INSIDE_SLED: Cell<bool> = const { Cell::new(false) };
@@ -62,8 +54,7 @@ pub(crate) fn is_panic_caught() -> bool {
 pub(super) struct Kv {
     /// `None` only while it is being dropped.
     db: Option<Arc<sled::Db>>,
-    /// sled's `db` file, for the `fdatasync` that its own flush leaves out.
-    file: Arc<File>,
+    file: Arc<DbFile>,
 
     /// After a failed write or a panic, it is not used again.
     wedged: Cell<bool>,
@@ -74,57 +65,22 @@ pub(super) struct Kv {
 }
 
 impl Kv {
-    /// sled wipes a segment that it cannot read, just as it does one that is torn or no longer used.
-    /// So whatever it wipes is put back, until it has done the same twice.
     pub(super) fn open(dir: &Path) -> Result<Self> {
         let path = dir.join("db");
         let is_new = !exists(&path)?;
         fs::create_dir_all(dir).doing(format_args!("create {}", dir.display()))?;
         let file = File::options().create(true).truncate(false).read(true).write(true).open(&path);
         let file = file.doing(format_args!("open {}", path.display()))?;
-        await_sled(&file, dir)?;
-        // Opening takes a snapshot, which must not point at what a killed writer left unsynced.
-        file.sync_data().doing("sync sled")?;
-        let mut seen: Vec<Wiped> = Vec::new();
-        for _ in 0..OPENS_MAX {
-            let snapshot = sled_files::prepare(dir)?;
-            let tip = snapshot.map(|snapshot| Tip::read(&snapshot, &file)).transpose()?.flatten();
-            let db = open_sled(dir);
-            let Some(tip) = tip else { return Self::new(db?, file, dir, is_new) };
-            // If it cannot be told what was wiped, it is all put back.
-            let wiped = tip.wiped(&file);
-            let is_meant = wiped.as_ref().is_ok_and(|it| it.is_nothing() || seen.contains(it));
-            let is_below = wiped.as_ref().is_ok_and(|it| it.is_below_the_snapshot);
-            if is_meant && !is_below && !matches!(db, Err(Error::Damaged(_))) {
-                return Self::new(db?, file, dir, is_new);
-            }
-            let closed = db.map(close);
-            await_sled(&file, dir)?;
-            tip.put_back(&file)?;
-            if is_meant && let Some(db) = torn::open_earlier(dir, &file, &tip)? {
-                return Self::new(db, file, dir, is_new);
-            }
-            match closed {
-                Err(cause) if is_meant => return Err(cause),
-                Ok(_) if is_meant => break,
-                Ok(closed) => closed?,
-                Err(_) => {}
-            }
-            seen.push(wiped?);
-        }
-        Err(Error::damaged("sled cannot read the end of its log"))
-    }
-
-    fn new(db: sled::Db, file: File, dir: &Path, is_new: bool) -> Result<Self> {
+        let db = Some(opening::open(dir, &file)?.into());
         let (wedged, is_flushed, needless) = Default::default();
-        let kv = Self { db: Some(db.into()), file: file.into(), wedged, is_flushed, needless };
+        let kv = Self { db, file: DbFile::new(file).into(), wedged, is_flushed, needless };
         // Opening renames a snapshot and wipes segments for reuse, and syncs neither.
         sync_dir(dir)?;
         if is_new {
             kv.apply(Changes::default())?;
             dir.parent().map(sync_dir).transpose()?;
         } else {
-            kv.file.sync_data().doing("sync sled")?;
+            kv.file.sync(kv.db()?)?;
         }
         Ok(kv)
     }
@@ -133,13 +89,18 @@ impl Kv {
         self.db.as_ref().filter(|_| !self.wedged.get()).ok_or_else(failed_earlier)
     }
 
-    fn with_db<T>(&self, call: impl FnOnce(&sled::Db) -> sled::Result<T>) -> Result<T> {
+    fn read<T>(&self, call: impl FnOnce(&sled::Db) -> sled::Result<T>) -> Result<T> {
         let db = self.db()?;
-        guarded(&self.wedged, || call(db))
+        let value = guarded(&self.wedged, || call(db))?;
+        self.file.sync_after_read(db).inspect_err(|_| {
+            self.wedged.set(true);
+            self.is_flushed.set(true);
+        })?;
+        Ok(value)
     }
 
     fn chunk(&self, key: &[u8]) -> Result<Option<sled::IVec>> {
-        self.with_db(|db| {
+        self.read(|db| {
             let chunk = db.get(key)?;
             if chunk.as_ref().is_some_and(|chunk| chunk.len() >= LARGE_CHUNK_BYTES) {
                 (1..LOOKUPS_PER_LARGE_CHUNK).try_for_each(|_| db.get(key).map(drop))?;
@@ -169,7 +130,9 @@ impl Kv {
 
     /// sled checks a page only when it reads it, so this is what finds damage anywhere.
     pub(super) fn read_all(&self) -> Result<()> {
-        self.with_db(|db| db.iter().try_for_each(|entry| entry.map(drop)))
+        let mut entries = self.db()?.iter();
+        while self.read(|_| entries.next().transpose())?.is_some() {}
+        Ok(())
     }
 
     /// Returns once the changes are on disk.
@@ -184,16 +147,6 @@ impl Kv {
         self.needless.set(removals);
         Ok(())
     }
-}
-
-fn open_sled(dir: &Path) -> Result<sled::Db> {
-    let config = sled::Config::new().path(dir).flush_every_ms(None).cache_capacity(CACHE_BYTES);
-    guarded(&Cell::default(), || config.open())
-}
-
-fn await_sled(file: &File, dir: &Path) -> Result<()> {
-    lock_within(file, HANDOVER_WAIT, &dir.join("db"))?;
-    file.unlock().doing("unlock sled")
 }
 
 /// sled panics if its last sync fails, which is no sign of damage.

@@ -1,5 +1,7 @@
 //! Simulated power cuts: each write is torn between copies of the files from before and after it.
 
+use std::collections::BTreeSet;
+
 use fastrand::Rng;
 use weftlog::{Entry, Ledger};
 
@@ -81,7 +83,11 @@ impl Rig {
         let (old, new) = (before.file(DB), after.file(DB));
         let segments = old.chunks_exact(SEGMENT_BYTES).zip(new.chunks_exact(SEGMENT_BYTES));
         self.segments_reused += segments.filter(|(old, new)| old[..20] != new[..20]).count();
-        self.cuts(during, [head; 2], |rng| after.with(DB, torn(rng, old, new)))
+        let synced = synced_states(old, new);
+        self.cuts(during, [head; 2], |rng| {
+            let write = rng.usize(1..synced.len());
+            after.with(DB, torn(rng, &synced[write - 1], &synced[write]))
+        })
     }
 
     /// The journal is synced before sled is touched, so those are two separate writes.
@@ -115,8 +121,10 @@ impl Rig {
         let (head, after) = (self.head(), self.image());
         let Some(name) = after.snapshot() else { return Vec::new() };
         let (draft, snapshot) = (format!("{name}.generating"), after.file(name));
+        // The first reads may write too, after a sync.
+        let opened = synced_states(before.file(DB), after.file(DB)).swap_remove(1);
         let mut cuts = self.cuts("an open", [head; 2], |rng| {
-            let wiped = before.with(DB, torn(rng, before.file(DB), after.file(DB)));
+            let wiped = before.with(DB, torn(rng, before.file(DB), &opened));
             match rng.u8(..5) {
                 0 => before.with(&draft, torn(rng, &[], snapshot)),
                 1 => wiped.with(name, snapshot),
@@ -180,6 +188,31 @@ impl Drop for Rig {
     fn drop(&mut self) {
         println!("{} cuts survived, {} segments reused", self.cuts_survived, self.segments_reused);
     }
+}
+
+/// sled's file at each of its syncs from `old` to `new`. A new segment's header names the place in
+/// the log that was last synced; `DbFile` sees to that.
+fn synced_states(old: &[u8], new: &[u8]) -> Vec<Vec<u8>> {
+    let field = |at: usize| i64::from_le_bytes(new[at..at + 8].try_into().unwrap()) ^ i64::MAX;
+    let starts = (0..new.len().saturating_sub(19)).step_by(SEGMENT_BYTES);
+    let is_new = |at: &usize| old.get(*at..at + 20) != new.get(*at..at + 20);
+    let (wiped, used): (Vec<_>, Vec<_>) = starts.partition(|at| field(at + 4) == i64::MAX);
+    let syncs: BTreeSet<i64> =
+        used.iter().copied().filter(is_new).map(|at| field(at + 12)).collect();
+    let up_to = |synced: i64| {
+        let mut bytes = old.to_vec();
+        let written = used
+            .iter()
+            .filter_map(|at| Some((*at, usize::try_from(synced - field(at + 4)).ok()? + 1)));
+        for (at, length) in written.chain(wiped.iter().map(|at| (*at, SEGMENT_BYTES))) {
+            let end = new.len().min(at + length.min(SEGMENT_BYTES));
+            bytes.resize(bytes.len().max(end), 0);
+            bytes[at..end].copy_from_slice(&new[at..end]);
+        }
+        bytes
+    };
+    let between = syncs.into_iter().map(up_to).filter(|it| it != old && it != new);
+    [old.to_vec()].into_iter().chain(between).chain([new.to_vec()]).collect()
 }
 
 fn has_seal(cuts: &[Cut]) -> bool {

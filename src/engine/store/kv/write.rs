@@ -3,7 +3,6 @@
 use std::{
     cell::Cell,
     collections::BTreeSet,
-    fs::File,
     sync::{
         Arc,
         mpsc::{self, RecvTimeoutError},
@@ -12,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Changes, guarded};
+use super::{Changes, DbFile, guarded};
 use crate::{Error, Result, error::Doing};
 
 const FAILURE_POLL: Duration = Duration::from_millis(50);
@@ -34,7 +33,7 @@ impl From<Error> for Failure {
 
 /// Returns once the changes are on disk. `needless` are the removals of the write before.
 pub(super) fn watched(
-    (db, file): (Arc<sled::Db>, Arc<File>),
+    (db, file): (Arc<sled::Db>, Arc<DbFile>),
     needless: BTreeSet<Vec<u8>>,
     changes: Changes,
 ) -> Result<(), Failure> {
@@ -58,7 +57,7 @@ pub(super) fn watched(
 
 fn write(
     db: &sled::Db,
-    file: &File,
+    file: &DbFile,
     needless: BTreeSet<Vec<u8>>,
     changes: Changes,
 ) -> Result<(), Failure> {
@@ -78,20 +77,20 @@ fn write(
 /// A chunk of `None` is a removal.
 fn write_batch(
     db: &sled::Db,
-    file: &File,
+    file: &DbFile,
     chunks: Vec<(Vec<u8>, Option<sled::IVec>)>,
 ) -> Result<(), Failure> {
-    guarded(&Cell::default(), || {
-        let mut batch = sled::Batch::default();
-        for (key, chunk) in chunks {
-            // If a page cannot be read, it is better found out before the batch than within it.
-            db.get(&key)?;
-            match chunk {
-                Some(chunk) => batch.insert(key, chunk),
-                None => batch.remove(key),
-            }
+    let between_batches = |cause| Failure { cause, is_flushed: true };
+    let mut batch = sled::Batch::default();
+    for (key, chunk) in chunks {
+        // If a page cannot be read, it is better found out before the batch than within it.
+        guarded(&Cell::default(), || db.get(&key))?;
+        file.sync_after_read(db).map_err(between_batches)?;
+        match chunk {
+            Some(chunk) => batch.insert(key, chunk),
+            None => batch.remove(key),
         }
-        db.apply_batch(batch).and_then(|()| db.flush())
-    })?;
-    file.sync_data().doing("sync sled").map_err(|cause| Failure { cause, is_flushed: true })
+    }
+    guarded(&Cell::default(), || db.apply_batch(batch).and_then(|()| db.flush()))?;
+    file.sync(db).map_err(between_batches)
 }
