@@ -42,7 +42,7 @@ const EXPECTED: &str = "
     dropped:action-removed dropped:frozen dropped:not-approver
     accepted:scale requests-off request-unknown request-expired request-settled request-denied
     request-not-used too-many-requests not-asker reason-required vote-not-approver vote-own-request
-    vote-wrong-room vote-repeated vote-unclear vote-not-on-card dropped:denied dropped:lapsed
+    vote-wrong-room vote-repeated vote-unclear vote-not-on-card id-reused dropped:denied dropped:lapsed
     dropped:said-no ended:said-no ended:stopped ended:withdrawn ended:retracted ended:lapsed
     ended:denied ended:capped ended:interrupted yes:entered yes:text yes:reaction
     unvoted:retracted unvoted:not-approver unvoted:withdrawn observed:ask observed:deny";

@@ -132,6 +132,7 @@ codes! {
     VoteTooLong "vote-too-long" "the call is too long for its card to show"
     VoteNotOnCard "vote-not-on-card" "a bare yes or no counts only as a reply to the card"
     VersionMoved "version-moved" "the topic is not at the expected version"
+    IdReused "id-reused" "the ledger was restored, so that id may have meant something else before"
 }
 
 impl fmt::Display for Code {

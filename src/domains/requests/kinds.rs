@@ -37,6 +37,7 @@ extension_kinds!(RequestsExtensionOutcome: Outcome {
     Reported = "request.reported", 1;
     Answered = "request.answered", 1;
     CardDue = "card.due", 1;
+    IdQueried = "vote.queried", 1;
 });
 
 const FROM_EITHER: &[Source] = &[Source::Agent, Source::Operator];
@@ -289,6 +290,16 @@ outcome!(
         ..OutcomeInfo::default()
     },
     format!("{} {}", it.card, if it.has_expired { "has expired" } else { "is still waiting" })
+);
+outcome!(
+    IdQueried,
+    |it| OutcomeInfo {
+        sender: Some(&it.sender),
+        subjects: [Some(it.id), None],
+        is_bookkeeping: true,
+        ..OutcomeInfo::default()
+    },
+    format!("{} is asked whether they mean what now has the number {}", it.sender, it.id)
 );
 
 /// The request that an outcome of any domain is about.

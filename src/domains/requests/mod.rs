@@ -34,7 +34,7 @@ use super::common::Domain;
 
 pub(crate) const REQUESTS: Domain = Domain {
     name: "requests",
-    snapshot_version: 1,
+    snapshot_version: 2,
     apply: rules::apply,
     operations: &[operations::ALL],
 };

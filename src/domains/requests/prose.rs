@@ -119,6 +119,18 @@ pub(crate) fn explain(session: &Session, declined: &Declined, with_reason: bool)
     let found =
         declined.request.map(|id| StoredRequest::find(&session.past(), id)).transpose()?.flatten();
     let (code, now) = (declined.code, session.meta().now);
+    if code == Code::IdReused {
+        let look = found.map_or(
+            "Read its latest message".into(),
+            |StoredRequest { id, command, call, .. }| {
+                format!(
+                    "It is now `{command}`, from {}. Read it with `weftlog request show {id}`",
+                    asker(&call)
+                )
+            },
+        );
+        return Ok(format!("{}. {look}, and say this again if you mean it", reason(code)));
+    }
     let Some(request @ StoredRequest { id, .. }) = &found else { return Ok(reason(code).into()) };
     Ok(match code {
         Code::ApprovalRequired if request.call.name == POLICY_CHANGE => format!(

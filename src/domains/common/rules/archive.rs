@@ -37,6 +37,8 @@ pub(crate) enum Key {
     /// A rule has let a call through: the agent, its session, and the rule.
     Passed(String, Option<String>, String),
     Topic(String),
+    /// This sender has been told that the id may have been reused.
+    Queried(Seq, Sender),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -56,7 +58,8 @@ impl ArchiveKey for Key {
             | Self::Affirmed(seq)
             | Self::Answered(seq)
             | Self::Vote(seq)
-            | Self::Question(seq) => *seq,
+            | Self::Question(seq)
+            | Self::Queried(seq, _) => *seq,
             Self::Request(RequestId(seq)) => *seq,
             Self::Mail(MailId(seq)) | Self::Item(ItemId(seq)) => *seq,
             Self::Usage(_)

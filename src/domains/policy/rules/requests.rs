@@ -283,6 +283,12 @@ impl Policy {
         self.request_rules().get(*self.0.rule_places.get(name)?)
     }
 
+    /// The most time that any request is given.
+    pub(crate) fn longest_request_secs(&self) -> u32 {
+        let of_rules = self.request_rules().iter().filter_map(|rule| rule.ttl_secs);
+        of_rules.chain(self.requests().map(|it| it.ttl_secs)).max().unwrap_or_default()
+    }
+
     pub(crate) fn basis(&self) -> Basis {
         *self.0.basis.get_or_init(|| basis(self.settings()))
     }

@@ -190,3 +190,12 @@ pub(crate) struct CardDue {
     pub card: CardId,
     pub has_expired: bool,
 }
+
+/// Someone is told that the id which they said yes to may have had another meaning before a restore.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub(crate) struct IdQueried {
+    /// The number of a request, a card or a delegation.
+    pub id: Seq,
+    pub sender: Sender,
+}

@@ -205,7 +205,10 @@ pub(crate) fn examine(cx: Context, input: &Input) -> Result<Vec<Checked>> {
     }
     let mut checks = decision.checks.unwrap_or_default();
     // What changed nothing is told by the check that it failed.
-    if decision.outcomes.iter().all(|it| it.extension::<Declined>().is_some()) {
+    let is_refusal = |it: &Outcome| {
+        it.extension::<Declined>().is_some() || it.extension::<IdQueried>().is_some()
+    };
+    if decision.outcomes.iter().all(is_refusal) {
         checks.retain(|check| !check.passed);
     }
     Ok(checks)

@@ -1,6 +1,10 @@
 //! What a message in the room does to requests. A stranger is never answered.
 
-use super::{StoredRequest, decision::Decision, voting::Voice};
+use super::{
+    StoredRequest,
+    decision::Decision,
+    voting::{Voice, refusal_in},
+};
 use crate::{
     Result,
     domains::{
@@ -88,7 +92,12 @@ pub(super) fn answer(decision: &mut Decision, input: &Input, message: &Utterance
             let is_recent = is_recent(cx, input);
             let commit = |it: &mut Decision| {
                 it.check(Code::OriginStale, is_recent, "the message is recent")?;
-                it.adopt(delegation::commit(cx, *id, sender, ruling))
+                let outcomes = delegation::commit(cx, *id, sender, ruling);
+                if refusal_in(&outcomes).is_none() {
+                    let lifetime_secs = cx.policy().settings().delegation.hold_ttl_secs;
+                    it.check_id_is_meant(id.0, sender, lifetime_secs)?;
+                }
+                it.adopt(outcomes)
             };
             return decision.attempt(Some(sender), commit).map(|()| true);
         }
@@ -141,8 +150,8 @@ pub(super) fn answer(decision: &mut Decision, input: &Input, message: &Utterance
             // An edit or a caption makes no yes, and its sender is told so.
             let stance =
                 if is_yes && form == Form::Aside { AnswerStance::Qualified } else { stance };
-            let voice =
-                Voice { sender, stance, room: Some(room), is_bound, objection: read.objection };
+            let (is_on_card, objection) = (on == Some((id, true)), read.objection);
+            let voice = Voice { sender, stance, room: Some(room), is_bound, is_on_card, objection };
             decision.attempt(Some(sender), |it| it.answer(id, &voice))?;
         }
     }

@@ -4,6 +4,7 @@ mod asking;
 mod decision;
 mod hearing;
 mod judge;
+mod reused_ids;
 mod state;
 mod upkeep;
 mod voting;

@@ -30,6 +30,8 @@ pub(crate) struct Requests {
     pub(super) last_votes: BTreeMap<Sender, (RequestId, Timestamp)>,
     /// The latest card, which a bare yes or no may be meant for.
     pub(super) last_card: Option<(RequestId, Timestamp)>,
+    /// The latest `ledger.resumed`.
+    pub(super) restored: Option<(Seq, Timestamp)>,
     /// The posts about these that follow in this commit are their cards.
     awaits_cards: BTreeSet<RequestId>,
     /// Set while a tool call's outcomes are folded. A request that it uses or reopens moves there.
@@ -281,6 +283,8 @@ impl Requests {
             self.update(archive, *request, |it| it.result = Some(*result))?;
         } else if let Some(CardDue { card, has_expired }) = outcome.extension() {
             self.card_alarms.retain(|(due, it)| it != card || !has_expired && *due >= now);
+        } else if let Some(IdQueried { id, sender }) = outcome.extension() {
+            mark(archive, Key::Queried(*id, sender.clone()));
         }
         Ok(())
     }
@@ -347,6 +351,9 @@ pub(crate) fn apply(state: &mut State, archive: &mut Archive, event: &Event) -> 
             }
             requests.calling_session =
                 fact.extension::<Call>().filter(|it| it.is_tool).map(|it| it.session.clone());
+            if let Fact::Resumed {} = fact {
+                requests.restored = Some((event.seq, now));
+            }
             if let Fact::PolicyApplied { .. } = fact {
                 requests.last_votes.retain(|person, _| policy.takes_part_in_requests(person));
             }

@@ -25,12 +25,13 @@ pub(super) struct Voice<'a> {
     pub room: Option<&'a Room>,
     /// It names the request, or is on its card.
     pub is_bound: bool,
+    pub is_on_card: bool,
     pub objection: Option<Objection>,
 }
 
 impl<'a> Voice<'a> {
     pub(super) fn entered(sender: &'a Sender, stance: AnswerStance) -> Self {
-        Self { sender, stance, room: None, is_bound: true, objection: None }
+        Self { sender, stance, room: None, is_bound: true, is_on_card: false, objection: None }
     }
 }
 
@@ -104,6 +105,9 @@ impl Decision<'_> {
         let is_enough = judged.missing(&request.ballots) == 0;
         let is_new = |need: &Need| is_enough || !need.voters(&request.ballots).contains(&person);
         narrow(self, Code::VoteRepeated, &is_new, "this person's yes is not counted yet")?;
+        if !voice.is_on_card {
+            self.check_id_is_meant(request.id.0, sender, cx.policy().longest_request_secs())?;
+        }
 
         let (sender, room) = (sender.clone(), room.cloned());
         voted.ballots.push(Ballot {
@@ -194,15 +198,23 @@ impl Decision<'_> {
             let is_shown = voice.objection != Some(Objection::TooLong);
             self.check(Code::VoteTooLong, is_shown, "the card shows the whole call")?;
         }
-        self.adopt(delegation::answer(self.cx, card, sender, approves))
+        let outcomes = delegation::answer(self.cx, card, sender, approves);
+        if approves && !voice.is_on_card && refusal_in(&outcomes).is_none() {
+            self.check_id_is_meant(card.0, sender, policy.settings().delegation.card_ttl_secs)?;
+        }
+        self.adopt(outcomes)
     }
 
     /// Takes in delegation's outcomes, so that a refusal among them is told to the room.
     pub(super) fn adopt(&mut self, outcomes: Vec<Outcome>) -> Step {
-        if let Some(code) = outcomes.iter().find_map(Outcome::code) {
+        if let Some(code) = refusal_in(&outcomes) {
             return Err(Halt::Refused(code));
         }
         self.outcomes.extend(outcomes);
         Ok(())
     }
+}
+
+pub(super) fn refusal_in(outcomes: &[Outcome]) -> Option<Code> {
+    outcomes.iter().find_map(Outcome::code)
 }
