@@ -1,9 +1,7 @@
 //! When a rule applies.
 
-use chrono::{
-    Datelike, NaiveDate, NaiveDateTime, NaiveTime, TimeZone, Timelike, Weekday, offset::LocalResult,
-};
-use chrono_tz::Tz;
+use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike, Weekday};
+use jiff::tz::{AmbiguousOffset, Offset, TimeZone, TimeZoneDatabase};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -40,7 +38,7 @@ struct Parsed {
     days: Option<Vec<Weekday>>,
     from_minute: u32,
     to_minute: u32,
-    zone: Tz,
+    zone: TimeZone,
     since: Option<Timestamp>,
     until: Option<Timestamp>,
 }
@@ -49,7 +47,8 @@ impl Window {
     /// `None` if it does not parse, which only a recorded policy can cause.
     pub(crate) fn contains(&self, now: Timestamp) -> Option<bool> {
         let Parsed { days, from_minute, to_minute, zone, since, until } = self.parse().ok()?;
-        let local = now.utc().with_timezone(&zone);
+        let local = now.utc()
+            + TimeDelta::seconds(zone.to_offset(jiff_time(now.millis())).seconds().into());
         let (today, minute) = (local.weekday(), local.hour() * 60 + local.minute());
         let has = |day| days.as_ref().is_none_or(|days| days.contains(&day));
         let is_in_hours = match from_minute < to_minute {
@@ -84,10 +83,12 @@ impl Window {
             let wrong = |text| Error::invalid(format!("`{name}`: `{text}` is not like {example}"));
             text.map(|text| parse(text).ok_or_else(|| wrong(text))).transpose()
         }
-        let zone = key("zone", self.zone.as_ref(), "Europe/Berlin", |it| it.parse().ok())?;
-        let zone = zone.unwrap_or(Tz::UTC);
+        let named =
+            |name: &str| TimeZoneDatabase::bundled().get(name).ok().filter(|it| !it.is_unknown());
+        let zone =
+            key("zone", self.zone.as_ref(), "Europe/Berlin", named)?.unwrap_or(TimeZone::UTC);
         let day = |day| key("days", Some(day), "fri", |it| it.parse().ok()).transpose();
-        let time = |name, text| key(name, text, "2026-12-24T18:00", |it| instant(it, zone));
+        let time = |name, text| key(name, text, "2026-12-24T18:00", |it| instant(it, &zone));
         Ok(Parsed {
             days: self.days.as_ref().map(|it| it.iter().filter_map(day).collect()).transpose()?,
             from_minute: key("from", self.from.as_ref(), "15:00", minute)?.unwrap_or(0),
@@ -104,15 +105,22 @@ fn minute(text: &str) -> Option<u32> {
     time.map(|it| it.hour() * 60 + it.minute()).or((text == "24:00").then_some(MINUTES_PER_DAY))
 }
 
-fn instant(text: &str, zone: Tz) -> Option<Timestamp> {
+/// jiff's range ends on the day before [`Timestamp`]'s does.
+fn jiff_time(millis: i64) -> jiff::Timestamp {
+    jiff::Timestamp::from_millisecond(millis).unwrap_or(jiff::Timestamp::MAX)
+}
+
+fn instant(text: &str, zone: &TimeZone) -> Option<Timestamp> {
     let in_zone = || {
         let (date, time) = text.split_once(['T', ' ']).unwrap_or((text, "00:00"));
         let local = NaiveDateTime::new(date.parse::<NaiveDate>().ok()?, time.parse().ok()?);
-        match zone.from_local_datetime(&local) {
-            LocalResult::Single(time) | LocalResult::Ambiguous(time, _) => {
-                Timestamp::from_millis(time.timestamp_millis()).ok()
+        let millis = local.and_utc().timestamp_millis();
+        match zone.to_ambiguous_timestamp(Offset::UTC.to_datetime(jiff_time(millis))).offset() {
+            AmbiguousOffset::Unambiguous { offset }
+            | AmbiguousOffset::Fold { before: offset, .. } => {
+                Timestamp::from_millis(millis - i64::from(offset.seconds()) * 1000).ok()
             }
-            LocalResult::None => None,
+            AmbiguousOffset::Gap { .. } => None,
         }
     };
     text.parse().ok().or_else(in_zone)
@@ -127,7 +135,14 @@ mod tests {
         let friday = r#"{"days": ["fri"], "from": "15:00", "zone": "Europe/Berlin"}"#;
         let night = r#"{"days": ["Friday"], "from": "22:00", "to": "06:00"}"#;
         let holiday = r#"{"since": "2026-12-24", "until": "2026-12-27", "zone": "Asia/Tokyo"}"#;
+        // The clocks go back at 03:00, so 02:30 comes twice.
+        let repeated =
+            r#"{"since": "2026-10-25T02:30", "until": "9999-12-31", "zone": "Europe/Berlin"}"#;
         let cases = [
+            (repeated, "2026-10-25T00:29:59Z", false),
+            (repeated, "2026-10-25T00:30:00Z", true),
+            (repeated, "9999-12-30T22:59:59Z", true),
+            (repeated, "9999-12-30T23:00:00Z", false),
             (friday, "2026-03-06T13:59:59Z", false),
             (friday, "2026-03-06T14:00:00Z", true),
             (friday, "2026-03-06T23:00:00Z", false),
@@ -140,6 +155,17 @@ mod tests {
         for (written, now, expected) in cases {
             let window: Window = serde_json::from_str(written).unwrap();
             assert_eq!(window.contains(now.parse().unwrap()), Some(expected), "{written} {now}");
+        }
+    }
+
+    #[test]
+    fn an_unknown_zone_and_a_time_that_the_clocks_skip_are_refused() {
+        for written in [
+            r#"{"zone": "Europe/Atlantis"}"#,
+            r#"{"zone": "Etc/Unknown"}"#,
+            r#"{"since": "2026-03-29T02:30", "zone": "Europe/Berlin"}"#,
+        ] {
+            assert!(serde_json::from_str::<Window>(written).unwrap().check().is_err(), "{written}");
         }
     }
 }
