@@ -5,7 +5,7 @@
 //! into one of the next level, so the count of blocks alone says which runs exist, and a lookup
 //! reads one bucket of each. A hit is only a hint: the caller checks the block.
 
-use std::ops::Range;
+use std::{iter, ops::Range};
 
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -100,6 +100,22 @@ impl Run {
     fn read(self, kv: &Kv, bucket: u32) -> Result<Vec<u8>> {
         kv.require(self.key(bucket), "part of the index")
     }
+
+    /// Moves a bucket's entries to `merged`. [`clear_replaced`] removes those of the largest runs.
+    fn take(
+        self,
+        kv: &Kv,
+        changes: &mut Changes,
+        bucket: u32,
+        merged: &mut Vec<u64>,
+    ) -> Result<()> {
+        let bytes = self.read(kv, bucket)?;
+        merged.extend(entries(&bytes));
+        if self.level < LEVEL_MAX - 1 {
+            changes.remove(self.key(bucket), bytes.len());
+        }
+        Ok(())
+    }
 }
 
 /// The runs that cover the first `blocks` blocks, oldest first.
@@ -124,23 +140,26 @@ fn entries(bucket: &[u8]) -> impl Iterator<Item = u64> {
 /// Indexes the next block, merging the runs that it completes.
 pub(super) fn add(kv: &Kv, changes: &mut Changes, block: usize, terms: &[Term]) -> Result<()> {
     let Some(&merged) = runs(block + 1).last() else { return Ok(()) };
-    let mut all: Vec<u64> = terms.iter().map(|term| term.entry(block)).collect();
-    for run in runs(block).into_iter().filter(|run| run.first_block >= merged.first_block) {
-        for bucket in run.buckets() {
-            let bytes = run.read(kv, bucket)?;
-            all.extend(entries(&bytes));
-            if run.level < LEVEL_MAX - 1 {
-                changes.remove(run.key(bucket), bytes.len());
+    let replaced = runs(block).into_iter().filter(|run| run.first_block >= merged.first_block);
+    let (largest, smaller): (Vec<Run>, _) = replaced.partition(|run| run.level + 1 == merged.level);
+    let mut newest: Vec<u64> = terms.iter().map(|term| term.entry(block)).collect();
+    for run in smaller {
+        run.buckets().try_for_each(|bucket| run.take(kv, changes, bucket, &mut newest))?;
+    }
+    newest.sort_unstable();
+    // The largest runs have most of the entries, so they are read a bucket at a time.
+    let (mut newest, mut own) = (newest.into_iter().peekable(), Vec::new());
+    for bucket in merged.buckets() {
+        if bucket % (1 << FANOUT_BITS) == 0 {
+            for run in &largest {
+                run.take(kv, changes, bucket >> FANOUT_BITS, &mut own)?;
             }
         }
-    }
-    all.sort_unstable();
-    let mut rest = all.as_slice();
-    for bucket in merged.buckets() {
-        let (own, later) = rest.split_at(rest.partition_point(|e| merged.bucket_of(*e) <= bucket));
-        let bytes: Vec<u8> = own.iter().flat_map(|entry| entry.to_be_bytes()).collect();
+        own.extend(iter::from_fn(|| newest.next_if(|entry| merged.bucket_of(*entry) == bucket)));
+        own.sort();
+        let count = own.partition_point(|entry| merged.bucket_of(*entry) <= bucket);
+        let bytes: Vec<u8> = own.drain(..count).flat_map(u64::to_be_bytes).collect();
         changes.put_early(merged.key(bucket), &bytes);
-        rest = later;
     }
     clear_replaced(kv, changes, block)
 }
