@@ -31,7 +31,7 @@ mod served;
 mod setup;
 mod share;
 mod show;
-mod starter;
+pub(crate) mod starter;
 mod token;
 mod tool_gate;
 mod ui;

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::Result;
 use crate::{
+    cli::starter::coding_agent_policy,
     domains::{
         common::{Receipt, Refusal, Request},
         delegation::{DelegationAsk, DelegationId, Mode, Ruling},
@@ -95,9 +96,7 @@ impl Workload {
     }
 
     pub(super) fn policy() -> Result<Policy> {
-        let rules = include_str!("../../src/cli/starter/coding-agent.toml")
-            .replace("{people}", &format!("people.approver.ids = [\"{}\"]", person(0)))
-            .replace("{ledger}", "\".weftlog\"");
+        let rules = coding_agent_policy(&[person(0)], ".weftlog");
         let policy: Policy = format!("concierge.maxTurnsPerDay = 100000\n{rules}").parse()?;
         Ok(policy.allow((0..ALLOWED).map(person))?)
     }

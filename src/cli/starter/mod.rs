@@ -23,20 +23,24 @@ pub(super) enum Starter {
     CodingAgent,
 }
 
+/// The policy's text, with these approvers, which keeps agents out of the ledger at `ledger`.
+pub(crate) fn coding_agent_policy(people: &[String], ledger: &str) -> String {
+    let quoted = |text: &str| toml::Value::from(text).to_string();
+    let tables: Vec<String> =
+        people.iter().map(|name| format!("[people.{}]", quoted(name))).collect();
+    let mut paths = vec![quoted(".weftlog")];
+    paths.extend((!ledger.ends_with(".weftlog")).then(|| quoted(ledger)));
+    include_str!("coding-agent.toml")
+        .replace("{people}", &tables.join("\n"))
+        .replace("{ledger}", &paths.join(", "))
+}
+
 impl Starter {
     pub(super) fn init(self, app: &mut App, mut people: Vec<String>, clock: Clock) -> Done {
         let Self::CodingAgent = self;
         people.is_empty().then(|| people.push(system_user().replace(' ', "-")));
         let ledger = std::path::absolute(app.new_path()).doing("find the working directory")?;
-        let quoted = |text: &str| toml::Value::from(text).to_string();
-        let tables: Vec<String> =
-            people.iter().map(|name| format!("[people.{}]", quoted(name))).collect();
-        let mut own = vec![".weftlog".to_owned()];
-        own.extend(Some(ledger.display().to_string()).filter(|it| !it.ends_with(".weftlog")));
-        let own: Vec<String> = own.iter().map(|it| quoted(it)).collect();
-        let text = include_str!("coding-agent.toml")
-            .replace("{people}", &tables.join("\n"))
-            .replace("{ledger}", &own.join(", "));
+        let text = coding_agent_policy(&people, &ledger.display().to_string());
         let policy: Policy = text.parse()?;
 
         let file = app.new_path().with_file_name(FILE);

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{Answer, invalid};
 use crate::{
     adapters::hooks::{self, CodingAgent, HookEvent},
+    cli::starter::coding_agent_policy,
     domains::{
         policy::Policy,
         requests::{Asker, CallText, NewCall},
@@ -35,14 +36,8 @@ pub(crate) fn shell_line(input: &[u8]) -> Answer {
 
 /// From a hook's input to the reading of its call, and what an approver would see of it.
 pub(crate) fn hook_payload(input: &[u8]) -> Answer {
-    static POLICY: LazyLock<Policy> = LazyLock::new(|| {
-        let starter = include_str!("../../../src/cli/starter/coding-agent.toml");
-        starter
-            .replace("{people}", "[people.ada]")
-            .replace("{ledger}", "'.weftlog'")
-            .parse()
-            .unwrap()
-    });
+    static POLICY: LazyLock<Policy> =
+        LazyLock::new(|| coding_agent_policy(&["ada".into()], ".weftlog").parse().unwrap());
     let read = |agent: &CodingAgent| -> Answer {
         let (name, args, session, reason) = match hooks::read(*agent, input).map_err(invalid)? {
             HookEvent::Before { name, args, session, reason, .. } => (name, args, session, reason),
