@@ -72,7 +72,7 @@ pub(super) fn exceptions_of(action: &Action, authority: &Authority) -> Vec<Excep
         (
             "unknown-result",
             (action.result == "unknown")
-                .then(|| "it started, and nothing says how it ended".into()),
+                .then(|| "it may have run, and nothing says how it ended".into()),
         ),
     ];
     found
