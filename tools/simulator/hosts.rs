@@ -55,6 +55,7 @@ impl World {
         for host in self.idle_hosts.iter_mut().chain([&mut self.ledger]) {
             host.catch_up().unwrap();
             host.purge_if_due().unwrap();
+            assert_eq!(host.head().unwrap(), head, "a copy ends elsewhere");
             let copied = host.session().unwrap().log().read(Seq(1), head).unwrap();
             for (copy, shared) in copied.iter().zip(&records) {
                 assert_eq!(copy, shared, "a copy differs from the log");

@@ -150,7 +150,7 @@ impl<M: Machine> Ledger<M> {
     /// The same, but it waits for whoever is doing that already. For what carries text away.
     pub(crate) fn finish_any_purge(&mut self) -> Result<()> {
         self.head()?;
-        if self.upstream.is_none() || !self.is_purge_due()? {
+        if !self.is_purge_due()? {
             return Ok(());
         }
         self.lock_for_erasing().and_then(|_lock| self.purge())
