@@ -16,7 +16,10 @@ use crate::{
         served::find_server,
     },
     client::Client,
-    domains::common::operations::{Host, registry, unexpected},
+    domains::common::{
+        Code,
+        operations::{Host, registry, unexpected},
+    },
     engine::Sender,
     system::cancel::Cancel,
 };
@@ -91,7 +94,10 @@ impl Watch {
                     _ => {}
                 }
             };
-            match call(app, server.as_ref(), name, arguments)? {
+            let answer = call(app, server.as_ref(), name, arguments)?;
+            let is_to_repeat =
+                answer.as_ref().is_err_and(|it| it["code"] == Code::IdReused.as_str());
+            match answer {
                 Ok(answer) => {
                     app.out().styled(GOOD, format!("{id} is {}.", plain(&answer["state"])))
                 }
@@ -99,7 +105,7 @@ impl Watch {
                     .out()
                     .styled(BAD, format!("That does not count: {}", plain(&refusal["message"]))),
             }
-            seen.insert(id);
+            seen.extend((!is_to_repeat).then_some(id));
             if server.is_none() {
                 app.with_effects(|_| Ok(()))?;
             }

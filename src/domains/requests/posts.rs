@@ -101,11 +101,17 @@ fn news(
         let text =
             CallText::of(&if is_new { cx.input.clone() } else { cx.session.record(id.0)? });
         let judged = state.judge(&cx.session.past(), call, cx.input.event.recorded_at)?;
+        let queried =
+            find::<Declined>(outcomes).filter(|it| it.code == Code::IdReused).zip(said_in);
+        let refused = queried.map(|(it, room)| refusal(cx, it, room, id.0)).transpose()?;
+        // An erasure knows a card by its opening, so the refusal goes last.
         let opening = if is_new { "" } else { REMINDER };
-        return Ok(everywhere(format!(
-            "{opening}{}",
-            prose::card(&state.policy, request, &text, &judged)
-        )));
+        let closing = refused.as_ref().map(|it| format!("\n{}", it.text)).unwrap_or_default();
+        let card =
+            format!("{opening}{}{closing}", prose::card(&state.policy, request, &text, &judged));
+        let mut posts: Vec<PostDraft> = everywhere(card);
+        posts.extend(refused.filter(|it| !request.rooms.contains(&it.room)));
+        return Ok(posts);
     }
     // Nobody in the room has heard of what an agent was allowed or denied at once.
     let is_known = !request.cards.is_empty()

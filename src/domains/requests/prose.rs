@@ -120,16 +120,12 @@ pub(crate) fn explain(session: &Session, declined: &Declined, with_reason: bool)
         declined.request.map(|id| StoredRequest::find(&session.past(), id)).transpose()?.flatten();
     let (code, now) = (declined.code, session.meta().now);
     if code == Code::IdReused {
-        let look = found.map_or(
-            "Read its latest message".into(),
-            |StoredRequest { id, command, call, .. }| {
-                format!(
-                    "It is now `{command}`, from {}. Read it with `weftlog request show {id}`",
-                    asker(&call)
-                )
-            },
-        );
-        return Ok(format!("{}. {look}, and say this again if you mean it", reason(code)));
+        // A post has the call only as a card, which an erasure finds.
+        let record = found.filter(|_| with_reason).map(|it| session.record(it.id.0)).transpose()?;
+        let call = record.as_ref().and_then(CallText::whole);
+        let call =
+            call.map(|it| format!(": {}", excerpt(&it, LONG_CALL_CHARS_SHOWN))).unwrap_or_default();
+        return Ok(format!("{}. Say yes again if you mean what it is now{call}", reason(code)));
     }
     let Some(request @ StoredRequest { id, .. }) = &found else { return Ok(reason(code).into()) };
     Ok(match code {

@@ -37,7 +37,7 @@ pub(crate) enum Key {
     /// A rule has let a call through: the agent, its session, and the rule.
     Passed(String, Option<String>, String),
     Topic(String),
-    /// This sender has been told that the id may have been reused.
+    /// When this sender was told that the id may have been reused.
     Queried(Seq, Sender),
 }
 

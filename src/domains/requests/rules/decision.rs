@@ -148,7 +148,7 @@ impl<'a> Decision<'a> {
         } else if let Some(Vote { id, sender, approves }) = fact.extension() {
             let stance = if *approves { AnswerStance::Yes } else { AnswerStance::No };
             self.attempt(Some(sender), |it| {
-                it.answer(*id, &super::voting::Voice::entered(sender, stance))
+                it.answer(*id, &super::voting::Voice::entered(sender, stance, it.cx.now))
             })
         } else if let Some(Withdraw { request, agent }) = fact.extension() {
             self.attempt(None, |it| it.withdraw(*request, agent.as_ref()))
@@ -205,10 +205,9 @@ pub(crate) fn examine(cx: Context, input: &Input) -> Result<Vec<Checked>> {
     }
     let mut checks = decision.checks.unwrap_or_default();
     // What changed nothing is told by the check that it failed.
-    let is_refusal = |it: &Outcome| {
-        it.extension::<Declined>().is_some() || it.extension::<IdQueried>().is_some()
-    };
-    if decision.outcomes.iter().all(is_refusal) {
+    let is_refusal = |it: &Outcome| it.extension::<Declined>().is_some();
+    let is_queried = decision.outcomes.iter().any(|it| it.code() == Some(Code::IdReused));
+    if is_queried || decision.outcomes.iter().all(is_refusal) {
         checks.retain(|check| !check.passed);
     }
     Ok(checks)

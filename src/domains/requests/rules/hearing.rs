@@ -85,7 +85,7 @@ fn form(input: &Input) -> Form {
 pub(super) fn answer(decision: &mut Decision, input: &Input, message: &Utterance) -> Result<bool> {
     let (cx, Utterance { sender, room, .. }) = (decision.cx, message);
     let Some(read) = input.fact.request_message() else { return Ok(false) };
-    let (is_heard, form) = (is_heard(cx, message), form(input));
+    let (is_heard, form, at) = (is_heard(cx, message), form(input), input.at.unwrap_or(cx.now));
     let answer = match &read.said {
         Said::Answer(answer) => answer,
         Said::Commit { id, ruling: Some(ruling) } if is_heard && form == Form::Text => {
@@ -95,7 +95,7 @@ pub(super) fn answer(decision: &mut Decision, input: &Input, message: &Utterance
                 let outcomes = delegation::commit(cx, *id, sender, ruling);
                 if refusal_in(&outcomes).is_none() {
                     let lifetime_secs = cx.policy().settings().delegation.hold_ttl_secs;
-                    it.check_id_is_meant(id.0, sender, lifetime_secs)?;
+                    it.check_id_is_meant(id.0, (sender, at), lifetime_secs)?;
                 }
                 it.adopt(outcomes)
             };
@@ -150,8 +150,8 @@ pub(super) fn answer(decision: &mut Decision, input: &Input, message: &Utterance
             // An edit or a caption makes no yes, and its sender is told so.
             let stance =
                 if is_yes && form == Form::Aside { AnswerStance::Qualified } else { stance };
-            let (is_on_card, objection) = (on == Some((id, true)), read.objection);
-            let voice = Voice { sender, stance, room: Some(room), is_bound, is_on_card, objection };
+            let voice =
+                Voice { sender, stance, room: Some(room), is_bound, at, objection: read.objection };
             decision.attempt(Some(sender), |it| it.answer(id, &voice))?;
         }
     }

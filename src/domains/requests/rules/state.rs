@@ -284,7 +284,7 @@ impl Requests {
         } else if let Some(CardDue { card, has_expired }) = outcome.extension() {
             self.card_alarms.retain(|(due, it)| it != card || !has_expired && *due >= now);
         } else if let Some(IdQueried { id, sender }) = outcome.extension() {
-            mark(archive, Key::Queried(*id, sender.clone()));
+            archive::put(archive, Key::Queried(*id, sender.clone()), &now);
         }
         Ok(())
     }

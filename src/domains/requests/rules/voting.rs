@@ -14,6 +14,7 @@ use crate::{
         requests::events::*,
     },
     engine::{Sender, Seq},
+    time::Timestamp,
 };
 
 /// An answer, with how it came.
@@ -25,13 +26,14 @@ pub(super) struct Voice<'a> {
     pub room: Option<&'a Room>,
     /// It names the request, or is on its card.
     pub is_bound: bool,
-    pub is_on_card: bool,
+    /// When it was said.
+    pub at: Timestamp,
     pub objection: Option<Objection>,
 }
 
 impl<'a> Voice<'a> {
-    pub(super) fn entered(sender: &'a Sender, stance: AnswerStance) -> Self {
-        Self { sender, stance, room: None, is_bound: true, is_on_card: false, objection: None }
+    pub(super) fn entered(sender: &'a Sender, stance: AnswerStance, at: Timestamp) -> Self {
+        Self { sender, stance, room: None, is_bound: true, at, objection: None }
     }
 }
 
@@ -105,9 +107,13 @@ impl Decision<'_> {
         let is_enough = judged.missing(&request.ballots) == 0;
         let is_new = |need: &Need| is_enough || !need.voters(&request.ballots).contains(&person);
         narrow(self, Code::VoteRepeated, &is_new, "this person's yes is not counted yet")?;
-        if !voice.is_on_card {
-            self.check_id_is_meant(request.id.0, sender, cx.policy().longest_request_secs())?;
+        let lifetime_secs = cx.policy().longest_request_secs();
+        let is_meant = self.check_id_is_meant(request.id.0, (sender, voice.at), lifetime_secs);
+        if is_meant.is_err() && room.is_some() {
+            // The room gets the card again, which shows what the id now stands for.
+            self.push(Reminded { request: request.id, command: request.command.clone() });
         }
+        is_meant?;
 
         let (sender, room) = (sender.clone(), room.cloned());
         voted.ballots.push(Ballot {
@@ -199,8 +205,12 @@ impl Decision<'_> {
             self.check(Code::VoteTooLong, is_shown, "the card shows the whole call")?;
         }
         let outcomes = delegation::answer(self.cx, card, sender, approves);
-        if approves && !voice.is_on_card && refusal_in(&outcomes).is_none() {
-            self.check_id_is_meant(card.0, sender, policy.settings().delegation.card_ttl_secs)?;
+        if approves && refusal_in(&outcomes).is_none() {
+            self.check_id_is_meant(
+                card.0,
+                (sender, voice.at),
+                policy.settings().delegation.card_ttl_secs,
+            )?;
         }
         self.adopt(outcomes)
     }
