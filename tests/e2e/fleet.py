@@ -128,16 +128,13 @@ class Host(Site):
         return [action["result"] for action in self.json("actions")]
 
     def files_with(self, words: str) -> list[Path]:
-        def holds(path: Path) -> bool:
-            try:
-                return path.is_file() and words.encode() in path.read_bytes()
-            except FileNotFoundError:
-                # A server is swapping its store, so the words may be elsewhere by now.
-                return True
-
-        return [
-            path for path in (self.directory / ".weftlog").rglob("*") if holds(path)
-        ]
+        ledger = self.directory / ".weftlog"
+        try:
+            files = filter(Path.is_file, ledger.rglob("*"))
+            return [path for path in files if words.encode() in path.read_bytes()]
+        except FileNotFoundError:
+            # A server is swapping its store, so the words may be elsewhere by now.
+            return [ledger]
 
 
 def note(text: str) -> tuple[str, ...]:
