@@ -28,7 +28,7 @@ name = "no purges"
 match = "notes.purge"
 then = "deny"
 """
-TODO = {"name": "todo"}
+ONE_NOTE = {"name": "todo"}
 
 pytestmark = pytest.mark.anyio
 
@@ -108,7 +108,7 @@ async def survey(client: Client) -> list[object]:
         await client.read_resource("notes://nothing")
     return [
         (await client.read_resource("notes://note/todo")).contents[0].text,
-        (await client.get_prompt("summarise", TODO)).messages[0].content.text,
+        (await client.get_prompt("summarise", ONE_NOTE)).messages[0].content.text,
         client.instructions,
         client.server_info,
         client.server_capabilities,
@@ -131,13 +131,13 @@ async def test_lists_resources_and_prompts_pass_unchanged(notes: Notes) -> None:
 
 async def test_allowed_calls_pass_and_their_results_are_recorded(notes: Notes) -> None:
     async with notes.wrapped() as client:
-        found = await client.call_tool("read", TODO)
+        found = await client.call_tool("read", ONE_NOTE)
         assert found.structured_content == {"result": "Buy milk."}
         missing = await client.call_tool("read", {"name": "diary"})
         assert "there is no note diary" in refusal(missing)
         assert await results(notes.site) == ["ok", "failed"]
     first, _ = notes.site.requests()
-    assert (first["name"], first["args"]) == ("notes.read", TODO)
+    assert (first["name"], first["args"]) == ("notes.read", ONE_NOTE)
     assert notes.ran() == ["read todo", "read diary"]
 
 
@@ -149,11 +149,11 @@ async def test_a_call_reports_progress_until_it_is_approved(notes: Notes) -> Non
 
     async with notes.wrapped() as client:
         call = asyncio.create_task(
-            client.call_tool("delete", TODO, progress_callback=report)
+            client.call_tool("delete", ONE_NOTE, progress_callback=report)
         )
         request = await notes.request("pending")
         await until("two progress reports", lambda: len(reports) >= 2)
-        assert not (await client.call_tool("read", TODO)).is_error
+        assert not (await client.call_tool("read", ONE_NOTE)).is_error
         assert notes.ran() == ["read todo"]
 
         notes.site.say(f"approve {request}")
@@ -168,7 +168,7 @@ async def test_a_call_reports_progress_until_it_is_approved(notes: Notes) -> Non
 
 async def test_a_denial_is_a_tool_error_with_the_reason(notes: Notes) -> None:
     async with notes.wrapped() as client:
-        call = asyncio.create_task(client.call_tool("delete", TODO))
+        call = asyncio.create_task(client.call_tool("delete", ONE_NOTE))
         notes.site.say(f"deny {await notes.request('pending')} I still need it")
         assert "I still need it" in refusal(await call)
         assert "no purges" in refusal(await client.call_tool("purge"))
@@ -177,24 +177,24 @@ async def test_a_denial_is_a_tool_error_with_the_reason(notes: Notes) -> None:
 
 async def test_an_unanswered_call_passes_once_approved(notes: Notes) -> None:
     async with notes.wrapped("--wait", "1") as client:
-        told = refusal(await client.call_tool("delete", TODO))
+        told = refusal(await client.call_tool("delete", ONE_NOTE))
         request = await notes.request("pending")
         assert request in told
         assert notes.ran() == []
         notes.site.say(f"approve {request}")
-        assert not (await client.call_tool("delete", TODO)).is_error
+        assert not (await client.call_tool("delete", ONE_NOTE)).is_error
         assert await results(notes.site) == ["ok"]
     assert notes.ran() == ["delete todo"]
 
 
 async def test_a_call_cancelled_while_it_waits_never_runs(notes: Notes) -> None:
     async with notes.wrapped() as client:
-        call = asyncio.create_task(client.call_tool("delete", TODO))
+        call = asyncio.create_task(client.call_tool("delete", ONE_NOTE))
         request = await notes.request("pending")
         call.cancel()
         assert await notes.request("withdrawn") == request
         notes.site.say(f"approve {request}")
-        assert not (await client.call_tool("read", TODO)).is_error
+        assert not (await client.call_tool("read", ONE_NOTE)).is_error
     assert notes.ran() == ["read todo"]
     assert notes.site.endings()[0] == ("withdrawn", None)
 
@@ -205,7 +205,7 @@ async def test_cancelling_a_running_call_reaches_the_server(notes: Notes) -> Non
         await until("the call to start", notes.ran)
         call.cancel()
         await until("the cancellation", lambda: "watch cancelled" in notes.ran())
-        assert not (await client.call_tool("read", TODO)).is_error
+        assert not (await client.call_tool("read", ONE_NOTE)).is_error
     assert notes.ran() == ["watch", "watch cancelled", "read todo"]
     assert notes.site.requests()[0]["result"] != "ok"
 
@@ -217,9 +217,9 @@ async def test_one_approval_covers_a_call_that_asks_the_client(notes: Notes) -> 
         return ListRootsResult(roots=[Root(uri="file:///out")])
 
     async with notes.wrapped("--wait", "1", list_roots_callback=answer) as client:
-        refusal(await client.call_tool("export", TODO))
+        refusal(await client.call_tool("export", ONE_NOTE))
         notes.site.say(f"approve {await notes.request('pending')}")
-        done = await client.call_tool("export", TODO)
+        done = await client.call_tool("export", ONE_NOTE)
         assert done.structured_content == {"result": "Exported todo to file:///out."}
         assert await results(notes.site) == ["ok"]
     assert notes.ran() == ["export todo"]
@@ -228,6 +228,6 @@ async def test_one_approval_covers_a_call_that_asks_the_client(notes: Notes) -> 
 async def test_no_tool_runs_with_the_server_down(notes: Notes) -> None:
     async with notes.wrapped() as client:
         notes.site.kill()
-        assert notes.site.address in refusal(await client.call_tool("read", TODO))
+        assert notes.site.address in refusal(await client.call_tool("read", ONE_NOTE))
         assert (await client.read_resource("notes://index")).contents[0].text == "todo"
     assert notes.ran() == []
